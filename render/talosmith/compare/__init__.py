@@ -1,0 +1,1 @@
+"""Internal. Pure comparison: normalise, match lists, mask, plan a roll-out."""

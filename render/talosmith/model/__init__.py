@@ -1,0 +1,1 @@
+"""Internal. Plain data and pure functions: objects, pins, findings, YAML, errors."""

@@ -1,0 +1,62 @@
+"""The root error and its kinds. A message never holds a secret."""
+
+import difflib
+from collections.abc import Callable, Iterable
+from typing import NoReturn
+
+
+class TalosmithError(Exception):
+    """The job could not be done. It names the cause and, where known, the file, line and way out."""
+
+    def __init__(
+        self, message: str, *, file: str | None = None, line: int | None = None, fix: str | None = None
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.file = file
+        self.line = line
+        self.fix = fix
+
+    def __str__(self) -> str:
+        place = location(self.file, self.line)
+        text = f"{place}: {self.message}" if place else self.message
+        return f"{text}\n  fix: {self.fix}" if self.fix else text
+
+
+class InputError(TalosmithError):
+    """A mistake in the user's repository. `check` reports these as findings."""
+
+
+class StandInError(TalosmithError):
+    """A keyless render failed, and a stand-in may be to blame. Never a finding."""
+
+
+class ProgramError(TalosmithError):
+    """An external program is missing, unsuitable or failed."""
+
+
+class DownloadError(TalosmithError):
+    """A chart or an external manifest could not be had."""
+
+
+class ClusterError(TalosmithError):
+    """A cluster or a node could not be reached, or refused."""
+
+
+OnError = Callable[[TalosmithError], None]
+"""Takes an error about one file or component. If it returns, the work goes on without that part."""
+
+
+def stop(error: TalosmithError) -> NoReturn:
+    """The usual `OnError`."""
+    raise error
+
+
+def location(file: str | None, line: int | None) -> str:
+    return f"{file}:{line}" if file and line else file or ""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str | None:
+    by_lower = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), by_lower, n=1)
+    return f"did you mean {by_lower[close[0]]!r}?" if close else None

@@ -1,0 +1,71 @@
+"""What `check`, `diff`, `drift` and `rehearse` have to say."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from talosmith.model.errors import TalosmithError
+from talosmith.model.objects import ObjectId
+
+Severity = Literal["error", "warning", "note"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """One statement about a repository or a cluster. Any secret in it is already masked."""
+
+    rule: str
+    severity: Severity
+    message: str
+    file: str | None = None
+    line: int | None = None
+    object: ObjectId | None = None
+    path: str | None = None
+    """A JSON Pointer into the object."""
+    fix: str | None = None
+    detail: str | None = None
+    """Preformatted lines that back the message up, such as a line diff."""
+
+    @classmethod
+    def from_error(cls, rule: str, error: TalosmithError, severity: Severity = "error") -> "Finding":
+        return cls(
+            rule=rule,
+            severity=severity,
+            message=error.message,
+            file=error.file,
+            line=error.line,
+            fix=error.fix,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Section:
+    title: str = ""
+    findings: tuple[Finding, ...]
+    folded: bool = False
+    """Markdown hides it behind its title."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    title: str
+    summary: str
+    """One closing line: what was looked at, and what came of it."""
+    sections: tuple[Section, ...] = ()
+    differs: bool = False
+    """Differences were found, even if none of them is an error."""
+    complete: bool = True
+    """False if part of the job could not be done."""
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(finding for section in self.sections for finding in section.findings)
+
+    @property
+    def exit_code(self) -> int:
+        if not self.complete:
+            return 2
+        return 1 if self.differs or any(finding.severity == "error" for finding in self.findings) else 0
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

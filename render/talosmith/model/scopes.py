@@ -1,0 +1,37 @@
+"""Which kinds live in a namespace. Never asked of a cluster, so that a render needs none."""
+
+from collections.abc import Iterable, Mapping
+
+from talosmith.model.kinds import BUILT_IN, COMMON
+from talosmith.model.objects import CRD, KubeObject, ObjectId
+from talosmith.model.paths import lookup
+
+GroupKind = tuple[str, str]
+
+
+class Scopes:
+    def __init__(self, objects: Iterable[KubeObject] = (), declared: Mapping[str, str] | None = None) -> None:
+        """Learn from the CRDs among `objects` and from cluster.yaml's `scopes`."""
+        self._namespaced = dict(COMMON)
+        for name, scope in (declared or {}).items():
+            kind, _, group = name.partition(".")
+            self._namespaced[group, kind] = scope == "Namespaced"
+        for each in objects:
+            if defined := defined_kind(each):
+                self._namespaced[defined] = lookup(each.body, "spec", "scope") == "Namespaced"
+        self._namespaced |= BUILT_IN
+
+    def namespaced(self, id: ObjectId) -> bool | None:
+        """None for a kind that nothing defines."""
+        return self._namespaced.get((id.group, id.kind))
+
+
+def defined_kind(crd: KubeObject) -> GroupKind | None:
+    """The kind that an object defines, if it is a CRD."""
+    if (crd.id.group, crd.id.kind) != ("apiextensions.k8s.io", CRD):
+        return None
+    return str(lookup(crd.body, "spec", "group")), str(lookup(crd.body, "spec", "names", "kind"))
+
+
+def is_built_in(id: ObjectId) -> bool:
+    return (id.group, id.kind) in BUILT_IN

@@ -1,0 +1,1 @@
+"""Internal. The steps from a repository to manifests and machine config."""

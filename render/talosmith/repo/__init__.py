@@ -1,0 +1,1 @@
+"""Internal. A user's repository, as it is on disk."""

@@ -1,0 +1,1 @@
+"""Internal. The rules of `check`, one file a family."""

@@ -27,6 +27,10 @@ class InputError(TalosmithError):
     """A mistake in the user's repository. `check` reports these as findings."""
 
 
+class RejectedError(InputError):
+    """helm or talosctl refused the input. The message is theirs, and may quote that input."""
+
+
 class StandInError(TalosmithError):
     """A keyless render failed, and a stand-in may be to blame. Never a finding."""
 

@@ -52,15 +52,16 @@ COMMON = _table(
         "CiliumClusterwideEnvoyConfig CiliumClusterwideNetworkPolicy CiliumEgressGatewayPolicy "
         "CiliumL2AnnouncementPolicy CiliumLoadBalancerIPPool CiliumPodIPPool",
         "clustersecret.io": "| ClusterSecret",
-        "external-secrets.io": "ExternalSecret PushSecret SecretStore | ClusterExternalSecret ClusterSecretStore",
-        "gateway.networking.k8s.io": "BackendTLSPolicy Gateway GRPCRoute HTTPRoute ListenerSet ReferenceGrant "
-        "TCPRoute TLSRoute UDPRoute | GatewayClass",
+        "external-secrets.io": "ExternalSecret PushSecret SecretStore "
+        "| ClusterExternalSecret ClusterSecretStore",
+        "gateway.networking.k8s.io": "BackendTLSPolicy Gateway GRPCRoute HTTPRoute ListenerSet "
+        "ReferenceGrant TCPRoute TLSRoute UDPRoute | GatewayClass",
         "helm.toolkit.fluxcd.io": "HelmRelease |",
         "isindir.github.com": "SopsSecret |",
         "kustomize.toolkit.fluxcd.io": "Kustomization |",
         "metallb.io": "BFDProfile BGPAdvertisement BGPPeer Community IPAddressPool L2Advertisement |",
-        "monitoring.coreos.com": "Alertmanager AlertmanagerConfig PodMonitor Probe Prometheus PrometheusAgent "
-        "PrometheusRule ScrapeConfig ServiceMonitor ThanosRuler |",
+        "monitoring.coreos.com": "Alertmanager AlertmanagerConfig PodMonitor Probe Prometheus "
+        "PrometheusAgent PrometheusRule ScrapeConfig ServiceMonitor ThanosRuler |",
         "snapshot.storage.k8s.io": "VolumeSnapshot | VolumeSnapshotClass VolumeSnapshotContent",
         "source.toolkit.fluxcd.io": "Bucket GitRepository HelmChart HelmRepository OCIRepository |",
         "talos.dev": "ServiceAccount |",

@@ -53,7 +53,7 @@ class KubeObject:
     def id(self) -> ObjectId:
         return identify(self.body)
 
-    @property
+    @cached_property
     def text(self) -> str:
         return self.source or yaml.dump(self.body)
 

@@ -6,6 +6,7 @@ it lets the limits stop a hostile file before the C composer overflows its stack
 
 import base64
 import binascii
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -116,7 +117,7 @@ def split(text: str) -> list[tuple[int, str]]:
     if len(cuts) > 2 and all(line.lstrip()[:1] in ("", "#") for line in text[: cuts[1]].split("\n")):
         del cuts[1]
     chunks, line = [], 1
-    for start, end in zip(cuts, cuts[1:], strict=False):
+    for start, end in itertools.pairwise(cuts):
         chunks.append((line, text[start:end]))
         line += text.count("\n", start, end)
     return chunks

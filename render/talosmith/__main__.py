@@ -1,0 +1,5 @@
+import sys
+
+from talosmith.cli import main
+
+sys.exit(main())

@@ -1,0 +1,53 @@
+"""Decrypt, template the charts, and write each node's validated machine config."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from talosmith.cli import console, options
+from talosmith.model.errors import TalosmithError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("out", metavar="OUT", help="a folder, or - to print one node's config")
+    parser.add_argument(
+        "--keyless", action="store_true", help="use stand-ins for secrets; never apply the result"
+    )
+    parser.add_argument("--node", metavar="NAME", help="only this node")
+    parser.add_argument(
+        "--as",
+        dest="form",
+        choices=("config", "patch", "manifests"),
+        default="config",
+        help="machine config (default), the manifests as a Talos patch, or one Kubernetes file a component",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from talosmith.jobs import render
+    from talosmith.report.summary import render_summary
+
+    printing = args.out == "-"
+    if printing and args.keyless:
+        raise TalosmithError(
+            "a keyless render is never printed: piped into apply-config, it would lock you out",
+            fix="name a folder",
+        )
+    repository = options.repository(args)
+    nodes = [node.name for node in repository.cluster.nodes]
+    if printing and args.form == "config" and not args.node and len(nodes) > 1:
+        raise TalosmithError(
+            "`render -` prints the config of one node", fix=f"add --node, with one of: {', '.join(nodes)}"
+        )
+    console.progress("rendering")
+    output = render.render(
+        repository, options.sources(args), keyless=args.keyless, form=args.form, node=args.node
+    )
+    console.notes(output.notes)
+    if printing:
+        sys.stdout.write("".join(output.files.values()))
+        console.say(render_summary(output.components, []))
+    else:
+        written = render.write(output, Path(args.out), repository, remove_stale=not args.node)
+        console.result(render_summary(output.components, written))
+    return 0

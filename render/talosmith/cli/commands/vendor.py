@@ -1,0 +1,22 @@
+"""Copy every chart and external manifest that the repository needs, for use with --vendor and --offline."""
+
+import argparse
+from pathlib import Path
+
+from talosmith.cli import console, options
+from talosmith.model.findings import count
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", help="where the copies go")
+
+
+def run(args: argparse.Namespace) -> int:
+    from talosmith.jobs.vendor import vendor
+
+    console.progress("downloading")
+    copied, failures = vendor(options.repository(args), options.sources(args), Path(args.folder))
+    console.result("\n".join([*map(str, copied), f"{count(len(copied), 'file')} in {args.folder}"]))
+    for failure in failures:
+        console.error(failure)
+    return 2 if failures else 0

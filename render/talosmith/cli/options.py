@@ -1,0 +1,27 @@
+"""Options that several commands share."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from talosmith.report.formats import FORMATS
+
+if TYPE_CHECKING:
+    from talosmith.programs.sources import Sources
+    from talosmith.repo.repository import Repository
+
+
+def add_format(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=FORMATS, default="text", help="of the report (default: text)")
+
+
+def repository(args: argparse.Namespace) -> "Repository":
+    from talosmith.repo.repository import Repository
+
+    return Repository.open(Path(args.start))
+
+
+def sources(args: argparse.Namespace) -> "Sources":
+    from talosmith.programs.sources import Sources
+
+    return Sources(args.vendor and Path(args.vendor), offline=args.offline)

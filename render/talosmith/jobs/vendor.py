@@ -1,0 +1,49 @@
+"""`vendor`: copies of all that a repository downloads."""
+
+from pathlib import Path
+
+from talosmith.model.charts import ChartRef
+from talosmith.model.components import ExternalManifest
+from talosmith.model.errors import DownloadError, TalosmithError
+from talosmith.pipeline.variables import external_manifests
+from talosmith.programs import process
+from talosmith.programs.cache import write_whole
+from talosmith.programs.sources import Sources, chart_file_name, manifest_file_name
+from talosmith.repo.repository import Repository
+
+
+def vendor(repository: Repository, sources: Sources, folder: Path) -> tuple[list[Path], list[TalosmithError]]:
+    """The files that are now in `folder`, and an error for each that could not be had."""
+    charts = list(dict.fromkeys(release.ref for release in repository.releases.values()))
+    _refuse_same_file(charts)
+
+    def copy(item: ChartRef | ExternalManifest) -> Path | TalosmithError:
+        try:
+            if isinstance(item, ChartRef):
+                path, data = folder / chart_file_name(item), sources.chart(item).archive.read_bytes()
+            else:
+                path, data = folder / manifest_file_name(item), sources.manifest(item).data
+        except DownloadError as error:
+            return error
+        write_whole(path, data)
+        return path
+
+    results = process.parallel(copy, charts)
+    try:
+        results += process.parallel(copy, external_manifests(repository, sources))
+    except DownloadError as error:  # a URL needs the appVersion of a chart that is missing
+        results.append(error)
+    return [each for each in results if isinstance(each, Path)], [
+        e for e in results if not isinstance(e, Path)
+    ]
+
+
+def _refuse_same_file(charts: list[ChartRef]) -> None:
+    seen: dict[str, ChartRef] = {}
+    for chart in charts:
+        if (other := seen.setdefault(chart_file_name(chart), chart)) != chart:
+            raise TalosmithError(
+                f"{chart} comes from both {other.repository} and {chart.repository}, "
+                "and a vendor folder holds only one",
+                fix="pin the same repository in both places, or different versions",
+            )

@@ -1,0 +1,81 @@
+"""Talos machine config: where each shape keeps the things that talosmith cares about."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from talosmith.model.components import ExternalManifest, InlineManifest
+from talosmith.model.paths import lookup
+from talosmith.model.versions import HOSTNAME_DOCUMENT_SINCE, TYPED_MANIFESTS_SINCE, Minor
+
+Documents = Sequence[Any]
+"""A machine config or a patch, parsed."""
+
+INLINE_KIND = "KubeInlineManifestConfig"
+EXTERNAL_KIND = "KubeExternalManifestConfig"
+
+
+def main_document(documents: Documents) -> dict[str, Any]:
+    """The v1alpha1 document, which has no kind."""
+    return next((each for each in documents if isinstance(each, dict) and "kind" not in each), {})
+
+
+def of_kind(documents: Documents, kind: str) -> list[dict[str, Any]]:
+    return [each for each in documents if lookup(each, "kind") == kind]
+
+
+def inline_texts(documents: Documents) -> dict[str, str]:
+    """Each inline manifest's text, by name. As on a node, the older form wins."""
+    older = _entries(documents, "inlineManifests")
+    return {
+        **{str(each.get("name")): each.get("manifest") or "" for each in of_kind(documents, INLINE_KIND)},
+        **{str(lookup(each, "name")): lookup(each, "contents", default="") for each in older},
+    }
+
+
+def external_urls(documents: Documents) -> list[str]:
+    typed = [str(each.get("url")) for each in of_kind(documents, EXTERNAL_KIND)]
+    return [*map(str, _entries(documents, "extraManifests")), *typed]
+
+
+def installer_image(documents: Documents) -> str | None:
+    typed = [lookup(each, "installer", "image") for each in of_kind(documents, "UnattendedInstallConfig")]
+    image = next(filter(None, typed), None) or lookup(main_document(documents), "machine", "install", "image")
+    return str(image) if image else None
+
+
+def manifests_patch(
+    inline: Sequence[InlineManifest], external: Sequence[ExternalManifest], config_version: Minor
+) -> list[dict[str, Any]]:
+    """The documents that give a control plane these manifests."""
+    if config_version >= TYPED_MANIFESTS_SINCE:
+        return [
+            *(_typed(INLINE_KIND, name=each.name, manifest=each.text) for each in inline),
+            *(_typed(EXTERNAL_KIND, name=each.name, url=each.url) for each in external),
+        ]
+    cluster = {
+        "extraManifests": [each.url for each in external],
+        "inlineManifests": [{"name": each.name, "contents": each.text} for each in inline],
+    }
+    return (
+        [{"cluster": {key: value for key, value in cluster.items() if value}}] if inline or external else []
+    )
+
+
+def hostname_patch(name: str, patches: Documents, config_version: Minor) -> dict[str, Any] | None:
+    """What goes before the user's patches so that a node has its name, unless they see to that."""
+    if config_version < HOSTNAME_DOCUMENT_SINCE:
+        return None if of_kind(patches, "HostnameConfig") else {"machine": {"network": {"hostname": name}}}
+    if any("$patch" in each or "auto" in each for each in of_kind(patches, "HostnameConfig")):
+        return None
+    if any(isinstance(lookup(each, "machine", "network", "hostname"), str) for each in patches):
+        return _typed("HostnameConfig") | {"$patch": "delete"}  # the two forms may not stand together
+    return _typed("HostnameConfig", hostname=name, auto="off")
+
+
+def _typed(kind: str, **fields: str) -> dict[str, Any]:
+    return {"apiVersion": "v1alpha1", "kind": kind, **fields}
+
+
+def _entries(documents: Documents, key: str) -> list[Any]:
+    lists = (lookup(each, "cluster", key) for each in documents)
+    return [entry for entries in lists if isinstance(entries, list) for entry in entries]

@@ -1,0 +1,146 @@
+"""From a repository to its components. Every job renders through here, so all see the same objects."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from talosmith.model.components import Component, all_objects
+from talosmith.model.errors import OnError, TalosmithError, did_you_mean, stop
+from talosmith.model.findings import Finding
+from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject
+from talosmith.model.scopes import Scopes
+from talosmith.pipeline import expectations, fit, template
+from talosmith.pipeline.blame import guarded
+from talosmith.pipeline.secrets import Decrypted, Secrets, StandIns
+from talosmith.programs import process
+from talosmith.programs.sources import Sources
+from talosmith.repo.repository import Repository
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Rendering:
+    components: list[Component]
+    notes: list[Finding]
+    """Warnings, and what was left out."""
+    scopes: Scopes
+    finished: float
+    """When the last chart was templated, by the wall clock."""
+
+    @property
+    def objects(self) -> list[KubeObject]:
+        return all_objects(self.components)
+
+
+class Renderer:
+    def __init__(self, repository: Repository, sources: Sources, *, keyless: bool) -> None:
+        self.repository = repository
+        self.sources = sources
+        self.secrets: Secrets = StandIns(repository.cluster.stand_ins) if keyless else Decrypted()
+
+    def render(self, names: Iterable[str] | None = None, on_error: OnError = stop) -> Rendering:
+        """All components, or those named. One that fails is left out if `on_error` returns."""
+        wanted = self._known(names)
+        notes: list[Finding] = []
+
+        def read(name: str) -> Component | TalosmithError:
+            try:
+                return self._guarded(name, self.secrets, lambda secrets: self._read(name, secrets))
+            except TalosmithError as error:
+                if on_error is stop:
+                    raise
+                return error
+
+        results = process.parallel(read, wanted)
+        finished = time.time()
+        unfitted = [each for each in results if isinstance(each, Component)]
+        scopes = Scopes(all_objects(unfitted), self.repository.cluster.scopes)
+        components = []
+        for result in results:
+            try:
+                if isinstance(result, TalosmithError):
+                    raise result
+                components.append(self._fit_and_verify(result, scopes, notes))
+            except TalosmithError as error:
+                on_error(error)
+
+        def scrubbed(error: TalosmithError) -> None:
+            error.message = self.secrets.scrub(error.message)
+            error.args = (error.message,)
+            on_error(error)
+
+        options = {name: each.options for name, each in self.repository.releases.items() if name in wanted}
+        components = fit.add_namespaces(components, options, scrubbed)
+        fit.refuse_duplicates(components, scrubbed)
+        notes += self._namespace_notes(wanted)
+        shown = [replace(note, message=self.secrets.scrub(note.message)) for note in dict.fromkeys(notes)]
+        return Rendering(components, shown, scopes, finished)
+
+    def again(self, name: str, rendering: Rendering, secrets: Secrets) -> Component:
+        """One component afresh, for comparing with `rendering`. It is not verified, and gets no Namespace."""
+        return self._guarded(
+            name, secrets, lambda each: self._fit(self._read(name, each), rendering.scopes, [])
+        )
+
+    def _known(self, names: Iterable[str] | None) -> list[str]:
+        known = self.repository.component_names
+        wanted = known if names is None else sorted(set(names))
+        for name in wanted:
+            if name not in known:
+                fix = did_you_mean(name, known) or f"the components are: {', '.join(known) or 'none'}"
+                raise TalosmithError(f"there is no component named {name!r}", fix=fix)
+        return wanted
+
+    def _guarded(self, name: str, secrets: Secrets, step: Callable[[Secrets], _T]) -> _T:
+        layout = self.repository.layout
+        file = layout.values.get(name) or layout.manifests[name]
+        return guarded(step, secrets, [file], self.repository.cluster.stand_ins)
+
+    def _read(self, name: str, secrets: Secrets) -> Component:
+        if release := self.repository.releases.get(name):
+            chart = template.fetch_chart(release, self.sources)
+            return template.template_release(release, chart, self.repository.kubernetes, secrets)
+        return template.read_manifests(name, self.repository.layout.manifests[name], secrets)
+
+    def _fit(self, component: Component, scopes: Scopes, notes: list[Finding]) -> Component:
+        release = self.repository.releases.get(component.name)
+        if release is None:
+            return replace(component, objects=fit.place(component.objects, "default", scopes, notes))
+        namespace = release.options.namespace
+        objects = fit.place(fit.drop_hooks(component, notes).objects, namespace, scopes, notes)
+        return replace(
+            component,
+            objects=expectations.drop(
+                objects, release.options.drop, self.repository.cluster_file.path, notes
+            ),
+            extras=fit.place(component.extras, namespace, scopes, notes),
+        )
+
+    def _fit_and_verify(self, component: Component, scopes: Scopes, notes: list[Finding]) -> Component:
+        def step(secrets: Secrets) -> Component:
+            first = secrets is self.secrets
+            fitted = self._fit(
+                component if first else self._read(component.name, secrets), scopes, notes if first else []
+            )
+            if release := self.repository.releases.get(component.name):
+                expectations.verify(
+                    release.name, fitted.objects, release.options, self.repository.cluster_file.path
+                )
+            return fitted
+
+        return self._guarded(component.name, self.secrets, step)
+
+    def _namespace_notes(self, names: list[str]) -> list[Finding]:
+        notes = []
+        for name, options in self.repository.cluster.charts.items():
+            labelled = options.namespace_labels or options.namespace_annotations
+            if name in names and labelled and options.namespace in BUILT_IN_NAMESPACES:
+                error = self.repository.cluster_file.error(
+                    ("charts", name),
+                    f"{options.namespace} exists before any manifest, so the chart {name} cannot label it",
+                    "remove namespaceLabels and namespaceAnnotations",
+                )
+                notes.append(Finding.from_error("built-in-namespace", error, "warning"))
+        return notes

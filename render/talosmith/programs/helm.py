@@ -1,0 +1,114 @@
+"""helm 3 and 4."""
+
+import os
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from talosmith.model import yaml
+from talosmith.model.charts import ChartRef
+from talosmith.model.errors import DownloadError, ProgramError, RejectedError
+from talosmith.model.paths import lookup
+from talosmith.model.versions import Version
+from talosmith.programs import process
+
+
+def template(
+    chart: Path,
+    *,
+    release: str,
+    namespace: str,
+    values: str,
+    kubernetes: Version,
+    api_versions: Sequence[str] = (),
+) -> str:
+    """A chart's manifests, CRDs included. The error quotes helm, which may quote the values."""
+    arguments = [
+        "template",
+        f"--namespace={namespace}",
+        f"--kube-version={kubernetes}",
+        "--include-crds",
+        "--values=-",
+        *(f"--api-versions={each}" for each in api_versions),
+        "--",
+        release,
+        str(chart.absolute()),
+    ]
+    # Nothing of the user's surroundings may reach the output.
+    env: dict[str, str | None] = {name: None for name in os.environ if name.startswith("HELM_")}
+    env |= {"KUBECONFIG": os.devnull, "HELM_PLUGINS": os.devnull + "/none", "TZ": "UTC"}
+    # Helm 4 drops a last line that lacks its newline and fills a buffer: helm/helm#32506.
+    result = process.run("helm", arguments, stdin=values.removesuffix("\n") + "\n", env=env)
+    if result.code < 0:
+        raise ProgramError(
+            f"helm was ended by signal {-result.code}", fix="check that memory is not running out"
+        )
+    if result.code:
+        cause = result.complaint.replace("\nUse --debug flag to render out invalid YAML", "")
+        raise RejectedError(
+            f"helm cannot render the chart: {cause}",
+            fix="mend the values, or the chart's entry in cluster.yaml",
+        )
+    return result.stdout
+
+
+def pull(ref: ChartRef) -> bytes:
+    """A chart's archive, fetched with the user's credentials."""
+    with tempfile.TemporaryDirectory(prefix="talosmith-") as folder:
+        complaints = []
+        # An index matches a version with or without its `v`; a registry's tags are exact.
+        source = _source(ref.repository, ref.name, folder)
+        for version in ref.spellings if ref.is_oci else ref.spellings[:1]:
+            result = _reach(
+                ["pull", f"--version={version}", f"--destination={folder}"], source, folder, str(ref)
+            )
+            archives = list(Path(folder).glob("*.tgz"))
+            if result.code == 0 and archives:
+                return archives[0].read_bytes()
+            complaints.append(_without_credentials(result.complaint))
+    raise DownloadError(
+        f"cannot download {ref} from {ref.repository}: {complaints[0]}",
+        fix="check the pin and the network; for a login, use `helm repo add` or `helm registry login`",
+    )
+
+
+def _source(repository: str, name: str, scratch: str) -> list[str]:
+    """The arguments that name a chart. Only a listed repository brings its credentials along."""
+    if repository.startswith("oci://"):
+        return ["--", f"{repository}/{name}"]
+    if listed := _listed_name(repository):
+        updated = _reach(["repo", "update"], ["--", listed], scratch, repository)
+        if updated.code == 0:
+            return ["--", f"{listed}/{name}"]
+    return [f"--repo={repository}", "--", name]
+
+
+def _listed_name(repository: str) -> str | None:
+    result = process.run("helm", ["repo", "list", "--output=yaml"], env={"HELM_DEBUG": None})
+    for entry in (yaml.load(result.stdout, "helm repo list") if result.code == 0 else None) or []:
+        if str(lookup(entry, "url")).rstrip("/") == repository:
+            return str(entry["name"])
+    return None
+
+
+def _reach(command: list[str], source: list[str], scratch: str, what: str) -> process.Result:
+    # Indexes go to a folder of ours, so that the user's own stay as they are.
+    env = {"HELM_REPOSITORY_CACHE": scratch, "HELM_CONTENT_CACHE": scratch, "HELM_DEBUG": None}
+    if source[0].startswith("--repo="):
+        # helm would look for the index of every listed repository there, and fail.
+        env["HELM_REPOSITORY_CONFIG"] = f"{scratch}/none.yaml"
+    try:
+        result = process.run("helm", [*command, *source], env=env)
+        # As with Docker, a registry on this machine may do without TLS.
+        local = urlsplit(source[-1]).hostname in ("localhost", "127.0.0.1", "::1")
+        if result.code and local and "HTTP response to HTTPS" in result.stderr:
+            return process.run("helm", [*command, "--plain-http", *source], env=env)
+    except ProgramError as error:
+        raise DownloadError(f"cannot download {what}: {error.message}", fix=error.fix) from None
+    return result
+
+
+def _without_credentials(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s@]+@", "", text)

@@ -1,0 +1,285 @@
+"""The one place that starts external programs.
+
+Secrets reach a program through pipes alone. No exception of sh's may leave this module: they quote
+the arguments and the output.
+"""
+
+import contextlib
+import os
+import re
+import selectors
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import sh
+
+from talosmith.model.errors import ProgramError
+from talosmith.model.versions import Version
+from talosmith.programs import catalog
+
+TIMEOUT_VARIABLE = "TALOSMITH_TIMEOUT"
+_DEFAULT_TIMEOUT = 120.0
+_WORKERS = max(4, os.cpu_count() or 1)
+_ALWAYS = {"SOPS_DISABLE_VERSION_CHECK": "1", "NO_COLOR": "1"}  # `sops --version` would go online
+
+_T = TypeVar("_T")
+_R = TypeVar("_R")
+_slots = threading.BoundedSemaphore(_WORKERS)
+_running: set[int] = set()
+
+
+@dataclass(frozen=True)
+class Piped:
+    """An argument that names a pipe, from which the program can read `text` once."""
+
+    text: str = field(repr=False)
+    prefix: str = ""
+
+
+@dataclass(frozen=True)
+class Result:
+    code: int
+    output: bytes = field(repr=False)
+    stderr: str = field(repr=False)
+
+    @property
+    def stdout(self) -> str:
+        return self.output.decode(errors="replace")
+
+    @property
+    def complaint(self) -> str:
+        """stderr, for an error message. The caller must know that it holds no secret."""
+        text = re.sub(r"^(Error|error): ", "", self.stderr.strip(), flags=re.MULTILINE)
+        return re.sub(r"\n\s*\n", "\n", text)[:2000] or f"exit code {self.code}"
+
+
+def time_limit() -> float:
+    """Seconds that one call to a program or a server may take."""
+    text = os.environ.get(TIMEOUT_VARIABLE, "")
+    if text and not (re.fullmatch(r"\d{1,6}(\.\d+)?", text) and float(text)):
+        raise ProgramError(f"{TIMEOUT_VARIABLE} is not a number of seconds", fix="set it to, say, 300")
+    return float(text or _DEFAULT_TIMEOUT)
+
+
+def run(
+    program: str,
+    arguments: Sequence[str | Piped],
+    *,
+    stdin: str = "",
+    env: Mapping[str, str | None] | None = None,
+    cwd: Path | None = None,
+    timeout: float | None = None,
+) -> Result:
+    """Run a program to its end. `env` changes the environment; None removes a variable."""
+    limit = timeout or time_limit()
+    with _slots, _Child(program, arguments, stdin, env, cwd) as child:
+        code = child.finish(limit)
+        if code is None:
+            raise ProgramError(
+                f"{program} did not finish within {limit:g} s",
+                fix=f"try again, or allow more seconds with {TIMEOUT_VARIABLE}",
+            )
+        return Result(code, bytes(child.stdout), child.stderr.decode(errors="replace"))
+
+
+class Service:
+    """A program that runs beside us."""
+
+    def __init__(self, child: "_Child", pump: threading.Thread) -> None:
+        self._child = child
+        self._pump = pump
+
+    @property
+    def running(self) -> bool:
+        return self._pump.is_alive()
+
+    @property
+    def stdout(self) -> str:
+        return self._child.stdout.decode(errors="replace")
+
+    @property
+    def stderr(self) -> str:
+        return self._child.stderr.decode(errors="replace")
+
+
+@contextlib.contextmanager
+def serve(
+    program: str,
+    arguments: Sequence[str | Piped],
+    *,
+    env: Mapping[str, str | None] | None = None,
+    keep_stdin: bool = False,
+) -> Iterator[Service]:
+    """Run a program for as long as the block lasts. `keep_stdin` lets it ask the user."""
+    with _Child(program, arguments, None if keep_stdin else "", env, None) as child:
+        done = threading.Event()
+        pump = threading.Thread(target=child.pump, args=(done.is_set,), daemon=True)
+        pump.start()
+        try:
+            yield Service(child, pump)
+        finally:
+            done.set()
+            child.kill()
+            pump.join()
+
+
+def version_of(program: str) -> Version | None:
+    """What the program says its version is; None for a build that does not say."""
+    result = run(program, catalog.PROGRAMS[program].version_arguments)
+    match = re.search(r"\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?", result.stdout)
+    return Version.parse(match[0]) if match else None
+
+
+def parallel(work: Callable[[_T], _R], items: Iterable[_T]) -> list[_R]:
+    """`map`, overlapping the programs that `work` runs. Of several errors, the first item's is raised."""
+    pool = ThreadPoolExecutor(_WORKERS)
+    try:
+        return list(pool.map(work, items))
+    except BaseException as error:
+        pool.shutdown(wait=False, cancel_futures=True)
+        if not isinstance(error, Exception):
+            stop_all()
+        raise
+    finally:
+        pool.shutdown()
+
+
+def both(first: Callable[[], _T], second: Callable[[], _R]) -> tuple[_T, _R]:
+    """Two different pieces of work, side by side."""
+    steps: list[Callable[[], Any]] = [first, second]
+    one, other = parallel(lambda step: step(), steps)
+    return one, other
+
+
+def stop_all() -> None:
+    """After an interruption, end the programs for which other threads are waiting."""
+    for pid in list(_running):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+
+class _Child:
+    """sh starts the program; one loop serves all its pipes.
+
+    sh's own threads know only stdin, and its time-out adds up to 100 ms to every call.
+    """
+
+    def __init__(
+        self,
+        program: str,
+        arguments: Sequence[str | Piped],
+        stdin: str | None,
+        env: Mapping[str, str | None] | None,
+        cwd: Path | None,
+    ) -> None:
+        self.stdout, self.stderr = bytearray(), bytearray()
+        path = catalog.require(program)
+        self._pipes = selectors.DefaultSelector()
+        self._theirs: list[int] = []
+        try:
+            words = [
+                f"{w.prefix}/dev/fd/{self._feed(w.text)}" if isinstance(w, Piped) else w for w in arguments
+            ]
+            passed = set(self._theirs)
+            for descriptor in passed:
+                os.set_inheritable(descriptor, True)
+            command: Any = sh.Command(str(path))
+            self._process = command(
+                *words,
+                _in=0 if stdin is None else self._feed(stdin),
+                _out=self._drain(self.stdout),
+                _err=self._drain(self.stderr),
+                _env={k: v for k, v in {**os.environ, **_ALWAYS, **(env or {})}.items() if v is not None},
+                _cwd=cwd and str(cwd),
+                _pass_fds=passed,
+                _tty_out=False,
+                _bg=True,
+                _bg_exc=False,
+            ).process
+        except Exception:
+            self._close_pipes()
+            raise ProgramError(
+                f"{path} could not be started", fix=f"check that it is a {program} built for this machine"
+            ) from None
+        finally:
+            for descriptor in self._theirs:
+                os.close(descriptor)
+        _running.add(self._process.pid)
+
+    def __enter__(self) -> "_Child":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.kill()
+        self._process.wait()
+        _running.discard(self._process.pid)
+        self._close_pipes()
+
+    def kill(self) -> None:
+        if self._process.is_alive()[0]:
+            with contextlib.suppress(ProcessLookupError):
+                self._process.kill()
+
+    def finish(self, seconds: float) -> int | None:
+        """The exit code, or None if the time ran out."""
+        deadline = time.monotonic() + seconds
+        self.pump(lambda: time.monotonic() > deadline)
+        pause = 0.0002
+        while self._process.is_alive()[0]:
+            if time.monotonic() > deadline:
+                return None
+            time.sleep(pause := min(pause * 2, 0.05))
+        return int(self._process.exit_code)
+
+    def pump(self, give_up: Callable[[], bool]) -> None:
+        while self._pipes.get_map() and not give_up():
+            # An agent that the program started, such as gpg's, may hold the pipes open for ever.
+            ended = not self._process.is_alive()[0]
+            ready = self._pipes.select(0 if ended else 0.25)
+            if ended and not ready:
+                return
+            for key, _ in ready:
+                if not key.data(key.fd):
+                    self._pipes.unregister(key.fd)
+                    os.close(key.fd)
+
+    def _feed(self, text: str) -> int:
+        theirs, ours = os.pipe()
+        rest = memoryview(text.encode())
+
+        def write(descriptor: int) -> bool:
+            nonlocal rest
+            try:
+                rest = rest[os.write(descriptor, rest) :]
+            except BlockingIOError:
+                return True
+            except BrokenPipeError:
+                return False
+            return len(rest) > 0
+
+        os.set_blocking(ours, False)
+        self._pipes.register(ours, selectors.EVENT_WRITE, write)
+        self._theirs.append(theirs)
+        return theirs
+
+    def _drain(self, into: bytearray) -> int:
+        ours, theirs = os.pipe()
+
+        def read(descriptor: int) -> bool:
+            into.extend(data := os.read(descriptor, 1 << 20))
+            return bool(data)
+
+        self._pipes.register(ours, selectors.EVENT_READ, read)
+        self._theirs.append(theirs)
+        return theirs
+
+    def _close_pipes(self) -> None:
+        for key in self._pipes.get_map().values():
+            os.close(key.fd)
+        self._pipes.close()

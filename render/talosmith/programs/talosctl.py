@@ -1,0 +1,86 @@
+"""talosctl's offline commands. Their errors quote the input, so callers decide what may be shown."""
+
+import re
+from collections.abc import Sequence
+
+from talosmith.model.errors import ProgramError, RejectedError
+from talosmith.model.versions import Minor, Version, spell
+from talosmith.programs import catalog, process
+from talosmith.programs.process import Piped
+
+
+def require(config_version: Minor) -> None:
+    """An older talosctl accepts any `--talos-version` and silently writes its own shape."""
+    found = process.version_of("talosctl")
+    if found is None or found.series < config_version:
+        raise ProgramError(
+            f"{catalog.require('talosctl')} is {f'v{found}' if found else 'of an unknown version'}, "
+            f"and would write the wrong shape for configVersion {spell(config_version)}",
+            fix=f"put talosctl {spell(config_version)} or newer first on PATH (`talosmith tools install`, or "
+            f"{catalog.PROGRAMS['talosctl'].download}), or set an older configVersion in cluster.yaml",
+        )
+
+
+def generate_secrets(config_version: Minor) -> str:
+    result = process.run(
+        "talosctl", ["gen", "secrets", f"--talos-version={spell(config_version)}", "-o", "-"]
+    )
+    if result.code:
+        raise ProgramError(f"talosctl could not make a secrets bundle: {result.complaint}")
+    return result.stdout
+
+
+def generate_config(
+    *,
+    name: str,
+    endpoint: str,
+    role: str,
+    bundle: str,
+    config_version: Minor,
+    kubernetes: Version,
+    installer: str,
+    patches: Sequence[str],
+) -> str:
+    # `--config-patch` would also be tried on the other role's config, where a delete can fail.
+    flag = "--config-patch-worker=@" if role == "worker" else "--config-patch-control-plane=@"
+    arguments: list[str | Piped] = [
+        *(
+            "gen",
+            "config",
+            "--output=-",
+            f"--output-types={role}",
+            "--with-docs=false",
+            "--with-examples=false",
+        ),
+        f"--talos-version={spell(config_version)}",
+        f"--kubernetes-version={kubernetes}",
+        f"--install-image={installer}",
+        Piped(bundle, "--with-secrets="),
+        *(Piped(patch, flag) for patch in patches),
+        *("--", name, endpoint),
+    ]
+    return _checked(process.run("talosctl", arguments)).stdout
+
+
+def validate(config: str, mode: str) -> list[str]:
+    """talosctl's warnings."""
+    result = _checked(
+        process.run("talosctl", ["validate", f"--mode={mode}", "--config=/dev/stdin"], stdin=config)
+    )
+    return re.findall(r"^WARNING: (.*)", result.stderr, re.MULTILINE)
+
+
+def _checked(result: process.Result) -> process.Result:
+    if result.code == 0:
+        return result
+    if result.code < 0:
+        raise ProgramError(
+            f"talosctl was ended by signal {-result.code}", fix="check that memory is not running out"
+        )
+    if "\ngoroutine " in result.stderr:
+        raise RejectedError(
+            "talosctl crashed, as it does when a patch deletes a document that does not exist"
+        )
+    # It calls every patch that it cannot read a JSON patch.
+    noise = r"generating PKI and tokens\n?|error parsing config JSON patch: |\d+ errors? occurred:\s*(\* )?"
+    raise RejectedError(re.sub(noise, "", result.complaint).strip())

@@ -1,0 +1,29 @@
+"""Reports as GitHub Actions annotations."""
+
+from talosmith.model.findings import Finding, Report
+from talosmith.report.text import printable
+
+_LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
+
+
+def format_report(report: Report) -> str:
+    return "\n".join([*map(_annotation, report.findings), printable(report.summary.replace("\n", " "))])
+
+
+def _annotation(finding: Finding) -> str:
+    properties = {"file": finding.file, "line": finding.file and finding.line, "title": finding.rule}
+    listed = ",".join(f"{name}={_property(str(value))}" for name, value in properties.items() if value)
+    lines = (
+        f"{finding.object}: {finding.message}" if finding.object else finding.message,
+        finding.detail,
+        finding.fix and f"fix: {finding.fix}",
+    )
+    return f"::{_LEVELS[finding.severity]} {listed}::{_data(chr(10).join(filter(None, lines)))}"
+
+
+def _data(text: str) -> str:
+    return printable(text).replace("%", "%25").replace("\n", "%0A")
+
+
+def _property(text: str) -> str:
+    return _data(text).replace(":", "%3A").replace(",", "%2C")

@@ -6,22 +6,27 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 RELEASED = "2020-01-01T00:00:00Z"
 
 
 @contextmanager
-def serve(versions: Mapping[str, Sequence[str]]) -> Iterator[str]:
-    """Offer these versions, by the last part of a dependency's name, and yield the server's URL."""
+def serve(versions: Mapping[str, Sequence[str]], archives: Path | None = None) -> Iterator[str]:
+    """Offer these versions, by the last part of a dependency's name, and yield the server's URL.
+
+    `archives` holds the packaged charts, for a test that goes on to pull one.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             if self.path == "/index.yaml":
                 entries = {
-                    name: [{"name": name, "version": version, "created": RELEASED} for version in offered]
-                    for name, offered in versions.items()
+                    name: [_chart(name, version) for version in offered] for name, offered in versions.items()
                 }
                 self.answer(200, {"apiVersion": "v1", "entries": entries})
+            elif archives and self.path.endswith(".tgz"):
+                self.answer(200, (archives / Path(self.path).name).read_bytes())
             elif tags := re.match(r"/v2/mirror/([^/]+)/tags/list", self.path):
                 self.answer(200, {"tags": list(versions.get(tags[1], ()))})
             else:
@@ -35,9 +40,8 @@ def serve(versions: Mapping[str, Sequence[str]]) -> Iterator[str]:
 
         def answer(self, status: int, body: object) -> None:
             self.send_response(status)
-            self.send_header("Content-Type", "application/json")
             self.end_headers()
-            self.wfile.write(json.dumps(body).encode())
+            self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
 
         def log_message(self, *_: object) -> None:
             pass
@@ -48,6 +52,10 @@ def serve(versions: Mapping[str, Sequence[str]]) -> Iterator[str]:
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def _chart(name: str, version: str) -> dict[str, object]:
+    return {"name": name, "version": version, "created": RELEASED, "urls": [f"{name}-{version}.tgz"]}
 
 
 def _release(version: str) -> dict[str, object]:

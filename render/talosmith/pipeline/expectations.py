@@ -62,12 +62,12 @@ def verify(name: str, objects: Sequence[KubeObject], options: ChartOptions, file
                 f"{each.id.kind}/{each.id.name}" for each in objects if not selector.target.matches(each.id)
             ]
             hint = None if selector.path else did_you_mean(str(selector.target), names)
+            fix = "check the values, the chart's apiVersions and its release notes"
             raise InputError(
                 f"the chart {name} does not meet what cluster.yaml expects: {fault}",
                 file=file,
                 line=selector.line,
-                fix="check the values, the chart's apiVersions and its release notes"
-                + (f"; {hint}" if hint else ""),
+                fix=f"{fix}; {hint}" if hint else fix,
             )
 
 

@@ -25,6 +25,8 @@ class Rendering:
     components: list[Component]
     notes: list[Finding]
     """Warnings, and what was left out."""
+    before_namespaces: list[Component]
+    """The components as `Renderer.again` gives them: no Namespace is added or labelled."""
     scopes: Scopes
     finished: float
     """When the last chart was templated, by the wall clock."""
@@ -72,11 +74,11 @@ class Renderer:
             on_error(error)
 
         options = {name: each.options for name, each in self.repository.releases.items() if name in wanted}
-        components = fit.add_namespaces(components, options, scrubbed)
-        fit.refuse_duplicates(components, scrubbed)
+        complete = fit.add_namespaces(components, options, scrubbed)
+        fit.refuse_duplicates(complete, scrubbed)
         notes += self._namespace_notes(wanted)
         shown = [replace(note, message=self.secrets.scrub(note.message)) for note in dict.fromkeys(notes)]
-        return Rendering(components, shown, scopes, finished)
+        return Rendering(complete, shown, components, scopes, finished)
 
     def again(self, name: str, rendering: Rendering, secrets: Secrets) -> Component:
         """One component afresh, for comparing with `rendering`. It is not verified, and gets no Namespace."""

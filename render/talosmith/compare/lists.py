@@ -1,0 +1,173 @@
+"""Which item of one list is which item of another."""
+
+import difflib
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from talosmith.model.paths import leaves
+
+# Lists whose order means nothing.
+_SETS = frozenset(
+    "accessModes add apiGroups apiVersions drop finalizers matchExpressions nonResourceURLs "
+    "operations policyTypes resourceNames resources subjects tolerations topologySpreadConstraints "
+    "verbs".split()
+)
+_UNORDERED_BY_KEY = frozenset(
+    "claims containers hostAliases imagePullSecrets ports secrets sysctls versions volumeDevices "
+    "volumeMounts volumes".split()
+)
+_KEYS = {
+    "files": "path",
+    "hostAliases": "ip",
+    "interfaces": "interface",
+    "volumeDevices": "devicePath",
+    "volumeMounts": "mountPath",
+}
+_FLAG = re.compile(r"(--?[A-Za-z][\w.-]*)=")
+_MOST_WEIGHED = 10_000
+
+
+@dataclass(frozen=True)
+class Pair:
+    """An item's index in each list that has it."""
+
+    left: int | None
+    right: int | None
+    name: str | None = None
+    """Its key, in a list that has keys."""
+
+
+@dataclass(frozen=True)
+class Matching:
+    pairs: list[Pair]
+    reordered: bool = False
+    """Whether items that both lists have changed places, where that matters."""
+
+
+def match(field: str, left: Sequence[Any], right: Sequence[Any]) -> Matching:
+    """`field` is the key that holds the lists."""
+    items = [*left, *right]
+    is_rbac = field == "rules" and all(isinstance(each, dict) and "verbs" in each for each in items)
+    if field in _SETS or (
+        is_rbac and not any("level" in each for each in items)
+    ):  # an audit policy has an order
+        return Matching(_as_sets(left, right))
+    if key := _key_of(field, items):
+        return _by_key(
+            _numbered(map(key, left)), _numbered(map(key, right)), _order_matters(field, left, right)
+        )
+    return Matching(_in_order(left, right))
+
+
+def _key_of(field: str, items: Sequence[Any]) -> Callable[[Any], str] | None:
+    if not all(isinstance(each, dict) for each in items):
+        return None
+    if field == "ports" and all("port" in each or "containerPort" in each for each in items):
+        return lambda each: f"{each.get('containerPort') or each.get('port')}/{each.get('protocol') or 'TCP'}"
+    key = _KEYS.get(field, "name")
+    return (lambda each: each[key]) if all(isinstance(each.get(key), str) for each in items) else None
+
+
+def _numbered(keys: Any) -> list[str]:
+    """A key may stand twice, as an env entry that overrides another does."""
+    seen: Counter[str] = Counter()
+    numbered = []
+    for key in keys:
+        seen[key] += 1
+        numbered.append(key if seen[key] == 1 else f"{key}#{seen[key]}")
+    return numbered
+
+
+def _order_matters(field: str, left: Sequence[Any], right: Sequence[Any]) -> bool:
+    if field == "env":
+        return _references(left) != _references(right)
+    return field not in _UNORDERED_BY_KEY
+
+
+def _references(env: Sequence[Any]) -> set[tuple[str, str]]:
+    """A `$(NAME)` is filled in only from an entry above it."""
+    names = [each["name"] for each in env]
+    return {
+        (each["name"], used)
+        for index, each in enumerate(env)
+        for used in re.findall(r"\$\(([^)]+)\)", str(each.get("value")))
+        if used in names[:index]
+    }
+
+
+def _by_key(left: list[str], right: list[str], ordered: bool) -> Matching:
+    in_left, in_right = ({key: index for index, key in enumerate(keys)} for keys in (left, right))
+    pairs = [Pair(in_left.get(key), in_right.get(key), key) for key in dict.fromkeys([*left, *right])]
+    moved = [key for key in left if key in in_right] != [key for key in right if key in in_left]
+    return Matching(pairs, ordered and moved)
+
+
+def _as_sets(left: Sequence[Any], right: Sequence[Any]) -> list[Pair]:
+    waiting: dict[str, list[int]] = {}
+    for index, item in enumerate(right):
+        waiting.setdefault(_fingerprint(item, unordered=True), []).append(index)
+    pairs, lefts = [], []
+    for index, item in enumerate(left):
+        if twins := waiting.get(_fingerprint(item, unordered=True)):
+            pairs.append(Pair(index, twins.pop(0)))
+        else:
+            lefts.append(index)
+    rights = sorted(index for indexes in waiting.values() for index in indexes)
+    return pairs + _most_alike(left, right, lefts, rights, keep_order=False)
+
+
+def _in_order(left: Sequence[Any], right: Sequence[Any]) -> list[Pair]:
+    matcher = difflib.SequenceMatcher(
+        None, [*map(_fingerprint, left)], [*map(_fingerprint, right)], autojunk=False
+    )
+    pairs: list[Pair] = []
+    for tag, i, i_end, j, j_end in matcher.get_opcodes():
+        if tag == "equal":
+            pairs += map(Pair, range(i, i_end), range(j, j_end))
+        else:
+            pairs += _most_alike(left, right, [*range(i, i_end)], [*range(j, j_end)], keep_order=True)
+    return pairs
+
+
+def _most_alike(
+    left: Sequence[Any], right: Sequence[Any], lefts: list[int], rights: list[int], *, keep_order: bool
+) -> list[Pair]:
+    """Pair up items that differ, so that an edited item does not read as one removed and one added."""
+    chosen: dict[int, int] = {}
+    if len(lefts) * len(rights) <= _MOST_WEIGHED:
+        traits = {j: _traits(right[j]) for j in rights}
+        weights = [
+            (-len(mine & traits[j]), i, j) for i in lefts for mine in [_traits(left[i])] for j in rights
+        ]
+        for weight, i, j in sorted(weights):
+            crosses = keep_order and any((i < a) != (j < b) for a, b in chosen.items())
+            if weight and i not in chosen and j not in chosen.values() and not crosses:
+                chosen[i] = j
+    lefts, rights = [i for i in lefts if i not in chosen], [j for j in rights if j not in chosen.values()]
+    if len(lefts) == len(rights):
+        rest = dict(zip(lefts, rights, strict=True))
+        together = [j for _, j in sorted((chosen | rest).items())]
+        if not keep_order or together == sorted(together):
+            chosen, lefts, rights = chosen | rest, [], []
+    pairs = [Pair(i, j) for i, j in sorted(chosen.items())]
+    return [*pairs, *(Pair(i, None) for i in lefts), *(Pair(None, j) for j in rights)]
+
+
+def _traits(item: Any) -> set[Any]:
+    if isinstance(item, str):
+        return {flag[1]} if (flag := _FLAG.match(item)) else set()
+    found = leaves(item) if isinstance(item, dict) else ()
+    return {(tuple(step for step in path if isinstance(step, str)), repr(value)) for path, value in found}
+
+
+def _fingerprint(item: Any, *, unordered: bool = False) -> str:
+    if unordered and isinstance(item, dict):
+        item = {
+            k: sorted(map(_fingerprint, v)) if k in _SETS and isinstance(v, list) else v
+            for k, v in item.items()
+        }
+    return json.dumps(item, sort_keys=True)

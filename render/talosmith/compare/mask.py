@@ -1,0 +1,61 @@
+"""The only way in which a compared value becomes text."""
+
+import json
+import re
+from typing import Any
+
+from talosmith.compare.fields import Change
+from talosmith.compare.marks import Fields, Marks, is_secret
+from talosmith.model.objects import Body, identify
+from talosmith.model.paths import FieldPath
+
+MASK = "(masked)"
+
+_MOST_SHOWN = 160
+_HARMLESS = re.compile(r"true|false|[0-9]{1,3}|[0-9.]{1,6}(m|s|h|[KMGT]i)|", re.IGNORECASE)
+_IMAGE = re.compile(r"[a-z0-9.-]+(:\d+)?(/[a-z0-9._-]+)*(:[\w.-]+)?(@sha256:[0-9a-f]{64})?")
+
+
+def hidden_in(body: Body, marks: Marks) -> Fields:
+    """The fields of a tidy object that are never shown. Unstable ones are mostly generated keys."""
+    data = body.get("data") if is_secret(identify(body)) else None
+    keys = frozenset(("data", key) for key in data) if isinstance(data, dict) else frozenset()
+    return marks.secret | marks.unstable | Fields(keys)
+
+
+def masked(value: Any, path: FieldPath, hidden: Fields) -> Any:
+    """`value`, which stands at `path`, with MASK for each hidden part."""
+    if hidden.covers(path):
+        return MASK
+    if hidden and isinstance(value, dict):
+        return {key: masked(item, (*path, key), hidden) for key, item in value.items()}
+    if hidden and isinstance(value, list):
+        return [masked(item, (*path, index), hidden) for index, item in enumerate(value)]
+    return value
+
+
+def masked_unless_harmless(value: Any, path: FieldPath) -> Any:
+    """For a value that git cannot vouch for: it may be a secret that has since left git.
+
+    Only switches, small numbers, quantities, images and the names of list items stay.
+    """
+    if isinstance(value, dict):
+        return {key: masked_unless_harmless(item, (*path, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [masked_unless_harmless(item, (*path, index)) for index, item in enumerate(value)]
+    is_item_name = path[-1:] == ("name",) and len(path) > 1 and isinstance(path[-2], int)
+    is_image = path[-1:] == ("image",) and _IMAGE.fullmatch(str(value))
+    return value if value is None or is_item_name or is_image or _HARMLESS.fullmatch(str(value)) else MASK
+
+
+def label(change: Change, left: Fields, right: Fields | None = None) -> str:
+    """A change's label, cut short where the very keys are hidden."""
+    marks = (left.covering(change.left), right.covering(change.right) if right else None)
+    length = min((len(mark) for mark in marks if mark is not None), default=len(change.steps))
+    return "".join(change.steps[:length]).removeprefix(".")
+
+
+def spell(value: Any, most: int | None = _MOST_SHOWN) -> str:
+    """An already masked value, on one line."""
+    text = json.dumps(value, ensure_ascii=False).replace(f'"{MASK}"', MASK)
+    return text if most is None or len(text) <= most else f"{text[: most - 3]}..."

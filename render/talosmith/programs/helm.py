@@ -103,7 +103,7 @@ def _reach(command: list[str], source: list[str], scratch: str, what: str) -> pr
         result = process.run("helm", [*command, *source], env=env)
         # As with Docker, a registry on this machine may do without TLS.
         local = urlsplit(source[-1]).hostname in ("localhost", "127.0.0.1", "::1")
-        if result.code and local and "HTTP response to HTTPS" in result.stderr:
+        if result.code and local and re.search("HTTP response to HTTPS|not look like a TLS", result.stderr):
             return process.run("helm", [*command, "--plain-http", *source], env=env)
     except ProgramError as error:
         raise DownloadError(f"cannot download {what}: {error.message}", fix=error.fix) from None

@@ -9,6 +9,7 @@ import os
 import re
 import selectors
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -114,10 +115,10 @@ def serve(
     arguments: Sequence[str | Piped],
     *,
     env: Mapping[str, str | None] | None = None,
-    keep_stdin: bool = False,
+    interactive: bool = False,
 ) -> Iterator[Service]:
-    """Run a program for as long as the block lasts. `keep_stdin` lets it ask the user."""
-    with _Child(program, arguments, None if keep_stdin else "", env, None) as child:
+    """Run a program for as long as the block lasts. `interactive` lets it talk to a terminal."""
+    with _Child(program, arguments, None if interactive and os.isatty(2) else "", env, None) as child:
         done = threading.Event()
         pump = threading.Thread(target=child.pump, args=(done.is_set,), daemon=True)
         pump.start()
@@ -192,9 +193,9 @@ class _Child:
             command: Any = sh.Command(str(path))
             self._process = command(
                 *words,
-                _in=0 if stdin is None else self._feed(stdin),
+                _in=sys.stdin if stdin is None else self._feed(stdin),
                 _out=self._drain(self.stdout),
-                _err=self._drain(self.stderr),
+                _err=sys.stderr if stdin is None else self._drain(self.stderr),
                 _env={k: v for k, v in {**os.environ, **_ALWAYS, **(env or {})}.items() if v is not None},
                 _cwd=cwd and str(cwd),
                 _pass_fds=passed,

@@ -1,0 +1,86 @@
+"""Reaching an API server through the user's kubeconfig.
+
+kubectl does all that a kubeconfig can ask for, such as exec plugins and proxies, and relays GET
+requests from a socket that only this user can open. So no credential passes through talosmith.
+"""
+
+import contextlib
+import http.client
+import json
+import re
+import socket
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from talosmith.model.errors import ClusterError
+from talosmith.model.paths import lookup
+from talosmith.programs import process
+from talosmith.programs.kubernetes import Api
+
+_LONGEST_SOCKET_FOLDER = 70
+
+
+@contextlib.contextmanager
+def connect(kubeconfig: Path | None, context: str | None) -> Iterator[Api]:
+    flags = [f"--kubeconfig={kubeconfig}"] * bool(kubeconfig) + [f"--context={context}"] * bool(context)
+    server = _verified_server(flags)
+    parent = None if len(tempfile.gettempdir()) < _LONGEST_SOCKET_FOLDER else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="talosmith-", dir=parent) as folder:
+        path = f"{folder}/api"
+        arguments = [
+            "proxy",
+            *flags,
+            f"--unix-socket={path}",
+            "--append-server-path",
+            "--reject-methods=^[^G]",
+        ]
+        with process.serve("kubectl", arguments, interactive=True) as relay:
+            deadline = time.monotonic() + process.time_limit()
+            while "Starting to serve" not in relay.stdout:
+                if not relay.running or time.monotonic() > deadline:
+                    raise ClusterError(
+                        f"kubectl cannot use the kubeconfig: {_cause(relay)}", fix="try `kubectl version`"
+                    )
+                time.sleep(0.005)
+            with Api(
+                lambda seconds: _SocketConnection(path, seconds), server, diagnose=lambda: _cause(relay)
+            ) as api:
+                yield api
+
+
+def _verified_server(flags: list[str]) -> str:
+    result = process.run("kubectl", ["config", "view", "--minify", "--output=json", *flags])
+    cluster = lookup(json.loads(result.stdout) if result.code == 0 else None, "clusters", 0, "cluster")
+    if not lookup(cluster, "server"):
+        # A kubeconfig that does not parse is quoted, and it holds credentials.
+        cause = "it is not valid" if "error loading config file" in result.stderr else result.complaint
+        raise ClusterError(
+            f"the kubeconfig names no cluster: {cause}",
+            fix="pass --kubeconfig and --context, or --server with --token-file or --github-oidc",
+        )
+    server = re.sub(r"//[^/]*@", "//", cluster["server"])
+    if cluster.get("insecure-skip-tls-verify") or not server.startswith("https://"):
+        raise ClusterError(
+            f"the kubeconfig reaches {server} without verifying TLS",
+            fix="give it an https:// address and the cluster's CA, and remove insecure-skip-tls-verify",
+        )
+    return server
+
+
+def _cause(relay: process.Service) -> str | None:
+    time.sleep(0.05)  # its log line trails its answer
+    causes = re.findall(r"(?:Error while proxying request:|^error:) (.*)", relay.stderr, re.MULTILINE)
+    return causes[-1][:500] if causes else None
+
+
+class _SocketConnection(http.client.HTTPConnection):
+    def __init__(self, path: str, seconds: float) -> None:
+        super().__init__("localhost", timeout=seconds)
+        self._path = path
+
+    def connect(self) -> None:
+        self.sock = socket.socket(socket.AF_UNIX)
+        self.sock.settimeout(self.timeout)
+        self.sock.connect(self._path)

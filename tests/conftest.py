@@ -1,0 +1,111 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from support.cluster import running_cluster
+from support.servers import WebServer
+from support.workspace import Workspace
+from talosmith.programs import catalog
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+PROJECT = Path(__file__).parent.parent
+CHARTS_VARIABLE = "TALOSMITH_TEST_CHARTS"
+_CHARTS = os.environ.get(CHARTS_VARIABLE) and Path(os.environ[CHARTS_VARIABLE]).absolute()
+
+# Before any test moves the cache: what `make test` installed, then the package that holds kube-apiserver.
+_FOLDERS = [catalog.installed_folder(), (catalog.installed_folder() / "kube-apiserver").resolve().parent]
+os.environ["PATH"] = os.pathsep.join(
+    [*map(str, _FOLDERS), str(PROJECT / ".tools" / "bin"), os.environ["PATH"]]
+)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _apart_from_the_developer(tmp_path_factory):
+    """No key, kubeconfig or cache of the developer's is seen, and nothing leaves this machine."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("SOPS_", "HELM_", "TALOS", "KUBE", "GITHUB_", "ACTIONS_", "XDG_", "GIT_")):
+                patch.delenv(name)
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        for name in ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"):
+            patch.setenv(name, "http://127.0.0.1:9")
+        for name in ("no_proxy", "NO_PROXY"):
+            patch.setenv(name, "127.0.0.1,localhost")
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _own_home(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture(scope="session")
+def _seed_repository(tmp_path_factory):
+    return Workspace.create(tmp_path_factory.mktemp("seed"))
+
+
+@pytest.fixture
+def repo(_seed_repository, tmp_path, monkeypatch):
+    """A small valid repository with no components. Its key is at hand, and its vendor folder is in use."""
+    shutil.copytree(_seed_repository.base, tmp_path, dirs_exist_ok=True)
+    workspace = Workspace(tmp_path, _seed_repository.recipient)
+    monkeypatch.setenv("SOPS_AGE_KEY_FILE", str(workspace.key_file))
+    monkeypatch.setenv("TALOSMITH_VENDOR", str(workspace.vendor))
+    return workspace
+
+
+@pytest.fixture
+def no_key(repo, monkeypatch):
+    monkeypatch.delenv("SOPS_AGE_KEY_FILE")
+
+
+@pytest.fixture
+def web():
+    with WebServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """A real API server with kube-controller-manager, shared by tests: use names of your own."""
+    with running_cluster(controllers=True) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def public_charts():
+    """A vendor folder with third-party charts, which are not ours to ship."""
+    if not _CHARTS:
+        pytest.skip(f"{CHARTS_VARIABLE} names no folder of third-party charts")
+    return _CHARTS
+
+
+@pytest.fixture
+def only_programs(tmp_path, monkeypatch):
+    """Call it with names to leave only those programs on PATH."""
+
+    def keep(*names):
+        folder = tmp_path / "only-programs"
+        folder.mkdir()
+        for name in names:
+            (folder / name).symlink_to(catalog.require(name))
+        monkeypatch.setenv("PATH", str(folder))
+        return folder
+
+    return keep
+
+
+@pytest.fixture(params=[4, 3], ids=["helm4", "helm3"])
+def each_helm(request, monkeypatch):
+    if request.param == 3:
+        monkeypatch.setenv("PATH", f"{PROJECT / '.tools' / 'helm3'}{os.pathsep}{os.environ['PATH']}")
+    version = subprocess.run(
+        ["helm", "version", "--short"], capture_output=True, text=True, check=True
+    ).stdout
+    assert version.startswith(f"v{request.param}."), "run `make programs`"

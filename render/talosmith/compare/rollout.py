@@ -1,0 +1,52 @@
+"""talosctl's arguments for each step of a roll-out. `diff` prints them, and `apply` runs them."""
+
+from talosmith.model.cluster import Cluster, Node
+from talosmith.model.objects import CRD, ObjectId
+from talosmith.model.versions import Version
+from talosmith.model.workloads import WORKLOADS
+
+_LOSSES = {
+    ("", "Namespace"): "everything in it",
+    ("apiextensions.k8s.io", CRD): "every object of that kind",
+    ("", "PersistentVolumeClaim"): "its data",
+    ("", "PersistentVolume"): "its data",
+    **dict.fromkeys(WORKLOADS, "its Pods"),
+}
+
+
+def reach(cluster: Cluster, node: Node) -> list[str]:
+    return ["--nodes", cluster.address_of(node), "--endpoints", ",".join(cluster.talos_endpoints(node))]
+
+
+def upgrade(cluster: Cluster, node: Node, image: str) -> list[str]:
+    """It reboots the node."""
+    return ["upgrade", "--image", image, *reach(cluster, node)]
+
+
+def apply_config(cluster: Cluster, node: Node, file: str, mode: str | None = None) -> list[str]:
+    """Without a `mode`, Talos 1.12 and 1.13 reboot where the change needs it."""
+    return ["apply-config", *([f"--mode={mode}"] if mode else []), "--file", file, *reach(cluster, node)]
+
+
+def upgrade_k8s(cluster: Cluster, node: Node, to: Version) -> list[str]:
+    """For the whole cluster, from the manifests that the control plane `node` holds.
+
+    `to` is always given: the default is whichever version talosctl was built with.
+    """
+    api = ["--endpoint", cluster.kubernetes_access] if cluster.kubernetes_access else []
+    return ["upgrade-k8s", "--to", str(to), *reach(cluster, node), *api]
+
+
+def in_order(nodes: tuple[Node, ...]) -> list[Node]:
+    """Control planes go first, since a kubelet may not be newer than its API server."""
+    return sorted(nodes, key=lambda node: not node.is_control_plane)
+
+
+def is_irreversible(id: ObjectId) -> bool:
+    """Whether pruning this object loses something that applying it again does not bring back."""
+    return id[:2] in _LOSSES
+
+
+def lost_with(id: ObjectId) -> str | None:
+    """What goes when such an object does."""
+    return _LOSSES.get(id[:2])

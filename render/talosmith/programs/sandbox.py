@@ -1,6 +1,8 @@
 """A throwaway API server: real etcd and kube-apiserver on loopback, gone when the block ends."""
 
+import base64
 import contextlib
+import json
 import os
 import socket
 import tempfile
@@ -31,6 +33,11 @@ class Sandbox:
     folder: Path
     api: Api
     """With that token."""
+    services: Mapping[str, process.Service] = field(repr=False, default_factory=dict)
+
+    def wait(self) -> None:
+        """Until the server is ready."""
+        _await_ready(self.api, self.services)
 
 
 @contextlib.contextmanager
@@ -39,8 +46,19 @@ def api_server(
 ) -> Iterator[Sandbox]:
     """`files` are written to the server's folder, for which `{folder}` stands in `arguments`.
 
-    etcd keeps its data there too, so nothing that is really secret may be put into this server.
+    etcd keeps its data there too. Secrets are stored under a key that exists only in memory; nothing
+    else that is really secret may be put into this server.
     """
+    with starting(arguments, files, authority) as sandbox:
+        sandbox.wait()
+        yield sandbox
+
+
+@contextlib.contextmanager
+def starting(
+    arguments: Sequence[str] = (), files: Mapping[str, str] | None = None, authority: Identity | None = None
+) -> Iterator[Sandbox]:
+    """`api_server`, for a caller that has other work to do before it calls `wait`."""
     for name in PROGRAMS:
         catalog.require(name)
     authority = authority or certificates.authority("talosmith sandbox", _LIFETIME)
@@ -62,11 +80,10 @@ def api_server(
         etcd = stack.enter_context(process.serve("etcd", _etcd_arguments(folder, client, peer), env=env))
         words = [*_server_arguments(client, port), *arguments]
         words = [word.replace("{folder}", str(folder)) for word in words]
-        server = stack.enter_context(process.serve("kube-apiserver", words, env=env))
+        server = stack.enter_context(process.serve("kube-apiserver", [*words, _encryption()], env=env))
         url = f"https://{_LOOPBACK}:{port}"
         api = stack.enter_context(https.connect(url, authority.certificate, token=token))
-        _await_ready(api, {"etcd": etcd, "kube-apiserver": server})
-        yield Sandbox(url, authority, token, folder, api)
+        yield Sandbox(url, authority, token, folder, api, {"etcd": etcd, "kube-apiserver": server})
 
 
 def free_ports(number: int) -> list[int]:
@@ -99,6 +116,7 @@ def _server_arguments(etcd: int, port: int) -> list[str]:
         "--allow-privileged",
         "--authorization-mode=Node,RBAC",
         "--anonymous-auth=false",
+        "--enable-bootstrap-token-auth",
         "--service-cluster-ip-range=10.96.0.0/12",
         "--cert-dir={folder}",
         "--client-ca-file={folder}/ca.crt",
@@ -109,6 +127,16 @@ def _server_arguments(etcd: int, port: int) -> list[str]:
         "--service-account-key-file={folder}/server.key",
         "--service-account-signing-key-file={folder}/server.key",
     ]
+
+
+def _encryption() -> process.Piped:
+    key = {"name": "throwaway", "secret": base64.b64encode(os.urandom(32)).decode()}
+    config = {
+        "apiVersion": "apiserver.config.k8s.io/v1",
+        "kind": "EncryptionConfiguration",
+        "resources": [{"resources": ["secrets"], "providers": [{"secretbox": {"keys": [key]}}]}],
+    }
+    return process.Piped(json.dumps(config), "--encryption-provider-config=")
 
 
 def _await_ready(api: Api, services: Mapping[str, process.Service]) -> None:

@@ -1,0 +1,1 @@
+"""`rehearse`: first boot or an upgrade, tried on a throwaway API server."""

@@ -1,0 +1,92 @@
+"""How Talos applies its manifests: at boot (machined's ManifestApplyController), and in `upgrade-k8s`."""
+
+from collections.abc import Mapping, Sequence
+
+from talosmith.jobs.rehearse.answers import NOT_SENT, NOT_SERVED, Answer, Cause
+from talosmith.jobs.rehearse.server import Server
+from talosmith.model.components import ExternalManifest, InlineManifest
+from talosmith.model.objects import KubeObject
+from talosmith.model.paths import lookup, with_value
+from talosmith.model.scopes import defined_kind
+from talosmith.model.versions import PRUNES_SINCE, TYPED_MANIFESTS_SINCE, Minor, Version
+from talosmith.programs.kubernetes import Api
+
+_INVENTORY = "talos-bootstrap-manifests-inventory"
+_OWNER = ("metadata", "annotations", "config.k8s.io/owning-inventory")
+_SKIPPED = (NOT_SERVED, 400, 405, 422)
+
+
+def by_manifest_id(
+    inline: Sequence[InlineManifest],
+    external: Mapping[ExternalManifest, Sequence[KubeObject]],
+    config_version: Minor,
+) -> dict[str, Sequence[KubeObject]]:
+    """Under the IDs by which Talos sorts them. In the older config shape a download is named by its URL."""
+    typed = config_version >= TYPED_MANIFESTS_SINCE
+    downloads = {f"99-{each.name if typed else each.url}": objects for each, objects in external.items()}
+    return downloads | {f"99-{each.name}": each.objects for each in inline}
+
+
+def pooled(manifests: Mapping[str, Sequence[KubeObject]]) -> list[KubeObject]:
+    return [each for id in sorted(manifests) for each in manifests[id]]
+
+
+def first_boot(api: Api, objects: Sequence[KubeObject], talos: Version) -> list[Answer]:
+    """Create the `pooled` objects as a control plane does, and give the answers in that order.
+
+    Unlike a node, it goes on after an answer that `blocks`, so that one run finds every fault.
+    """
+    return boot(Server(api), objects, talos)
+
+
+def boot(server: Server, objects: Sequence[KubeObject], talos: Version) -> list[Answer]:
+    def create(each: KubeObject) -> Answer | None:
+        if server.live(each):
+            return None
+        return _apply(server, each) if talos.series >= PRUNES_SINCE else server.write(each, "create")
+
+    return server.write_all(definitions_first(objects), create)
+
+
+def blocks(answer: Answer) -> bool:
+    """Whether a node gives up its pass here. After any other rejection it goes on to the next object."""
+    return not answer.ok and answer.status not in _SKIPPED
+
+
+def upgrade(server: Server, objects: Sequence[KubeObject], talos: Version) -> list[Answer]:
+    """`apply-config`, on which the node creates what is new, and then the sync of `upgrade-k8s`."""
+    boot(server, objects, talos)
+    server.settle()
+
+    def sync(each: KubeObject) -> Answer:
+        resource = server.resource(each)
+        if resource and resource.namespaced and not each.id.namespace:
+            text = "`upgrade-k8s` needs a namespace here, though a node at boot takes `default`"
+            return Answer(each, "replace", NOT_SENT, (Cause("metadata.namespace", text),))
+        if talos.series >= PRUNES_SINCE:
+            return _apply(server, each)
+        answer = server.write(each, "replace" if server.live(each) else "create", "talosctl")
+        if answer.ok and defined_kind(each):
+            server.settle()
+        return answer
+
+    return server.write_all(definitions_first(objects) if talos.series >= PRUNES_SINCE else objects, sync)
+
+
+def definitions_first(objects: Sequence[KubeObject]) -> list[KubeObject]:
+    """Namespaces by name, then CRDs by name, then the rest as they come."""
+
+    def place(each: KubeObject) -> tuple[int, str]:
+        if each.id[:2] == ("", "Namespace"):
+            return 0, each.id.name
+        return (1, each.id.name) if defined_kind(each) else (2, "")
+
+    return sorted(objects, key=place)
+
+
+def _apply(server: Server, each: KubeObject) -> Answer:
+    if lookup(each.body, *_OWNER, default=_INVENTORY) != _INVENTORY:
+        text = f"Talos refuses an object whose {_OWNER[-1]} is not its own"
+        return Answer(each, "apply", 400, (Cause("metadata.annotations", text),))
+    answer = server.write(each.changed(with_value(each.body, _OWNER, _INVENTORY)), "apply")
+    return Answer(each, answer.verb, answer.status, answer.causes, answer.warnings)

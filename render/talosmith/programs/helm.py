@@ -74,6 +74,24 @@ def pull(ref: ChartRef) -> bytes:
     )
 
 
+def newest_version(repository: str, name: str) -> str:
+    """The newest release of a chart that is not a pre-release, spelled as the repository lists it."""
+    with tempfile.TemporaryDirectory(prefix="talosmith-") as folder:
+        result = _reach(["show", "chart"], _source(repository, name, folder), folder, f"the chart {name}")
+    # A registry's tag may be spelled otherwise than Chart.yaml's version, and Renovate goes by tags.
+    found = re.search(r"^Pulled: \S+:(\S+)$", f"{result.stderr}\n{result.stdout}", re.MULTILINE) or re.search(
+        r"^version: [\"']?([^\s\"']+)", result.stdout, re.MULTILINE
+    )
+    if result.code == 0 and found and Version.parse(found[1]):
+        return found[1]
+    cause = _without_credentials(result.complaint) if result.code else "its version is not three numbers"
+    raise DownloadError(
+        f"cannot find a stable version of the chart {name} in {repository}: {cause}",
+        fix="check --repo and --chart, or give --version; "
+        "for a login, use `helm repo add` or `helm registry login`",
+    )
+
+
 def _source(repository: str, name: str, scratch: str) -> list[str]:
     """The arguments that name a chart. Only a listed repository brings its credentials along."""
     if repository.startswith("oci://"):

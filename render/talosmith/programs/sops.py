@@ -1,6 +1,7 @@
 """sops. Its stderr can quote a secret or a key, so only its exit code is ever passed on."""
 
 import os
+import tempfile
 from pathlib import Path
 
 from talosmith.model.errors import InputError, ProgramError, TalosmithError
@@ -40,6 +41,13 @@ def decrypt(text: str, file: str) -> str:
     unknown = (ProgramError, f"sops failed with exit code {result.code}", f"`sops decrypt {file}` tells why")
     kind, cause, fix = _CAUSES.get(result.code, unknown)
     raise kind(f"cannot decrypt: {cause}", file=file, fix=fix)
+
+
+def encrypt_by(text: str, file: str, config: str) -> str:
+    """Encrypt by the rule for `file` in `config`, the text of a .sops.yaml that need not be on disk."""
+    with tempfile.TemporaryDirectory(prefix="talosmith-") as folder:
+        Path(folder, ".sops.yaml").write_text(config, "utf-8")  # sops reads it twice, so no pipe will do
+        return encrypt(text, file, Path(folder))
 
 
 def encrypt(text: str, file: str, root: Path) -> str:

@@ -30,6 +30,17 @@ def generate_secrets(config_version: Minor) -> str:
     return result.stdout
 
 
+def recover_secrets(config: str) -> str:
+    """The bundle from which a control plane's config was made."""
+    arguments = ["gen", "secrets", "--from-controlplane-config=/dev/stdin", "-o", "-"]
+    return _checked(process.run("talosctl", arguments, stdin=config)).stdout
+
+
+def patch_config(config: str, patch: str) -> str:
+    arguments: list[str | Piped] = ["machineconfig", "patch", "/dev/stdin", Piped(patch, "--patch=@")]
+    return _checked(process.run("talosctl", arguments, stdin=config)).stdout
+
+
 def generate_config(
     *,
     name: str,

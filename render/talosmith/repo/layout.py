@@ -1,6 +1,7 @@
 """What each file in bootstrap/ is for, going by its name."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +13,9 @@ BOOTSTRAP = "bootstrap"
 CLUSTER_FILES = (f"{BOOTSTRAP}/cluster.yaml", f"{BOOTSTRAP}/cluster.yml")
 BUNDLE_FILE = f"{BOOTSTRAP}/talos-secrets.sops.yaml"
 CA_FILE = f"{BOOTSTRAP}/apiserver-ca.crt"
+
+Planned = Mapping[str, str | None]
+"""Texts, by path, that count in place of what is on disk. None is a file that will be gone."""
 
 _RELEASE = re.compile(r"[a-z0-9]([a-z0-9-]{0,51}[a-z0-9])?")
 _MANIFEST = re.compile(r"[A-Za-z0-9][A-Za-z0-9._ -]*")
@@ -46,15 +50,15 @@ def find_root(start: Path) -> Path:
     )
 
 
-def read_cluster_file(root: Path) -> ClusterFile:
+def read_cluster_file(root: Path, planned: Planned = {}) -> ClusterFile:
     found = [name for name in CLUSTER_FILES if (root / name).is_file()] or CLUSTER_FILES[:1]
     if len(found) > 1:
         raise _ambiguous(*found)
-    return ClusterFile(read_file(root, found[0]))
+    return ClusterFile(_read(root, found[0], planned))
 
 
-def read_layout(root: Path, cluster_file: ClusterFile, on_error: OnError) -> Layout:
-    names = sorted(path.name for path in (root / BOOTSTRAP).iterdir() if not path.is_dir())
+def read_layout(root: Path, cluster_file: ClusterFile, on_error: OnError, planned: Planned = {}) -> Layout:
+    names = file_names(root, planned)
     skip = [name.removeprefix(f"{BOOTSTRAP}/") for name in cluster_file.cluster.skip]
     for index, name in enumerate(skip):
         if name not in names:
@@ -68,7 +72,7 @@ def read_layout(root: Path, cluster_file: ClusterFile, on_error: OnError) -> Lay
         if name.startswith(".") or not is_yaml(name) or f"{BOOTSTRAP}/{name}" == cluster_file.path:
             continue
         try:
-            file = read_file(root, f"{BOOTSTRAP}/{name}")
+            file = _read(root, f"{BOOTSTRAP}/{name}", planned)
             if name in skip:
                 layout.skipped.append(file)
             elif (twin := seen.setdefault((file.stem, file.is_template), file.path)) != file.path:
@@ -87,6 +91,19 @@ def read_layout(root: Path, cluster_file: ClusterFile, on_error: OnError) -> Lay
                 )
             )
     return layout
+
+
+def file_names(root: Path, planned: Planned = {}) -> list[str]:
+    """Of the files in bootstrap/."""
+    folder = root / BOOTSTRAP
+    names = {path.name for path in (folder.iterdir() if folder.exists() else ()) if not path.is_dir()}
+    names |= {Path(path).name for path in planned if path.rpartition("/")[0] == BOOTSTRAP}
+    return sorted(name for name in names if planned.get(f"{BOOTSTRAP}/{name}", "") is not None)
+
+
+def _read(root: Path, path: str, planned: Planned) -> SourceFile:
+    text = planned.get(path)
+    return read_file(root, path) if text is None else SourceFile(path, text)
 
 
 def _place(file: SourceFile, layout: Layout, cluster_file: ClusterFile) -> None:

@@ -13,7 +13,7 @@ from talosmith.model.schematic import EMPTY_SCHEMATIC, schematic_id
 from talosmith.model.versions import Minor, Version, spell
 from talosmith.repo.cluster_file import ClusterFile
 from talosmith.repo.files import SourceFile
-from talosmith.repo.layout import BOOTSTRAP, Layout, find_root, read_cluster_file, read_layout
+from talosmith.repo.layout import BOOTSTRAP, Layout, Planned, find_root, read_cluster_file, read_layout
 
 _CHART_PIN = "# renovate: datasource=helm depName={} registryUrl=https://...\n# version: 1.2.3"
 _RELEASE_PIN = "# renovate: datasource=github-releases depName={}\n# version: v1.2.3"
@@ -44,9 +44,13 @@ class Repository:
     @classmethod
     def open(cls, start: Path, on_error: OnError = stop) -> "Repository":
         """The repository that holds `start`. A fault in cluster.yaml or the Talos pins is always raised."""
-        root = find_root(start)
-        cluster_file = read_cluster_file(root)
-        layout = read_layout(root, cluster_file, on_error)
+        return cls.planned(find_root(start), {}, on_error)
+
+    @classmethod
+    def planned(cls, root: Path, files: Planned, on_error: OnError = stop) -> "Repository":
+        """The repository at `root`, as it will be once `files` are written."""
+        cluster_file = read_cluster_file(root, files)
+        layout = read_layout(root, cluster_file, on_error, files)
         releases = {}
         for name, file in layout.values.items():
             try:

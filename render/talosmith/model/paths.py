@@ -34,6 +34,12 @@ def lookup(value: Any, *path: str | int, default: Any = None) -> Any:
     return default if found is ABSENT or found is None else found
 
 
+def items_at(value: Any, *path: str | int) -> list[Any]:
+    """The list at a path, or an empty one where anything else stands."""
+    found = find(value, path)
+    return found if isinstance(found, list) else []
+
+
 def find(value: Any, path: Sequence[str | int]) -> Any:
     """The value at a path, or ABSENT. A step into a list may be spelled in digits."""
     for step in path:

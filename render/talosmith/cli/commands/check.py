@@ -1,0 +1,20 @@
+"""Find the mistakes that helm, sops and talosctl let through. It needs no key and no cluster."""
+
+import argparse
+from pathlib import Path
+
+from talosmith.cli import console, options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--quick", action="store_true", help="only the rules that need no chart, as for a pre-commit hook"
+    )
+    options.add_format(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from talosmith.jobs.check import check
+
+    console.progress("checking")
+    return console.show(check(Path(args.start), options.sources(args), quick=args.quick), args.format)

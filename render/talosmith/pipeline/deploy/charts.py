@@ -1,0 +1,119 @@
+"""A chart with its values, ready to be rendered again with others."""
+
+import contextlib
+import functools
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from talosmith.model import yaml
+from talosmith.model.errors import InputError
+from talosmith.model.kinds import BUILT_IN
+from talosmith.model.objects import KubeObject, read_objects
+from talosmith.model.paths import FieldPath, lookup, with_value
+from talosmith.model.scopes import defined_kind
+from talosmith.model.versions import Version
+from talosmith.programs import helm
+
+
+@dataclass(frozen=True)
+class Values:
+    """Values that the user wrote in one place."""
+
+    value: Mapping[str, Any] = field(repr=False)
+    file: str
+    line: int | None = None
+    """Of their document."""
+    path: FieldPath = ()
+    """Within that document."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChartUse:
+    title: str
+    chart: Path
+    """An archive or a folder."""
+    dependencies: tuple[Path, ...] = ()
+    """What `helm dependency build` would put into that folder."""
+    release: str
+    namespace: str
+    kubernetes: Version
+    api_versions: tuple[str, ...] = field(repr=False)
+    layers: tuple[Values, ...]
+    file: str
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return functools.reduce(merged, (layer.value for layer in self.layers), {})
+
+    def render(self, values: Mapping[str, Any]) -> list[KubeObject]:
+        try:
+            with self._whole() as chart:
+                output = helm.template(
+                    chart,
+                    release=self.release,
+                    namespace=self.namespace,
+                    values=yaml.dump(values),
+                    kubernetes=self.kubernetes,
+                    api_versions=self.api_versions,
+                )
+            return objects_in(yaml.load_documents(output, "helm's output"), self.file, generated=True)
+        except InputError as error:
+            error.file, error.line, error.fix = self.file, None, "mend the values, or pin another version"
+            raise
+
+    @contextlib.contextmanager
+    def _whole(self) -> Iterator[Path]:
+        """The chart with its dependencies, made of links so that the user's folder stays as it is."""
+        if not self.dependencies:
+            yield self.chart
+            return
+        with tempfile.TemporaryDirectory(prefix="talosmith-") as name:
+            folder = Path(name)
+            (folder / "charts").mkdir()
+            for each in self.chart.iterdir():
+                if each.name != "charts":
+                    (folder / each.name).symlink_to(each)
+            for each in {p.name: p for p in (*self.chart.glob("charts/*"), *self.dependencies)}.values():
+                (folder / "charts" / each.name).symlink_to(each)
+            yield folder
+
+
+def merged(base: Any, over: Any) -> Any:
+    """As helm merges values files: mappings key by key, and anything else whole."""
+    if not (isinstance(base, Mapping) and isinstance(over, Mapping)):
+        return over
+    return {**base, **{key: merged(base.get(key), item) for key, item in over.items()}}
+
+
+def objects_in(documents: Iterable[yaml.Document], file: str, *, generated: bool = False) -> list[KubeObject]:
+    """As `read_objects`, but Argo CD's hooks may have only a `generateName`."""
+    named = []
+    for each in documents:
+        prefix = lookup(each.value, "metadata", "generateName")
+        if prefix and not lookup(each.value, "metadata", "name"):
+            body = with_value(each.value, ("metadata", "name"), f"{prefix}generated")
+            each = yaml.Document(body, yaml.dump(body) if generated else each.text, each.start)
+        named.append(each)
+    return read_objects(named, file, generated=generated)
+
+
+def is_from_crds_folder(each: KubeObject) -> bool:
+    """Whether helm gave this object only because of `--include-crds`."""
+    return bool(defined_kind(each)) and not re.search(r"^# Source: \S+/templates/", each.text, re.MULTILINE)
+
+
+def served_api_versions(objects: Iterable[KubeObject]) -> tuple[str, ...]:
+    """What Argo CD tells helm about a cluster that holds these objects."""
+    kinds = [(group, "v2" if group == "autoscaling" else "v1", kind) for group, kind in BUILT_IN]
+    for each in objects:
+        versions = lookup(each.body, "spec", "versions")
+        if (defined := defined_kind(each)) and isinstance(versions, list):
+            kinds += [(defined[0], lookup(v, "name"), defined[1]) for v in versions if lookup(v, "served")]
+    names = {
+        f"{group}/{version}{tail}".lstrip("/") for group, version, kind in kinds for tail in ("", f"/{kind}")
+    }
+    return tuple(sorted(names))

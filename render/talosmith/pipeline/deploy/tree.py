@@ -1,0 +1,87 @@
+"""The repository as Argo CD sees it: which addresses mean it, and which paths lie in it."""
+
+import contextlib
+import fnmatch
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from talosmith.model.errors import InputError, ProgramError
+from talosmith.programs import process
+
+
+class Tree:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._top = next((each for each in (root, *root.parents) if (each / ".git").exists()), root)
+        self._addresses: set[str] = set()
+        self.used: set[str] = set()
+        """The paths that some app has read, or that an ApplicationSet leaves out on purpose."""
+
+    def learn(self, pointers: Iterable[tuple[str, str]]) -> None:
+        """Find this repository's address among the first layer's (address, path) pairs.
+
+        A clone may have no remote, or a fork's. Then an address counts if its path exists here.
+        """
+        pairs = [(_normal(address), path) for address, path in pointers]
+        self._addresses |= self._remotes()
+        if not any(address in self._addresses for address, _ in pairs):
+            self._addresses |= {address for address, path in pairs if self._has(path)}
+
+    def is_ours(self, address: object) -> bool:
+        return _normal(str(address)) in self._addresses
+
+    def local(self, path: str) -> str:
+        """A path from the top of the git repository, as one from the root."""
+        path = posixpath.normpath(path.strip("/") or ".")
+        prefix = self.root.relative_to(self._top).as_posix()
+        return posixpath.relpath(path, prefix) if f"{path}/".startswith(f"{prefix}/") else path
+
+    def from_top(self, path: str) -> str:
+        return (self.root / path).relative_to(self._top).as_posix()
+
+    def inside(self, *parts: str) -> str:
+        """The parts joined, if that leads nowhere else, not even by a link."""
+        path = posixpath.normpath(posixpath.join(*parts))
+        if "\0" in path or not (self.root / path).resolve().is_relative_to(self.root):
+            raise InputError(f"{path} lies outside the repository", fix="keep an app's files inside it")
+        return path
+
+    def walk(self, folder: str = ".") -> Iterator[tuple[str, bool]]:
+        """Each path below a folder, and whether it is a folder. Hidden folders are left out."""
+        for parent, folders, files in os.walk(self.root / folder):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            for names, is_folder in ((folders, True), (sorted(files), False)):
+                for name in names:
+                    yield Path(parent, name).relative_to(self.root).as_posix(), is_folder
+
+    def _has(self, pattern: str) -> bool:
+        fixed = self.local(re.split(r"[*?\[{]", pattern)[0].rpartition("/")[0] if "*" in pattern else pattern)
+        return fixed != "." and not fixed.startswith("..") and os.path.exists(self.root / fixed)  # noqa: PTH110
+
+    def _remotes(self) -> set[str]:
+        with contextlib.suppress(ProgramError):
+            if (self._top / ".git").exists():
+                listing = process.run("git", ["config", "--get-regexp", r"^remote\..*\.url$"], cwd=self.root)
+                return {_normal(line.partition(" ")[2]) for line in listing.stdout.splitlines()}
+        return set()
+
+
+def glob_matches(pattern: str, path: str) -> bool:
+    """As for `directory.include`: `*` crosses folders, and `{a,b}` is either."""
+    if choice := re.search(r"\{([^{}]*)\}", pattern):
+        before, after = pattern[: choice.start()], pattern[choice.end() :]
+        return any(glob_matches(before + each.strip() + after, path) for each in choice[1].split(","))
+    return fnmatch.fnmatchcase(path, pattern)
+
+
+def without_login(address: object) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", str(address))
+
+
+def _normal(address: str) -> str:
+    """The same for a repository's HTTPS and SSH addresses."""
+    address = re.sub(r"^(\w+://)?([^/]*@)?", "", address.strip().lower())
+    return re.sub(r":(\d+/)?", "/", address, count=1).rstrip("/").removesuffix(".git")

@@ -1,0 +1,37 @@
+"""kustomize, without plugins: they would run code from the repository."""
+
+import os
+import re
+from pathlib import Path
+
+from talosmith.model.errors import ProgramError, RejectedError
+from talosmith.programs import process
+
+# Nothing can listen on port 0, and without PATH there is no git.
+_NO_NETWORK: dict[str, str | None] = {
+    **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), "http://127.0.0.1:0"),
+    **dict.fromkeys(("NO_PROXY", "no_proxy")),
+    "PATH": os.devnull,
+}
+# Where kustomize quotes an object, a patch or a literal, any of which may hold a secret.
+_QUOTATION = re.compile(r"(map\[|\{\"|\{\{|literal sources? |patch: \"|: \[patch|\n).*", re.DOTALL)
+_QUOTED_VALUE = re.compile(r"`[^`]*`")
+
+
+def build(folder: Path, *, root: Path, offline: bool, any_file: bool) -> str:
+    """`any_file` lets a kustomization load files above its folder. Errors give paths from `root`."""
+    arguments = ["build", *(["--load-restrictor=LoadRestrictionsNone"] * any_file), str(folder.absolute())]
+    env = _NO_NETWORK if offline else {"GIT_TERMINAL_PROMPT": "0"}
+    result = process.run("kustomize", arguments, env=env)
+    if result.code < 0:
+        raise ProgramError(
+            f"kustomize was ended by signal {-result.code}", fix="check that memory is not running out"
+        )
+    if result.code:
+        cause = re.sub(r"^# Warning: .*\n", "", result.complaint, flags=re.MULTILINE)
+        cause = _QUOTED_VALUE.sub("...", _QUOTATION.sub("...", cause.replace(f"{root.resolve()}/", "")))
+        raise RejectedError(
+            f"kustomize cannot build it: {cause[-500:]}",
+            fix="`kustomize build` in this folder shows the whole message",
+        )
+    return result.stdout

@@ -68,6 +68,11 @@ def render(
 
 
 def write(output: Output, folder: Path, repository: Repository, *, remove_stale: bool = True) -> list[Path]:
+    require_own_folder(folder, repository)
+    return write_private(folder, output.files, remove_stale=remove_stale)
+
+
+def require_own_folder(folder: Path, repository: Repository) -> None:
     target = folder.resolve()
     if target in (repository.root, repository.root / BOOTSTRAP) or target.is_relative_to(
         repository.root / "deploy"
@@ -75,7 +80,6 @@ def write(output: Output, folder: Path, repository: Repository, *, remove_stale:
         raise TalosmithError(
             f"{folder} holds sources, and the output holds secrets", fix="give it a folder of its own"
         )
-    return write_private(folder, output.files, remove_stale=remove_stale)
 
 
 def manifests_of(renderer: Renderer, rendering: Rendering) -> Manifests:

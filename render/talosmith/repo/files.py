@@ -60,6 +60,10 @@ def read_text(location: Path, label: str) -> str:
         raise InputError(
             f"cannot read it: {error.strerror}", file=label, fix="check its name and permissions"
         ) from None
+    return decode(data, label)
+
+
+def decode(data: bytes, label: str) -> str:
     if len(data) > MAX_FILE_BYTES:
         raise InputError(
             f"it is larger than {MAX_FILE_BYTES >> 20} MiB",

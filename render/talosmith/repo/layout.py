@@ -17,6 +17,7 @@ CA_FILE = f"{BOOTSTRAP}/apiserver-ca.crt"
 Planned = Mapping[str, str | None]
 """Texts, by path, that count in place of what is on disk. None is a file that will be gone."""
 
+_NOTHING: Planned = {}
 _RELEASE = re.compile(r"[a-z0-9]([a-z0-9-]{0,51}[a-z0-9])?")
 _MANIFEST = re.compile(r"[A-Za-z0-9][A-Za-z0-9._ -]*")
 
@@ -50,14 +51,14 @@ def find_root(start: Path) -> Path:
     )
 
 
-def read_cluster_file(root: Path, planned: Planned = {}) -> ClusterFile:
+def read_cluster_file(root: Path, planned: Planned = _NOTHING) -> ClusterFile:
     found = [name for name in CLUSTER_FILES if (root / name).is_file()] or CLUSTER_FILES[:1]
     if len(found) > 1:
         raise _ambiguous(*found)
     return ClusterFile(_read(root, found[0], planned))
 
 
-def read_layout(root: Path, cluster_file: ClusterFile, on_error: OnError, planned: Planned = {}) -> Layout:
+def read_layout(root: Path, cluster_file: ClusterFile, on_error: OnError, planned: Planned = _NOTHING) -> Layout:
     names = file_names(root, planned)
     skip = [name.removeprefix(f"{BOOTSTRAP}/") for name in cluster_file.cluster.skip]
     for index, name in enumerate(skip):
@@ -93,7 +94,7 @@ def read_layout(root: Path, cluster_file: ClusterFile, on_error: OnError, planne
     return layout
 
 
-def file_names(root: Path, planned: Planned = {}) -> list[str]:
+def file_names(root: Path, planned: Planned = _NOTHING) -> list[str]:
     """Of the files in bootstrap/."""
     folder = root / BOOTSTRAP
     names = {path.name for path in (folder.iterdir() if folder.exists() else ()) if not path.is_dir()}

@@ -113,6 +113,8 @@ def _server_arguments(etcd: int, port: int) -> list[str]:
         f"--advertise-address={_LOOPBACK}",
         f"--secure-port={port}",
         "--endpoint-reconciler-type=none",
+        # Webhooks and APIServices resolve to endpoints, of which there are none, so no ClusterIP is dialled.
+        "--enable-aggregator-routing",
         "--allow-privileged",
         "--authorization-mode=Node,RBAC",
         "--anonymous-auth=false",

@@ -67,6 +67,7 @@ def _wanted(body: Any, origin: KubeObject, base: FieldPath) -> Wanted:
         sources=several or {(*base, "source"): lookup(spec, "source")},
         creates_namespace="CreateNamespace=true" in items_at(spec, "syncPolicy", "syncOptions"),
         namespace_labels=labels if isinstance(labels, dict) else {},
+        sync_options=tuple(map(str, items_at(spec, "syncPolicy", "syncOptions"))),
     )
 
 

@@ -31,6 +31,7 @@ class Wanted:
     """Each `source`, by its path in the document that names it."""
     creates_namespace: bool = False
     namespace_labels: Mapping[str, str] = field(default_factory=dict)
+    sync_options: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +43,8 @@ class App:
     objects: tuple[KubeObject, ...] = field(repr=False)
     creates_namespace: bool = False
     namespace_labels: Mapping[str, str] = field(default_factory=dict)
+    sync_options: tuple[str, ...] | None = None
+    """None for an app that has no Application."""
     line: int | None = None
     chart_uses: tuple[ChartUse, ...] = field(default=(), repr=False)
     guessed: bool = False

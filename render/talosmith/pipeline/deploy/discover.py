@@ -235,6 +235,7 @@ class _Search:
                     objects=fit.place(filter(_is_synced, reading.objects), wanted.namespace, scopes, []),
                     creates_namespace=wanted.creates_namespace,
                     namespace_labels=wanted.namespace_labels,
+                    sync_options=wanted.sync_options,
                     chart_uses=tuple(reading.chart_uses),
                     guessed=key in self._guessed,
                 )

@@ -46,8 +46,7 @@ def api_server(
 ) -> Iterator[Sandbox]:
     """`files` are written to the server's folder, for which `{folder}` stands in `arguments`.
 
-    etcd keeps its data there too. Secrets are stored under a key that exists only in memory; nothing
-    else that is really secret may be put into this server.
+    etcd keeps its data there too. It is encrypted, under a key that exists only in memory.
     """
     with starting(arguments, files, authority) as sandbox:
         sandbox.wait()
@@ -136,7 +135,7 @@ def _encryption() -> process.Piped:
     config = {
         "apiVersion": "apiserver.config.k8s.io/v1",
         "kind": "EncryptionConfiguration",
-        "resources": [{"resources": ["secrets"], "providers": [{"secretbox": {"keys": [key]}}]}],
+        "resources": [{"resources": ["*.*"], "providers": [{"secretbox": {"keys": [key]}}]}],
     }
     return process.Piped(json.dumps(config), "--encryption-provider-config=")
 

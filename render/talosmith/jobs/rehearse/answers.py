@@ -10,7 +10,7 @@ from talosmith.model.objects import Body, KubeObject
 from talosmith.model.paths import FieldPath, lookup
 from talosmith.programs.kubernetes import Response
 
-Verb = Literal["create", "replace", "apply"]
+Verb = Literal["create", "replace", "apply", "merge"]
 
 NOT_SERVED = 0
 """In place of a status: the server does not know the kind."""

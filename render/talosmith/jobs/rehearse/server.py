@@ -23,6 +23,7 @@ _SECONDS_TO_TAKE_EFFECT = {
     "PriorityClass": 0.2,
     "RuntimeClass": 0.2,
 }
+_PATCH_TYPES = {"apply": "application/apply-patch+yaml", "merge": "application/merge-patch+json"}
 _WITHHELD = "the server's reason is withheld, since it may quote the Secret's data"
 
 
@@ -120,8 +121,7 @@ class Server:
         path = resource.path(id.namespace, id.name)
         if verb == "create":
             return self.api.request("POST", resource.path(id.namespace) + query, body, seconds=seconds)
-        if verb == "apply":
-            form = "application/apply-patch+yaml"
+        if form := _PATCH_TYPES.get(verb):
             return self.api.request("PATCH", path + query, body, content_type=form, seconds=seconds)
         for _ in range(5):  # the server's own controllers write to CRDs too
             version = lookup(self.api.get(path), "metadata", "resourceVersion")

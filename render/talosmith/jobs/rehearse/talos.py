@@ -1,17 +1,19 @@
 """How Talos applies its manifests: at boot (machined's ManifestApplyController), and in `upgrade-k8s`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from talosmith.jobs.rehearse.answers import NOT_SENT, NOT_SERVED, Answer, Cause
 from talosmith.jobs.rehearse.server import Server
 from talosmith.model.components import ExternalManifest, InlineManifest
+from talosmith.model.inventory import INVENTORY
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import lookup, with_value
-from talosmith.model.scopes import defined_kind
+from talosmith.model.scopes import defined_kind, is_built_in
 from talosmith.model.versions import PRUNES_SINCE, TYPED_MANIFESTS_SINCE, Minor, Version
 from talosmith.programs.kubernetes import Api
 
-_INVENTORY = "talos-bootstrap-manifests-inventory"
+_INVENTORY = INVENTORY["metadata"]["name"]
 _OWNER = ("metadata", "annotations", "config.k8s.io/owning-inventory")
 _SKIPPED = (NOT_SERVED, 400, 405, 422)
 
@@ -57,17 +59,23 @@ def upgrade(server: Server, objects: Sequence[KubeObject], talos: Version) -> li
     """`apply-config`, on which the node creates what is new, and then the sync of `upgrade-k8s`."""
     boot(server, objects, talos)
     server.settle()
+    # The newer method tries every object before it writes any, so against the CRDs as they were.
+    custom = [each for each in objects if talos.series >= PRUNES_SINCE and not is_built_in(each.id)]
+    trials = {each.id: _apply(server, each, dry_run=True) for each in custom}
 
     def sync(each: KubeObject) -> Answer:
         resource = server.resource(each)
         if resource and resource.namespaced and not each.id.namespace:
             text = "`upgrade-k8s` needs a namespace here, though a node at boot takes `default`"
             return Answer(each, "replace", NOT_SENT, (Cause("metadata.namespace", text),))
-        if talos.series >= PRUNES_SINCE:
-            return _apply(server, each)
-        answer = server.write(each, "replace" if server.live(each) else "create", "talosctl")
-        if answer.ok and defined_kind(each):
+        if not is_built_in(each.id):
             server.settle()
+        if talos.series < PRUNES_SINCE:
+            return server.write(each, "replace" if server.live(each) else "create", "talosctl")
+        answer, trial = _apply(server, each), trials.get(each.id)
+        if answer.ok and trial and not trial.ok and trial.status not in (NOT_SERVED, 404):
+            text = "the new CRD allows this, but `upgrade-k8s` tries the old one: roll the CRD out first"
+            return replace(trial, causes=(*trial.causes, Cause("", text)))
         return answer
 
     return server.write_all(definitions_first(objects) if talos.series >= PRUNES_SINCE else objects, sync)
@@ -84,9 +92,9 @@ def definitions_first(objects: Sequence[KubeObject]) -> list[KubeObject]:
     return sorted(objects, key=place)
 
 
-def _apply(server: Server, each: KubeObject) -> Answer:
+def _apply(server: Server, each: KubeObject, *, dry_run: bool = False) -> Answer:
     if lookup(each.body, *_OWNER, default=_INVENTORY) != _INVENTORY:
         text = f"Talos refuses an object whose {_OWNER[-1]} is not its own"
         return Answer(each, "apply", 400, (Cause("metadata.annotations", text),))
-    answer = server.write(each.changed(with_value(each.body, _OWNER, _INVENTORY)), "apply")
-    return Answer(each, answer.verb, answer.status, answer.causes, answer.warnings)
+    answer = server.write(each.changed(with_value(each.body, _OWNER, _INVENTORY)), "apply", dry_run=dry_run)
+    return replace(answer, object=each)

@@ -1,0 +1,23 @@
+"""Apply the keyless render and deploy/ to a throwaway API server, as Talos and Argo CD would.
+
+Needs no age key and no cluster, and never reads a kubeconfig.
+"""
+
+import argparse
+
+from talosmith.cli import console, options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--base", metavar="REV", help="rehearse the upgrade from this git revision, not first boot"
+    )
+    options.add_format(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from talosmith.jobs.rehearse import rehearse
+
+    repository = options.repository(args)
+    console.progress("rehearsing on a throwaway API server")
+    return console.show(rehearse(repository, options.sources(args), args.base), args.format)

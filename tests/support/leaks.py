@@ -37,7 +37,7 @@ class LeakWatch:
                 wrapper = self.folder / "bin" / name
                 wrapper.write_text(
                     f'#!/bin/sh\nprintf "%s\\n" {name} "$@" >>{log}\n'
-                    f"{find} {temporary} -type f -size -4096k -exec {cat} {{}} + >>{log} 2>/dev/null </dev/null\n"
+                    f"{find} {temporary} -type f -size -4096k -exec {cat} {{}} + >>{log} 2>&1 </dev/null\n"
                     f'exec {shlex.quote(real)} "$@"\n'
                 )
                 wrapper.chmod(0o755)

@@ -1,6 +1,6 @@
 """What templates see, and the external manifests, whose URLs are templates."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 from talosmith.model.cluster import Node
@@ -26,9 +26,14 @@ def expand(text: str, file: str, repository: Repository, sources: Sources, node:
     return jinja.expand(text, variables | ({"node": _node(node)} if node else {}), file)
 
 
-def external_manifests(repository: Repository, sources: Sources) -> list[ExternalManifest]:
+def external_manifests(
+    repository: Repository, sources: Sources, names: Container[str] | None = None
+) -> list[ExternalManifest]:
+    """All, or those named."""
     manifests = []
     for name, template in repository.cluster.external_manifests.items():
+        if names is not None and name not in names:
+            continue
         path = ("externalManifests", name)
         try:
             url = expand(template, repository.cluster_file.path, repository, sources).strip()

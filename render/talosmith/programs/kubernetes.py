@@ -184,13 +184,17 @@ class Api:
             )
         fix = "check the address and the network"
         if isinstance(error, TimeoutError):
-            return ClusterError(f"{self.address} did not answer within {limit:g} s", fix=fix)
+            return NoAnswerError(f"{self.address} did not answer within {limit:g} s", fix=fix)
         cause = self._diagnose() or getattr(error, "strerror", None) or "the connection broke"
         return _PassingError(f"cannot reach {self.address}: {cause}", fix=fix)
 
 
 class ForbiddenError(ClusterError):
     """The identity may not do this."""
+
+
+class NoAnswerError(ClusterError):
+    """The time ran out."""
 
 
 class _PassingError(ClusterError):

@@ -1,0 +1,44 @@
+"""Compare git with the live cluster. It needs no age key, and sends only GET requests."""
+
+import argparse
+import sys
+
+from talosmith.cli import access, console, options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "components", nargs="*", metavar="COMPONENT", help="a chart, file or external manifest (default: all)"
+    )
+    parser.add_argument(
+        "--only",
+        metavar="TARGET",
+        action="append",
+        default=[],
+        help="Kind[/namespace][/name]; may be repeated",
+    )
+    parser.add_argument(
+        "--secrets", action="store_true", help="compare Secrets too; needs the key, prints only key names"
+    )
+    parser.add_argument(
+        "--print-rbac", metavar="USER", help="print the least Roles for the selection, and stop"
+    )
+    options.add_format(parser)
+    access.add_access(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from talosmith.jobs.drift import Selection, drift
+    from talosmith.model.objects import Target
+    from talosmith.pipeline.renderer import Renderer
+
+    repository = options.repository(args)
+    selection = Selection(tuple(args.components), tuple(map(Target, args.only)), args.secrets)
+    renderer = Renderer(repository, options.sources(args), keyless=bool(args.print_rbac) or not args.secrets)
+    if args.print_rbac:
+        from talosmith.jobs.drift.rbac import least_rbac
+
+        sys.stdout.write(least_rbac(renderer, selection, args.print_rbac))
+        return 0
+    console.progress("comparing")
+    return console.show(drift(renderer, access.connect(args, repository), selection), args.format)

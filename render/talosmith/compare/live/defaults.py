@@ -1,0 +1,199 @@
+"""What the API server fills in and leaves out for its built-in kinds, as of Kubernetes 1.34."""
+
+from collections.abc import Callable
+from typing import Any
+
+from talosmith.model.workloads import split_image
+
+Default = Any | Callable[[dict[str, Any]], Any]
+"""A value, or a function of the mapping that holds the field."""
+
+_RBAC = "rbac.authorization.k8s.io"
+
+
+def _pull_policy(holder: dict[str, Any]) -> str:
+    image = str(holder.get("image") or holder.get("reference"))
+    tag = split_image(image)[1]
+    return "Always" if tag == "latest" or not (tag or "@" in image) else "IfNotPresent"
+
+
+_CONTAINER = {
+    "imagePullPolicy": _pull_policy,
+    "terminationMessagePath": "/dev/termination-log",
+    "terminationMessagePolicy": "File",
+}
+_PROBE = {"failureThreshold": 3, "periodSeconds": 10, "successThreshold": 1, "timeoutSeconds": 1}
+_FILES = {"defaultMode": 0o644}
+_MATCH = {"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}}
+
+IN_EVERY_KIND: dict[str, dict[str, Default]] = {
+    "spec": {
+        "dnsPolicy": "ClusterFirst",
+        "enableServiceLinks": True,
+        "preemptionPolicy": "PreemptLowerPriority",
+        "restartPolicy": "Always",
+        "schedulerName": "default-scheduler",
+        "serviceAccount": lambda spec: spec.get("serviceAccountName"),
+        "terminationGracePeriodSeconds": 30,
+        "volumeMode": "Filesystem",
+    },
+    "containers": _CONTAINER,
+    "initContainers": _CONTAINER,
+    "livenessProbe": _PROBE,
+    "readinessProbe": _PROBE,
+    "startupProbe": _PROBE,
+    "httpGet": {"path": "/", "scheme": "HTTP"},
+    "ports": {"protocol": "TCP", "targetPort": lambda port: port.get("port")},
+    "fieldRef": {"apiVersion": "v1"},
+    "resourceFieldRef": {"divisor": "0m"},
+    "volumes": {"emptyDir": {}},
+    "configMap": _FILES,
+    "downwardAPI": _FILES,
+    "projected": _FILES,
+    "secret": _FILES,
+    "serviceAccountToken": {"expirationSeconds": 3600},
+    "image": {"pullPolicy": _pull_policy},
+    "iscsi": {"iscsiInterface": "default"},
+    "rbd": {"keyring": "/etc/ceph/keyring", "pool": "rbd", "user": "admin"},
+    "onPodConditions": {"status": "True"},
+    "roleRef": {"apiGroup": _RBAC},
+    "subjects": {"apiGroup": _RBAC},
+    "webhooks": _MATCH | {"failurePolicy": "Fail", "reinvocationPolicy": "Never", "timeoutSeconds": 10},
+    "matchConstraints": _MATCH,
+    "matchResources": _MATCH,
+    "rules": {"scope": "*"},
+    "resourceRules": {"scope": "*"},
+    "excludeResourceRules": {"scope": "*"},
+    "service": {"port": 443},
+}
+"""By the key of the mapping or list that holds the field."""
+
+_ROLLING = {"type": "RollingUpdate"}
+_SCALE_UP = [
+    {"type": "Pods", "value": 4, "periodSeconds": 15},
+    {"type": "Percent", "value": 100, "periodSeconds": 15},
+]
+_CPU = {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}
+
+BY_KIND: dict[str, dict[str, dict[str, Default]]] = {
+    "CronJob": {
+        "spec": {"concurrencyPolicy": "Allow", "failedJobsHistoryLimit": 1, "successfulJobsHistoryLimit": 3},
+    },
+    "CSIDriver": {
+        "spec": {
+            "attachRequired": True,
+            "fsGroupPolicy": "ReadWriteOnceWithFSType",
+            "volumeLifecycleModes": ["Persistent"],
+        },
+    },
+    "CustomResourceDefinition": {
+        "conversion": {"strategy": "None"},
+        "names": {
+            "listKind": lambda names: f"{names.get('kind')}List",
+            "singular": lambda names: str(names.get("kind")).lower(),
+        },
+    },
+    "DaemonSet": {
+        "spec": {"revisionHistoryLimit": 10},
+        "updateStrategy": _ROLLING,
+        "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1},
+    },
+    "Deployment": {
+        "spec": {"progressDeadlineSeconds": 600, "replicas": 1, "revisionHistoryLimit": 10},
+        "strategy": _ROLLING,
+        "rollingUpdate": {"maxSurge": "25%", "maxUnavailable": "25%"},
+    },
+    "FlowSchema": {"spec": {"matchingPrecedence": 1000}},
+    "HorizontalPodAutoscaler": {
+        "spec": {
+            "metrics": [{"type": "Resource", "resource": _CPU}],
+            "minReplicas": 1,
+            "targetCPUUtilizationPercentage": 80,
+        },
+        "scaleDown": {"policies": _SCALE_UP[1:], "selectPolicy": "Max"},
+        "scaleUp": {"policies": _SCALE_UP, "selectPolicy": "Max", "stabilizationWindowSeconds": 0},
+    },
+    "IngressClass": {"parameters": {"scope": "Cluster"}},
+    "Job": {
+        "spec": {
+            "backoffLimit": lambda spec: 2**31 - 1 if "backoffLimitPerIndex" in spec else 6,
+            "completionMode": "NonIndexed",
+            "completions": lambda spec: 1 if spec.get("parallelism", 1) == 1 else None,
+            "parallelism": 1,
+            "podReplacementPolicy": lambda spec: (
+                "Failed" if "podFailurePolicy" in spec else "TerminatingOrFailed"
+            ),
+        },
+    },
+    "Namespace": {"spec": {"finalizers": ["kubernetes"]}},
+    "NetworkPolicy": {
+        "spec": {
+            "podSelector": {},
+            "policyTypes": lambda spec: ["Ingress", "Egress"] if spec.get("egress") else ["Ingress"],
+        },
+    },
+    "PersistentVolume": {"spec": {"persistentVolumeReclaimPolicy": "Retain"}},
+    "PriorityClass": {"": {"preemptionPolicy": "PreemptLowerPriority"}},
+    "PriorityLevelConfiguration": {
+        "limited": {"nominalConcurrencyShares": 30},
+        "queuing": {"handSize": 8, "queueLengthLimit": 50, "queues": 64},
+    },
+    "ReplicaSet": {"spec": {"replicas": 1}},
+    "ReplicationController": {"spec": {"replicas": 1}},
+    "Secret": {"": {"type": "Opaque"}},
+    "Service": {
+        "spec": {
+            "allocateLoadBalancerNodePorts": True,
+            "externalTrafficPolicy": "Cluster",
+            "internalTrafficPolicy": "Cluster",
+            "sessionAffinity": "None",
+            "type": "ClusterIP",
+        },
+        "clientIP": {"timeoutSeconds": 10800},
+    },
+    "StatefulSet": {
+        "spec": {"podManagementPolicy": "OrderedReady", "replicas": 1, "revisionHistoryLimit": 10},
+        "updateStrategy": _ROLLING,
+        "rollingUpdate": {"maxUnavailable": 1},
+        "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"},
+        "volumeClaimTemplates": {
+            "apiVersion": "v1",
+            "kind": "PersistentVolumeClaim",
+            "status": lambda claim: claim.get("status"),
+        },
+    },
+    "StorageClass": {"": {"reclaimPolicy": "Delete", "volumeBindingMode": "Immediate"}},
+    "ValidatingAdmissionPolicy": {"spec": {"failurePolicy": "Fail"}},
+}
+
+ZERO_COUNTS = frozenset(
+    """
+    allocateLoadBalancerNodePorts allowPrivilegeEscalation allowVolumeExpansion attachRequired
+    automountServiceAccountToken backoffLimit completions defaultMode downwardAPI emptyDir enableServiceLinks
+    failedJobsHistoryLimit fsGroup hostUsers immutable labelSelector maxSurge maxUnavailable minAvailable
+    minReplicas mode namespaceSelector optional parallelism podSelector privileged readOnlyRootFilesystem
+    replicas revisionHistoryLimit runAsGroup runAsNonRoot runAsUser shareProcessNamespace
+    stabilizationWindowSeconds status storageClassName successfulJobsHistoryLimit
+    terminationGracePeriodSeconds tolerationSeconds ttlSecondsAfterFinished
+    """.split()
+)
+"""Fields in which `false`, `0`, `""` or `{}` is kept, and says something else than no field."""
+
+FREE_FORM = frozenset(
+    "annotations binaryData data labels matchLabels nodeSelector options parameters selector "
+    "volumeAttributes".split()
+)
+"""Mappings whose empty texts are kept."""
+
+QUANTITY_HOLDERS = frozenset(
+    "capacity default defaultRequest hard limits max maxLimitRequestRatio min overhead podFixed "
+    "requests".split()
+)
+QUANTITY_FIELDS = frozenset(
+    {
+        ("emptyDir", "sizeLimit"),
+        ("resourceFieldRef", "divisor"),
+        ("target", "averageValue"),
+        ("target", "value"),
+    }
+)

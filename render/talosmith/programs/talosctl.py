@@ -73,17 +73,6 @@ def generate_config(
     return _checked(process.run("talosctl", arguments)).stdout
 
 
-def patch_config(config: str, patch: str) -> str:
-    arguments: list[str | Piped] = ["machineconfig", "patch", "/dev/stdin", Piped(patch, "--patch=@")]
-    result = process.run("talosctl", arguments, stdin=config)
-    if result.code:
-        raise ProgramError(
-            "talosctl could not patch a config that it made; its message is withheld, since it may quote it",
-            fix="try the talosctl that `talosmith tools install` gets, and report this",
-        )
-    return result.stdout
-
-
 def validate(config: str, mode: str) -> list[str]:
     """talosctl's warnings."""
     result = _checked(

@@ -1,0 +1,97 @@
+"""Show what differs on the nodes, ask, then apply the config, sync the manifests and check for drift."""
+
+import argparse
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from talosmith.cli import console, options
+from talosmith.model.durations import parse_duration
+from talosmith.model.errors import TalosmithError
+from talosmith.model.findings import Finding, Report
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help="show the plan; exit 1 if there is work")
+    parser.add_argument("--yes", action="store_true", help="do not ask")
+    parser.add_argument(
+        "--allow",
+        action="append",
+        default=[],
+        metavar="TARGET",
+        help="let this be pruned, renamed or replaced, though that cannot be undone; repeatable",
+    )
+    parser.add_argument(
+        "--node", action="append", default=[], metavar="NAME", help="only this node; repeatable"
+    )
+    parser.add_argument(
+        "--mode",
+        choices=("no-reboot", "auto", "reboot", "staged", "try"),
+        default="no-reboot",
+        help="as for apply-config (default: no-reboot); try keeps the config if the node still answers",
+    )
+    parser.add_argument(
+        "--try-for", metavar="TIME", help="when a node undoes an unconfirmed try (default: 1m)"
+    )
+    parser.add_argument(
+        "--wait", default="10m", metavar="TIME", help="how long to wait for a node or a Job (default: 10m)"
+    )
+    parser.add_argument("--insecure", action="store_true", help="install the nodes that have no config yet")
+    parser.add_argument(
+        "--cert-fingerprint",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="install only on a node whose console shows this; repeatable",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from talosmith.jobs.apply import Options, apply
+    from talosmith.model.objects import Target
+
+    if args.try_for and args.mode != "try":
+        raise TalosmithError("--try-for is for --mode=try", fix="add --mode=try")
+    if args.cert_fingerprint and not args.insecure:
+        raise TalosmithError("--cert-fingerprint is for a first install", fix="add --insecure")
+    if args.insecure and args.mode != "no-reboot":
+        raise TalosmithError("a first install has no modes", fix="leave out --mode or --insecure")
+    chosen = Options(
+        nodes=tuple(args.node),
+        mode=args.mode,
+        dry_run=args.dry_run,
+        yes=args.yes,
+        allow=tuple(map(Target, args.allow)),
+        insecure=args.insecure,
+        fingerprints=tuple(args.cert_fingerprint),
+        wait=parse_duration(args.wait, "--wait"),
+        try_for=parse_duration(args.try_for or "1m", "--try-for"),
+    )
+    return console.show(apply(Path(args.start), options.sources(args), chosen, _Terminal()))
+
+
+class _Terminal:
+    @property
+    def present(self) -> bool:
+        return sys.stdin is not None and sys.stdin.isatty()
+
+    def confirm(self, question: str) -> bool:
+        import termios
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed before the question is no answer to it
+        console.progress("")
+        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    def show(self, report: Report) -> None:
+        console.show(report)
+        sys.stdout.flush()  # the plan comes before the question, also through a pipe
+
+    def notes(self, findings: Iterable[Finding]) -> None:
+        console.notes(findings)
+
+    def say(self, line: str) -> None:
+        console.say(line)
+
+    def progress(self, line: str) -> None:
+        console.progress(line)

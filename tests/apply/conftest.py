@@ -1,0 +1,41 @@
+import contextlib
+import os
+
+import pytest
+
+from support.cluster import running_cluster
+from support.commands import program
+from support.site import MARK, Site
+from talosmith.pipeline.credentials import Authorities
+
+_LEFT_BY_A_TEST = (
+    MARK,
+    "/api/v1/namespaces/kube-system/configmaps/talos-bootstrap-manifests-inventory",
+    "/api/v1/namespaces/kube-system/pods?gracePeriodSeconds=0",
+    "/api/v1/namespaces/default/configmaps",
+    "/api/v1/namespaces/default/secrets",
+    "/apis/batch/v1/namespaces/default/jobs?propagationPolicy=Background",
+    "/api/v1/nodes",
+)
+
+
+@pytest.fixture(scope="session")
+def authorities(_seed_repository):
+    key = {"SOPS_AGE_KEY_FILE": str(_seed_repository.key_file)}
+    bundle = _seed_repository.root / "bootstrap" / "talos-secrets.sops.yaml"
+    return Authorities.from_bundle(program("sops", "decrypt", bundle, env=os.environ | key))
+
+
+@pytest.fixture(scope="session")
+def bundled_cluster(authorities):
+    """An API server whose CA is the one in the `repo` fixture's bundle."""
+    with running_cluster(authority=authorities.kubernetes) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def site(repo, bundled_cluster, authorities):
+    with contextlib.ExitStack() as stack:
+        yield Site(repo, bundled_cluster, authorities, stack)
+    for path in _LEFT_BY_A_TEST:
+        bundled_cluster.api.request("DELETE", path)

@@ -1,0 +1,98 @@
+"""A repository with its cluster: Talos stand-ins in front of a real API server."""
+
+import contextlib
+import os
+import pty
+import select
+import subprocess
+from datetime import timedelta
+
+from support.commands import TALOSMITH, Outcome
+from support.talos_api import TalosApi
+from support.talos_node import TalosNode
+from talosmith.jobs.render import render
+from talosmith.programs.sources import Sources
+from talosmith.repo.repository import Repository
+
+ADDRESSES = {"cp1": "192.0.2.11", "cp2": "192.0.2.12", "w1": "192.0.2.21"}
+NOWHERE = "https://127.0.0.1:9"
+MARK = "/api/v1/namespaces/kube-system/configmaps/talosmith-sync-pending"
+
+
+class Site:
+    def __init__(self, repo, cluster, authorities, stack: contextlib.ExitStack):
+        self.repo, self.cluster, self.authorities, self._stack = repo, cluster, authorities, stack
+
+    def start(self, *names, installed=True, authority=None, **options):
+        """Nodes that run what the repository renders now. The default is cp1 alone."""
+        names = names or ("cp1",)
+        roles = {name: "controlplane" if name.startswith("cp") else "worker" for name in names}
+        # Only `access` leads anywhere, so a call that does not heed it fails.
+        self.repo.configure(
+            endpoint=NOWHERE, nodes=[{"name": n, "role": roles[n], "address": ADDRESSES[n]} for n in names]
+        )
+        repository = Repository.open(self.repo.root)
+        files = render(repository, Sources(offline=True)).files if installed else {}
+        self.nodes = {
+            name: TalosNode(name, ADDRESSES[name], files.get(f"{name}.yaml"), cluster=self.cluster, **options)
+            for name in names
+        }
+        kubeconfig = self.authorities.kubeconfig(repository.cluster, timedelta(hours=1))
+        self.talos = self._stack.enter_context(
+            TalosApi(authority or self.authorities.talos, list(self.nodes.values()), kubeconfig)
+        )
+        self.access(self.cluster.url)
+        return self.nodes[names[0]]
+
+    def access(self, kubernetes):
+        self.repo.configure(access={"talos": self.talos.address, "kubernetes": kubernetes})
+
+    def apply(self, *flags):
+        return self.repo.run("apply", *flags)
+
+    def command(self, *flags):
+        return [*TALOSMITH, "-C", str(self.repo.root), "--offline", "apply", *flags]
+
+    def at_a_terminal(self, answer, *flags):
+        """`answer` gets each question, and gives the reply."""
+        ours, theirs = pty.openpty()
+        pipes = {"stdin": theirs, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with subprocess.Popen(self.command(*flags), **pipes) as child:
+            heard = b""
+            while select.select([child.stderr], [], [], 120)[0] and (more := child.stderr.read1()):
+                heard += more
+                if heard.endswith(b"[y/N] "):
+                    os.write(ours, answer(heard.decode().split("[y/N] ")[-2]).encode() + b"\n")
+            out = child.communicate(timeout=60)[0].decode()
+        os.close(ours)
+        os.close(theirs)
+        return Outcome(child.returncode, out, heard.decode())
+
+    def live(self, kind, name, api_version="v1", namespace="default"):
+        metadata = {"name": name, "namespace": namespace}
+        return self.cluster.api.read({"apiVersion": api_version, "kind": kind, "metadata": metadata})
+
+    def finish_job(self, name):
+        conditions = [{"type": each, "status": "True"} for each in ("SuccessCriteriaMet", "Complete")]
+        times = dict.fromkeys(("startTime", "completionTime"), "2026-01-01T00:00:00Z")
+        response = self.cluster.api.request(
+            "PATCH",
+            f"/apis/batch/v1/namespaces/default/jobs/{name}/status",
+            {"status": {"conditions": conditions, "succeeded": 1, **times}},
+            content_type="application/merge-patch+json",
+        )
+        assert response.ok, response.message
+
+    @property
+    def untouched(self):
+        return not any(node.applied for node in self.nodes.values()) and not self.cluster.api.get(MARK)
+
+    @property
+    def synced(self):
+        """Only `upgrade-k8s` asks for a kubeconfig."""
+        return any(method == "Kubeconfig" for _, method in self.talos.calls)
+
+
+def settings(value, name="settings"):
+    metadata = f"{{name: {name}, namespace: default}}"
+    return f"apiVersion: v1\nkind: ConfigMap\nmetadata: {metadata}\ndata: {{level: {value}}}\n"

@@ -1,0 +1,181 @@
+"""A loopback stand-in for the Talos API, which the real talosctl can talk to.
+
+One port serves all its nodes, as a control plane relays to the others: a node's address is only a name
+in the request, and is never dialled.
+"""
+
+import io
+import json
+import os
+import tarfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+from cryptography import x509
+
+from support.protobuf import decode, encode
+from support.talos_node import MODES, RefusedError
+from talosmith.model import certificates
+from talosmith.programs.sandbox import free_ports
+
+# gRPC reads these as it loads. It would log each refused handshake, and each program that a test starts.
+os.environ.update(GRPC_VERBOSITY="NONE", GRPC_ENABLE_FORK_SUPPORT="0")
+
+import grpc
+
+_DAY = timedelta(days=1)
+_DEFINITIONS = {
+    "MachineConfigs.config.talos.dev": ("config", "machineconfig"),
+    "Manifests.kubernetes.talos.dev": ("controlplane", "manifests"),
+    "MachineStatuses.runtime.talos.dev": ("runtime", "machinestatus"),
+    "HostnameStatuses.net.talos.dev": ("network", "hostname"),
+    "ExtensionStatuses.runtime.talos.dev": ("runtime", "extensions"),
+}
+_CREATED, _UPDATED, _DESTROYED = range(3)
+
+
+class TalosApi:
+    def __init__(self, authority, nodes, kubeconfig=""):
+        """`authority` is the bundle's `certs.os`. `nodes` are `TalosNode`s; the first one listens."""
+        self.authority, self.nodes, self.kubeconfig = authority, nodes, kubeconfig
+        self.address = f"127.0.0.1:{free_ports(1)[0]}"
+        self.calls = []
+        """The node's name and the method's, for each call."""
+        self.clients = []
+        """The certificate of each call."""
+        self.on_call = lambda node, method: None
+        self._pool = ThreadPoolExecutor(16)
+
+    def __enter__(self):
+        self._start()
+        return self
+
+    def __exit__(self, *error):
+        self._server.stop(0).wait()
+        self._pool.shutdown()
+        for node in self.nodes:
+            node.cancel_undo()
+
+    def _start(self):
+        self._secured = self.nodes[0].running is not None
+        issuer = self.authority if self._secured else certificates.authority("maintenance", _DAY)
+        self.identity = certificates.issue(issuer, "apid", _DAY, addresses=["127.0.0.1"])
+        credentials = grpc.ssl_server_credentials(
+            [(self.identity.key.encode(), self.identity.certificate.encode())],
+            self.authority.certificate.encode() if self._secured else None,
+            require_client_auth=self._secured,
+        )
+        single, stream = grpc.unary_unary_rpc_method_handler, grpc.unary_stream_rpc_method_handler
+        services = {
+            "machine.MachineService": {
+                "Version": (single, self._version),
+                "ApplyConfiguration": (single, self._apply),
+                "Kubeconfig": (stream, self._kubeconfig),
+            },
+            "cosi.resource.State": {
+                "Get": (single, self._get),
+                "List": (stream, self._list),
+                "Watch": (stream, self._watch),
+            },
+        }
+        handlers = [
+            grpc.method_handlers_generic_handler(
+                service, {name: kind(self._routed(name, work)) for name, (kind, work) in methods.items()}
+            )
+            for service, methods in services.items()
+        ]
+        self._server = grpc.server(
+            self._pool, handlers, options=[("grpc.max_receive_message_length", 32 << 20)]
+        )
+        self._server.add_secure_port(self.address, credentials)
+        self._server.start()
+
+    def _restart(self):
+        self._server.stop(5).wait()
+        self._start()
+
+    def _routed(self, method, work):
+        def handle(request, context):
+            metadata = dict(context.invocation_metadata())
+            target = metadata.get("node") or metadata.get("nodes") or self.nodes[0].address
+            node = next((each for each in self.nodes if each.address == target), None)
+            if node is None or node.down:
+                cause = f"dial tcp {target}:50000: connect: no route to host"
+                context.abort(grpc.StatusCode.UNAVAILABLE, f'connection error: desc = "transport: {cause}"')
+            if self._secured:
+                self.clients.append(
+                    x509.load_pem_x509_certificate(context.auth_context()["x509_pem_cert"][0])
+                )
+                sensitive = method in ("ApplyConfiguration", "Kubeconfig") or b"MachineConfigs" in request
+                if sensitive and "O=os:admin" not in self.clients[-1].subject.rfc4514_string():
+                    context.abort(grpc.StatusCode.PERMISSION_DENIED, "not authorized")
+            self.calls.append((node.name, method))
+            self.on_call(node, method)
+            return work(node, decode(request), context)
+
+        return handle
+
+    def _version(self, node, request, context):
+        return encode((1, encode((2, encode((1, node.talos))))))
+
+    def _apply(self, node, request, context):
+        assert not request.get(5), "a dry run cancels the undoing of a try"
+        mode = request.get(4, 0)
+        try:
+            node.apply(request[1].decode(), MODES[mode], decode(request.get(6, b"")).get(1, 60))
+        except RefusedError as error:
+            context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
+        if not self._secured:
+            self._pool.submit(self._restart)
+        return encode((1, encode((3, mode), (4, "Applied configuration"))))
+
+    def _kubeconfig(self, node, request, context):
+        data = io.BytesIO()
+        with tarfile.open(fileobj=data, mode="w:gz") as tar:
+            member = tarfile.TarInfo("kubeconfig")
+            member.size = len(self.kubeconfig.encode())
+            tar.addfile(member, io.BytesIO(self.kubeconfig.encode()))
+        yield encode((2, data.getvalue()))
+
+    def _get(self, node, request, context):
+        found = _resources(node, request).get(request[3].decode())
+        return encode((1, found)) if found else context.abort(grpc.StatusCode.NOT_FOUND, "doesn't exist")
+
+    def _list(self, node, request, context):
+        for each in _resources(node, request).values():
+            yield encode((1, each))
+
+    def _watch(self, node, request, context):
+        def event(resource, kind):
+            return encode((1, encode((1, resource), (2, kind))))
+
+        id = request[3].decode()
+        seen = _resources(node, request)[id]
+        yield b""
+        yield event(seen, _CREATED)
+        while context.is_active():
+            if (now := _resources(node, request)[id]) != seen:
+                kinds = (_DESTROYED, _CREATED) if id == "kubelet" else (_UPDATED,)  # a service restarts
+                yield from (event(now, kind) for kind in kinds)
+                seen = now
+            time.sleep(0.02)
+
+
+def _resources(node, request):
+    namespace, type = request[1].decode(), request[2].decode()
+    if type.startswith("ResourceDefinitions"):
+        found = {
+            name.lower(): (1, encode((1, name), (2, name.partition(".")[0]), (3, home), (5, alias)), {})
+            for name, (home, alias) in _DEFINITIONS.items()
+        }
+    else:
+        found = node.resources(type.partition(".")[0])
+    note = encode((1, "talos.dev/yaml-spec"), (2, "1")) if namespace == "config" else None
+    return {
+        id: encode(
+            (1, encode((1, namespace), (2, type), (3, id), (4, str(version)), (6, "running"), (11, note))),
+            (2, encode((1, proto), (2, json.dumps(value, ensure_ascii=False)))),
+        )
+        for id, (version, proto, value) in found.items()
+    }

@@ -28,6 +28,11 @@ def to_dotted(path: Sequence[str | int]) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
 
 
+def last_key(path: Sequence[str | int]) -> str:
+    """The name of a field, or of the list that holds it."""
+    return next(step for step in reversed(path) if isinstance(step, str))
+
+
 def lookup(value: Any, *path: str | int, default: Any = None) -> Any:
     """The value at a path, or `default` where it is null or the way there has another shape."""
     found = find(value, path)

@@ -19,6 +19,9 @@ NOT_SENT = 1
 
 _UNKNOWN_FIELD = re.compile(r'unknown field "(.*)"')
 _UNDECLARED_FIELD = re.compile(r"(?:^|\s)\.(\S.*?): field not declared in schema", re.MULTILINE)
+# The server quotes a whole struct before it says what is wrong with it; after a patch, the whole object.
+_STRUCT = re.compile(r'^Invalid value: ("object"|null|[\w.*&\[\]]*[{\[].*[}\]]): ', re.DOTALL)
+_QUOTED = re.compile(r'^Invalid value: "([^"\\]|\\.)*": ')
 _ABOUT_A_SECRET = ("apiVersion", "kind", "metadata", "type", "immutable")
 
 
@@ -56,9 +59,9 @@ def causes_of(response: Response) -> tuple[Cause, ...]:
     for each in lookup(response.body, "details", "causes", default=[]):
         field, text = str(each.get("field") or "").replace("<nil>", ""), str(each.get("message"))
         if "some validation rules were not checked" not in text:
-            # The server quotes a whole struct before it says what is wrong with it.
-            text = re.sub(r'^Invalid value: ("object"|null|[\w.*&\[\]]*[{\[].*[}\]]): ', "", text, flags=re.S)
-            causes.append(Cause(field, text))
+            causes.append(
+                Cause("", _QUOTED.sub("", text)) if field == "patch" else Cause(field, _STRUCT.sub("", text))
+            )
     return tuple(dict.fromkeys(causes)) or (Cause("", response.message),)
 
 
@@ -81,11 +84,10 @@ def blanked(body: Body) -> Body | None:
     """A Secret, SopsSecret or the like with harmless data of the same shape; None for other kinds."""
     if not body["kind"].endswith("Secret"):
         return None
-    if body["kind"] != "Secret":
-        return dict(_blank_data(body))
-    annotations = lookup(body, "metadata", "annotations")
-    twin = {key: value if key in _ABOUT_A_SECRET else _blank(value, key) for key, value in body.items()}
-    if annotations:  # kubectl's last-applied annotation repeats the data
+    twin: Body = _blank_data(body)
+    if body["kind"] == "Secret":
+        twin = {key: value if key in _ABOUT_A_SECRET else _blank(value, key) for key, value in body.items()}
+    if annotations := lookup(body, "metadata", "annotations"):  # the last-applied one repeats the data
         twin["metadata"] = body["metadata"] | {"annotations": _blank(annotations, "")}
     return twin
 

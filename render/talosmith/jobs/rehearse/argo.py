@@ -5,21 +5,21 @@ from dataclasses import replace
 from typing import Any
 
 from talosmith.jobs.rehearse.answers import Answer
-from talosmith.jobs.rehearse.server import Server
+from talosmith.jobs.rehearse.server import Server, annotated
 from talosmith.jobs.rehearse.talos import definitions_first
 from talosmith.model.objects import KubeObject
-from talosmith.model.paths import lookup, with_value
+from talosmith.model.paths import lookup
 from talosmith.pipeline.deploy import App
 
 _MANAGER = "argocd-controller"
-_LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def sync(server: Server, apps: list[App]) -> list[tuple[App, Answer]]:
     """The apps are pooled, since one that needs another's CRD or Namespace succeeds on a retry."""
     owned = [(app, each) for app in apps for each in app.objects]
     declared = {each.id for _, each in owned}
-    made = [(app, namespace_of(app)) for app in apps if app.creates_namespace or app.sync_options is None]
+    made = [(app, _namespace_of(app)) for app in apps if app.creates_namespace or app.sync_options is None]
     made = [
         (app, each)
         for app, each in made
@@ -37,7 +37,7 @@ def sync(server: Server, apps: list[App]) -> list[tuple[App, Answer]]:
     return [(owners[id(answer.object)], answer) for answer in server.write_all(objects, write)]
 
 
-def namespace_of(app: App) -> KubeObject:
+def _namespace_of(app: App) -> KubeObject:
     metadata = {"name": app.namespace, "labels": dict(app.namespace_labels)}
     return KubeObject({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}, app.file, app.line)
 
@@ -47,25 +47,25 @@ def _write(server: Server, each: KubeObject, app: App) -> Answer:
     # Nothing says how an app with no Application is applied, so it gets the method with no size limit.
     options = {*own, *(("ServerSideApply=true",) if app.sync_options is None else app.sync_options)}
     is_hook = each.annotation("argocd.argoproj.io/hook") or each.annotation("helm.sh/hook")
-    if (is_hook or {"Replace=true", "Force=true"} <= options) and not holds_others(each):
+    if (is_hook or {"Replace=true", "Force=true"} <= options) and not _holds_others(each):
         server.delete(each)
     if "Replace=true" in options:
         return server.write(each, "replace" if server.live(each) else "create", _MANAGER)
     if "ServerSideApply=true" in options and "ServerSideApply=false" not in own:
         return _apply(server, each)
     # Client-side apply keeps a copy of the object in an annotation, for which big CRDs are too big.
-    body = with_value(each.body, _LAST_APPLIED, json.dumps(each.body, separators=(",", ":")))
+    sent = annotated(each, _LAST_APPLIED, json.dumps(each.body, separators=(",", ":")))
     if live := server.live(each):
-        before = json.loads(lookup(live, *_LAST_APPLIED, default="{}"))
-        return server.write(each.changed(_with_removals(body, before)), "merge", _MANAGER)
-    return server.write(each.changed(body), "create", _MANAGER)
+        before = json.loads(lookup(live, "metadata", "annotations", _LAST_APPLIED, default="{}"))
+        return server.write(each.changed(_with_removals(sent.body, before)), "merge", _MANAGER)
+    return server.write(sent, "create", _MANAGER)
 
 
 def _apply(server: Server, each: KubeObject) -> Answer:
     return server.write(each, "apply", _MANAGER)
 
 
-def holds_others(each: KubeObject) -> bool:
+def _holds_others(each: KubeObject) -> bool:
     return each.id[:2] in (("", "Namespace"), ("apiextensions.k8s.io", "CustomResourceDefinition"))
 
 

@@ -7,16 +7,16 @@ from talosmith.jobs.rehearse.answers import NOT_SENT, NOT_SERVED, Answer, Cause,
 from talosmith.model.errors import ClusterError
 from talosmith.model.objects import Body, KubeObject, identify
 from talosmith.model.paths import lookup, with_value
-from talosmith.model.scopes import defined_kind
+from talosmith.model.scopes import GroupKind, defined_kind
 from talosmith.programs import process
 from talosmith.programs.kubernetes import Api, Resource, Response
 
 # The server picks these up in the background: policies once a second, the rest as they come.
 _SECONDS_TO_TAKE_EFFECT = {
-    "ValidatingAdmissionPolicy": 1.5,
-    "ValidatingAdmissionPolicyBinding": 1.5,
-    "MutatingAdmissionPolicy": 1.5,
-    "MutatingAdmissionPolicyBinding": 1.5,
+    "ValidatingAdmissionPolicy": 1.2,
+    "ValidatingAdmissionPolicyBinding": 1.2,
+    "MutatingAdmissionPolicy": 1.2,
+    "MutatingAdmissionPolicyBinding": 1.2,
     "CustomResourceDefinition": 0.3,
     "LimitRange": 0.2,
     "Namespace": 0.2,
@@ -31,6 +31,7 @@ class Server:
     def __init__(self, api: Api) -> None:
         self.api = api
         self._settled = 0.0
+        self._new_crds: dict[GroupKind | None, KubeObject] = {}
 
     def resource(self, each: KubeObject) -> Resource | None:
         api_version = each.body["apiVersion"]
@@ -56,8 +57,10 @@ class Server:
             return Answer(each, verb, NOT_SERVED)
         if _unsendable(each):
             return Answer(
-                each, verb, NOT_SENT, (Cause("metadata", "a name may not be . or .., or hold a /"),)
+                each, verb, NOT_SENT, (Cause("metadata", "a name may not be . or .., or hold / or %"),)
             )
+        if verb == "create" and (crd := self._new_crds.pop(each.id[:2], None)):
+            self._backdate(crd)
         query = f"?fieldManager={manager}" + "&force=true" * (verb == "apply")
         trial = f"{query}&dryRun=All"
         # What would make the server call a Pod is only tried: its address may well be a real cluster's.
@@ -97,6 +100,7 @@ class Server:
             for answer in written:
                 if answer and answer.ok:
                     self._await_served(answer.object)
+                    self._new_crds[defined_kind(answer.object)] = answer.object
             answers.extend(written)
             crds.clear()
 
@@ -131,6 +135,15 @@ class Server:
                 break
         return response
 
+    def _backdate(self, crd: KubeObject) -> None:
+        """For 5 s after a CRD is established, each create of its kind waits 2 s for other API servers."""
+        conditions = lookup(self.live(crd), "status", "conditions", default=[])
+        older = [each | {"lastTransitionTime": "2020-01-01T00:00:00Z"} for each in conditions]
+        if resource := self.resource(crd):
+            path, patch = f"{resource.path(name=crd.id.name)}/status", {"status": {"conditions": older}}
+            self.api.request("PATCH", path, patch, content_type=_PATCH_TYPES["merge"])
+            time.sleep(0.05)
+
     def _await_served(self, crd: KubeObject) -> None:
         group, kind = defined_kind(crd) or ("", "")
         served = [each["name"] for each in crd.body["spec"]["versions"] if each.get("served")]
@@ -145,6 +158,13 @@ class Server:
                     fix=f"allow more seconds with {process.TIMEOUT_VARIABLE}",
                 )
             time.sleep(0.05)
+
+
+def annotated(each: KubeObject, name: str, value: str) -> KubeObject:
+    """Annotations that are not a mapping stay as they are, for the server to reject."""
+    if not isinstance(lookup(each.body, "metadata", "annotations"), dict | None):
+        return each
+    return each.changed(with_value(each.body, ("metadata", "annotations", name), value))
 
 
 def is_aggregated(each: KubeObject) -> bool:
@@ -166,4 +186,6 @@ def _inert(each: KubeObject) -> Body | None:
 
 
 def _unsendable(each: KubeObject) -> bool:
-    return any(name in (".", "..") or "/" in name for name in (each.id.namespace, each.id.name))
+    return any(
+        name in (".", "..") or {"/", "%"}.intersection(name) for name in (each.id.namespace, each.id.name)
+    )

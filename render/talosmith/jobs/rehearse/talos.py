@@ -4,17 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from talosmith.jobs.rehearse.answers import NOT_SENT, NOT_SERVED, Answer, Cause
-from talosmith.jobs.rehearse.server import Server
+from talosmith.jobs.rehearse.server import Server, annotated
 from talosmith.model.components import ExternalManifest, InlineManifest
 from talosmith.model.inventory import INVENTORY
 from talosmith.model.objects import KubeObject
-from talosmith.model.paths import lookup, with_value
 from talosmith.model.scopes import defined_kind, is_built_in
 from talosmith.model.versions import PRUNES_SINCE, TYPED_MANIFESTS_SINCE, Minor, Version
 from talosmith.programs.kubernetes import Api
 
 _INVENTORY = INVENTORY["metadata"]["name"]
-_OWNER = ("metadata", "annotations", "config.k8s.io/owning-inventory")
+_OWNER = "config.k8s.io/owning-inventory"
 _SKIPPED = (NOT_SERVED, 400, 405, 422)
 
 
@@ -93,8 +92,8 @@ def definitions_first(objects: Sequence[KubeObject]) -> list[KubeObject]:
 
 
 def _apply(server: Server, each: KubeObject, *, dry_run: bool = False) -> Answer:
-    if lookup(each.body, *_OWNER, default=_INVENTORY) != _INVENTORY:
-        text = f"Talos refuses an object whose {_OWNER[-1]} is not its own"
+    if each.annotation(_OWNER) not in ("", _INVENTORY):
+        text = f"Talos refuses an object whose {_OWNER} is not its own"
         return Answer(each, "apply", 400, (Cause("metadata.annotations", text),))
-    answer = server.write(each.changed(with_value(each.body, _OWNER, _INVENTORY)), "apply", dry_run=dry_run)
+    answer = server.write(annotated(each, _OWNER, _INVENTORY), "apply", dry_run=dry_run)
     return replace(answer, object=each)

@@ -59,6 +59,13 @@ def checkout(root: Path, commit: str, folders: Sequence[str] = (".",)) -> Iterat
         yield Path(folder)
 
 
+def origin(root: Path) -> str | None:
+    """The address of the remote `origin`, if `root` is the top of a clone that has one."""
+    if not (root / ".git").exists():
+        return None
+    return _git(root, "config", "--get", "remote.origin.url").stdout.strip() or None
+
+
 def _contents(batch: bytes) -> Iterator[bytes | None]:
     position = 0
     while position < len(batch):

@@ -4,7 +4,6 @@ import base64
 import os
 import re
 import secrets
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +34,13 @@ class Created:
     """Where the new age key is, if one was made."""
 
 
+@dataclass(frozen=True)
+class NewKey:
+    key: age.AgeKey
+    file: Path
+    """Where it will be."""
+
+
 def init(
     root: Path,
     *,
@@ -47,29 +53,37 @@ def init(
     _check_arguments(name, endpoint, recipient, repository)
     templates = read_templates(SCAFFOLD)
     refuse_existing(root, [*templates, BUNDLE_FILE, CA_FILE])
-    key = None if recipient else age.generate()
-    key_file = _key_place(root, name, key_file) if key else None
+    key = None if recipient else new_key(root, name, key_file)
     cluster_key = age.generate()
     variables = {
         "name": name,
         "endpoint": endpoint,
         "address": urlsplit(endpoint).hostname,
         "repository": repository,
-        "operator_recipient": key.recipient if key else recipient,
+        "operator_recipient": key.key.recipient if key else recipient,
         "cluster_recipient": cluster_key.recipient,
         "cluster_key": cluster_key.secret,
     }
     files = new_repository(templates, variables)
-    if key and key_file:
-        key_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_whole(key_file, key.file_text.encode(), 0o600)
+    return create(root, files, key)
+
+
+def new_key(root: Path, name: str, chosen: Path | None) -> NewKey:
+    return NewKey(age.generate(), _key_place(root, name, chosen))
+
+
+def create(root: Path, files: Mapping[str, str], key: NewKey | None) -> Created:
+    """Write the files, and the key that opens them."""
+    if key:
+        key.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_whole(key.file, key.key.file_text.encode(), 0o600)
     try:
         create_files(root, files)
     except BaseException:
-        if key_file:
-            key_file.unlink()  # it opens nothing
+        if key:
+            key.file.unlink()  # it opens nothing
         raise
-    return Created(sorted(files), key_file)
+    return Created(sorted(files), key.file if key else None)
 
 
 def read_templates(folder: Path) -> dict[str, str]:
@@ -80,21 +94,33 @@ def read_templates(folder: Path) -> dict[str, str]:
     }
 
 
+def fill_in(template: str, path: str, variables: Mapping[str, Any]) -> str:
+    variables = {**variables, "random_secret": lambda length: secrets.token_urlsafe(length)[:length]}
+    return jinja.expand(template, variables, path, scaffold=True)
+
+
+def ca_certificate(bundle: str) -> str:
+    return base64.b64decode(yaml.load(bundle, BUNDLE_FILE)["certs"]["k8s"]["crt"]).decode()
+
+
 def new_repository(templates: Mapping[str, str], variables: Mapping[str, Any]) -> dict[str, str]:
     """The templates filled in, with a new secrets bundle and its CA, and every `*.sops.yaml` encrypted."""
-    variables = {**variables, "random_secret": lambda length: secrets.token_urlsafe(length)[:length]}
-    files = {path: jinja.expand(text, variables, path, scaffold=True) for path, text in templates.items()}
+    files = {path: fill_in(text, path, variables) for path, text in templates.items()}
     config_version = ClusterFile(SourceFile(CLUSTER_FILES[0], files[CLUSTER_FILES[0]])).cluster.config_version
     assert config_version, "every scaffold sets configVersion"
     files[BUNDLE_FILE] = talosctl.generate_secrets(config_version)
-    files[CA_FILE] = base64.b64decode(
-        yaml.load(files[BUNDLE_FILE], BUNDLE_FILE)["certs"]["k8s"]["crt"]
-    ).decode()
+    files[CA_FILE] = ca_certificate(files[BUNDLE_FILE])
     secret = [path for path in files if SourceFile(path, "").is_sops]
-    with tempfile.TemporaryDirectory(prefix="talosmith-") as folder:
-        Path(folder, ".sops.yaml").write_text(files[".sops.yaml"], "utf-8")  # only the rules: no secret
-        encrypted = process.parallel(lambda path: sops.encrypt(files[path], path, Path(folder)), secret)
+    encrypted = process.parallel(lambda path: sops.encrypt_by(files[path], path, files[".sops.yaml"]), secret)
     return files | dict(zip(secret, encrypted, strict=True))
+
+
+def check_recipient(recipient: str | None) -> None:
+    if recipient is not None and not _RECIPIENTS.fullmatch(recipient):
+        # Not quoted: it may be the private key, given by mistake.
+        raise TalosmithError(
+            "--age is not an age recipient", fix="give the public key, which starts with age1"
+        )
 
 
 def _check_arguments(name: str, endpoint: str, recipient: str | None, repository: str) -> None:
@@ -107,11 +133,7 @@ def _check_arguments(name: str, endpoint: str, recipient: str | None, repository
         has_port = None
     if not has_port:
         raise TalosmithError("--endpoint needs a host and a port", fix="write it as https://192.0.2.10:6443")
-    if recipient is not None and not _RECIPIENTS.fullmatch(recipient):
-        # Not quoted: it may be the private key, given by mistake.
-        raise TalosmithError(
-            "--age is not an age recipient", fix="give the public key, which starts with age1"
-        )
+    check_recipient(recipient)
     if not _REPOSITORY.fullmatch(repository):
         raise TalosmithError(f"--github {repository!r} is not a repository", fix="write it as OWNER/NAME")
 

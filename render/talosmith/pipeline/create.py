@@ -1,12 +1,13 @@
-"""Adding files to a user's repository: all of them or none, and never over one that is there."""
+"""Changing a user's repository: every file or none, and never over what talosmith has not read."""
 
 import contextlib
 import os
+import stat
 from collections.abc import Mapping
 from pathlib import Path
 
 from talosmith.model.errors import TalosmithError
-from talosmith.programs.cache import staged
+from talosmith.programs.cache import write_whole
 
 
 def refuse_existing(root: Path, paths: list[str]) -> None:
@@ -20,19 +21,45 @@ def refuse_existing(root: Path, paths: list[str]) -> None:
 
 def create_files(root: Path, files: Mapping[str, str]) -> None:
     """`files` are by their path from `root`. One that starts with `#!` is made executable."""
-    refuse_existing(root, list(files))
+    change_files(root, {name: text.encode() for name, text in files.items()}, {})
+
+
+def change_files(root: Path, files: Mapping[str, bytes | None], before: Mapping[str, bytes]) -> None:
+    """None removes a file. `before` has each file that is replaced or removed, as it was read."""
+    refuse_existing(root, [name for name in files if name not in before])
     try:
+        for name in files.keys() & before.keys():
+            if (root / name).read_bytes() != before[name]:
+                raise TalosmithError(
+                    "it was changed meanwhile", file=name, fix="nothing was written; try again"
+                )
         with contextlib.ExitStack() as undo:
-            for name, text in files.items():
-                path = root / name
-                for folder in reversed([each for each in path.parents if not each.exists()]):
-                    folder.mkdir()
-                    undo.callback(folder.rmdir)
-                with staged(path, text.encode(), 0o755 if text.startswith("#!") else 0o644) as temporary:
-                    temporary.rename(path)
-                undo.callback(path.unlink)
+            # Removals come last, so that even a crash loses nothing.
+            for name, data in sorted(files.items(), key=lambda item: item[1] is None):
+                if name in before:
+                    _replace(root / name, data, before[name], undo)
+                elif data is not None:
+                    _create(root / name, data, undo)
             undo.pop_all()
     except OSError as error:
         raise TalosmithError(
             f"cannot write to {root}: {error.strerror}", fix="nothing was changed; try again"
         ) from None
+
+
+def _create(path: Path, data: bytes, undo: contextlib.ExitStack) -> None:
+    for folder in reversed([each for each in path.parents if not each.exists()]):
+        folder.mkdir()
+        undo.callback(folder.rmdir)
+    write_whole(path, data, 0o755 if data.startswith(b"#!") else 0o644)
+    undo.callback(path.unlink)
+
+
+def _replace(path: Path, data: bytes | None, old: bytes, undo: contextlib.ExitStack) -> None:
+    mode = stat.S_IMODE(path.stat().st_mode)
+    if data is None:
+        path.unlink()
+    else:
+        path = path.resolve()  # a link stays a link
+        write_whole(path, data, mode)
+    undo.callback(write_whole, path, old, mode)

@@ -54,6 +54,21 @@ def template(
     return result.stdout
 
 
+def htpasswd(user: str, password: str) -> str:
+    """A line for an htpasswd file. Python has no bcrypt, and helm's templates do."""
+    with tempfile.TemporaryDirectory(prefix="talosmith-") as folder:
+        Path(folder, "Chart.yaml").write_text("{apiVersion: v2, name: htpasswd, version: 1.0.0}")
+        Path(folder, "templates").mkdir()
+        Path(folder, "templates", "line.yaml").write_text(
+            "line: {{ htpasswd .Values.user .Values.password }}"
+        )
+        values = yaml.dump({"user": user, "password": password})
+        output = template(
+            Path(folder), release="a", namespace="a", values=values, kubernetes=Version(1, 30, 0)
+        )
+    return str(yaml.load(output, "helm's output")["line"])
+
+
 def pull(ref: ChartRef) -> bytes:
     """A chart's archive, fetched with the user's credentials."""
     with tempfile.TemporaryDirectory(prefix="talosmith-") as folder:

@@ -1,14 +1,22 @@
-"""Write a new repository: the reference cluster, with your names and keys. Nothing is overwritten."""
+"""Write a new repository: the reference cluster with your names and keys, or what a running cluster needs
+(--from-config). Nothing is overwritten."""
 
 import argparse
+import shlex
+import sys
 from pathlib import Path
 
-from talosmith.cli import console
+from talosmith.cli import console, options
 from talosmith.model.errors import TalosmithError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", nargs="?", help="default: the current folder")
+    parser.add_argument(
+        "--from-config",
+        metavar="FILE",
+        help="adopt the cluster that has this control-plane config; - reads it from stdin",
+    )
     parser.add_argument("--name", help="the cluster's name")
     parser.add_argument(
         "--endpoint", metavar="URL", help="the Kubernetes API, such as https://192.0.2.10:6443"
@@ -24,6 +32,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    return _new(args) if args.from_config is None else _adopt(args)
+
+
+def _new(args: argparse.Namespace) -> int:
     from talosmith.jobs.init import DEFAULT_REPOSITORY, init
 
     if not args.name or not args.endpoint:
@@ -40,15 +52,47 @@ def run(args: argparse.Namespace) -> int:
         key_file=args.key_file,
         repository=args.github or DEFAULT_REPOSITORY,
     )
-    lines = [f"wrote {len(created.files)} files to {root}"]
-    if created.key_file:
-        lines += [
-            f"wrote your new age key to {created.key_file}",
-            "  Back it up: without it, nobody can change this cluster.",
-            f"  export SOPS_AGE_KEY_FILE={created.key_file}",
-        ]
+    lines = [f"wrote {len(created.files)} files to {root}", *_about_key(created.key_file)]
     placeholders = "REPLACE, example.com" + ("" if args.github else f" and {DEFAULT_REPOSITORY}")
     console.result(
         "\n".join([*lines, f"next: search the files for {placeholders}, then run `talosmith check`"])
     )
     return 0
+
+
+def _adopt(args: argparse.Namespace) -> int:
+    from talosmith.jobs.adopt import adopt
+    from talosmith.jobs.adopt.running import read_running
+
+    for option in ("name", "endpoint", "github"):
+        if getattr(args, option):
+            raise TalosmithError(
+                f"--{option} is for a new cluster, and --from-config takes everything from the config",
+                fix="leave one of them out",
+            )
+    if args.from_config in ("-", "/dev/stdin") and sys.stdin.isatty():
+        raise TalosmithError(
+            "nothing is piped in", fix="put `talosctl get machineconfig v1alpha1 -o yaml |` in front"
+        )
+    running = read_running(args.from_config)
+    console.progress("deriving the repository")
+    created, report = adopt(
+        Path(args.folder or args.start),
+        running,
+        options.sources(args),
+        recipient=args.age,
+        key_file=args.key_file,
+    )
+    lines = [f"wrote {path}" for path in created.files] or ["no file was missing, so none was written"]
+    console.result("\n".join([*lines, *_about_key(created.key_file), ""]))
+    return console.show(report)
+
+
+def _about_key(file: Path | None) -> list[str]:
+    if file is None:
+        return []
+    return [
+        f"wrote your new age key to {file}",
+        "  Back it up: without it, nobody can change this cluster.",
+        f"  export SOPS_AGE_KEY_FILE={shlex.quote(str(file))}",
+    ]

@@ -1,0 +1,127 @@
+"""Add a chart (--repo), a preset (NAME alone), or a secret to what is there. If it fails, nothing changes."""
+
+import argparse
+import getpass
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from talosmith.cli import console, options
+from talosmith.model.errors import TalosmithError
+from talosmith.model.findings import count
+
+_MOST_SECRET_BYTES = 1 << 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument("name", metavar="NAME", nargs="?", help="the release's name, or a preset")
+    what.add_argument("--list", action="store_true", help="show the presets")
+    parser.add_argument("--repo", metavar="URL", help="the chart's repository: https://... or oci://...")
+    parser.add_argument("--chart", help="the chart's name there (default: NAME)")
+    parser.add_argument("--version", help="default: the newest stable one")
+    parser.add_argument("--namespace", help="default: NAME")
+    parser.add_argument(
+        "--to", choices=("bootstrap", "deploy"), help="Talos applies bootstrap (default), Argo CD deploy"
+    )
+    parser.add_argument(
+        "--secret",
+        metavar="KEY.PATH",
+        action="append",
+        default=[],
+        help="read this value from the terminal or stdin, and encrypt it; may be repeated",
+    )
+    parser.add_argument(
+        "--yes", action="store_true", help="add the presets that this one needs, without asking"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from talosmith.jobs.add import Request, add
+
+    if args.list:
+        return _list()
+    request = Request(
+        name=args.name,
+        repository=args.repo,
+        chart=args.chart,
+        version=args.version,
+        namespace=args.namespace,
+        layer=args.to,
+        secrets=args.secret,
+    )
+    console.progress(f"adding {args.name}")
+    added = add(Path(args.start), options.sources(args), request, _User(args.yes))
+    console.notes(added.notes)
+    step = "set its values" if args.repo else "search the new files for REPLACE and example"
+    lines = [*(f"added {each}" for each in added.what), *(f"{verb} {path}" for verb, path in added.files)]
+    only_secrets = args.secret and not args.repo
+    console.result(
+        "\n".join([*lines, f"next: {'' if only_secrets else f'{step}, then '}run `talosmith check`"])
+    )
+    return 0
+
+
+def _list() -> int:
+    from talosmith.jobs.add.presets import all_presets
+    from talosmith.report.text import table
+
+    rows = [
+        (each.name, each.ref.version if each.ref else "-", each.layer, each.summary)
+        for each in all_presets().values()
+    ]
+    console.result(table(("PRESET", "VERSION", "LAYER", "WHAT IT IS"), rows))
+    return 0
+
+
+class _User:
+    def __init__(self, yes: bool) -> None:
+        self._yes = yes
+
+    def agrees(self, question: str) -> bool:
+        if self._yes:
+            return True
+        if not sys.stdin.isatty():
+            raise TalosmithError(f"{question}, and there is no terminal to ask on", fix="--yes adds them too")
+        console.progress("")
+        print(f"{question}. Add them too? [Y/n] ", end="", file=sys.stderr, flush=True)
+        answer = sys.stdin.readline()
+        if not answer:
+            raise KeyboardInterrupt
+        return answer.strip().lower() in ("", "y", "yes")
+
+    def secrets(self, questions: Sequence[str]) -> list[str]:
+        console.progress("")
+        try:
+            answers = (
+                [getpass.getpass(f"{each}: ") for each in questions]
+                if sys.stdin.isatty()
+                else _piped(questions)
+            )
+        except EOFError:
+            raise KeyboardInterrupt from None
+        except UnicodeError:
+            raise TalosmithError("a secret is not UTF-8 text", fix="encode it with base64 first") from None
+        for question, answer in zip(questions, answers, strict=True):
+            if not answer:
+                raise TalosmithError(f"the value for {question} is empty", fix="type it, or pipe it in")
+        return answers
+
+
+def _piped(questions: Sequence[str]) -> list[str]:
+    """One secret is all of stdin; several are a line each."""
+    data = sys.stdin.buffer.read(_MOST_SECRET_BYTES + 1)
+    if len(data) > _MOST_SECRET_BYTES:
+        raise TalosmithError(
+            "stdin has more than the 1 MiB that a Secret can hold", fix="pipe in only the secret"
+        )
+    text = data.decode("utf-8-sig")
+    lines = [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")]
+    if len(questions) == 1 and len(lines) > 1:
+        return [text]  # a PEM file needs its last line break; a password from `echo` must lose it
+    if len(lines) != len(questions):
+        raise TalosmithError(
+            f"stdin must give {count(len(questions), 'secret')}, one a line",
+            fix="give these, in this order:\n" + "\n".join(questions),
+        )
+    return lines

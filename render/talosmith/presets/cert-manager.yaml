@@ -1,0 +1,6 @@
+summary: certificates, with a Cloudflare token for DNS-01
+layer: bootstrap
+asks:
+  REPLACE-WITH-YOUR-DNS-TOKEN: a Cloudflare API token that may edit your zone
+files: [bootstrap/cert-manager-values.sops.yaml]
+cluster: [/charts/cert-manager, /externalManifests/cert-manager-crds]

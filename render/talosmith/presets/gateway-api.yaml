@@ -1,0 +1,3 @@
+summary: the Gateway API's CRDs
+layer: bootstrap
+cluster: [/externalManifests/gateway-api]

@@ -1,0 +1,85 @@
+"""The creation rules of .sops.yaml: which one covers a file, and changing them."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from talosmith.model import yaml
+from talosmith.model.errors import InputError
+from talosmith.model.paths import leaves, lookup
+from talosmith.repo import edits
+
+RULES_FILE = ".sops.yaml"
+
+Rule = Mapping[str, Any]
+
+_RULES = "creation_rules"
+_WHAT_IS_SECRET = re.compile(r"(un)?encrypted_(regex|suffix|comment_regex)|mac_only_encrypted|path_regex")
+
+
+def find_rule(text: str, path: str) -> tuple[int, Rule] | None:
+    """The first that matches wins, as in sops."""
+    rules = lookup(yaml.load(text, RULES_FILE), _RULES, default=[])
+    if not isinstance(rules, list) or not all(isinstance(each, dict) for each in rules):
+        raise InputError(f"{_RULES} is not a list of rules", file=RULES_FILE, fix="see sops's documentation")
+    return next(
+        ((i, rule) for i, rule in enumerate(rules) if matches(rule.get("path_regex") or "", path)), None
+    )
+
+
+def require_rule(text: str, path: str) -> tuple[int, Rule]:
+    if found := find_rule(text, path):
+        return found
+    raise InputError(
+        f"no creation rule says to whom {path} is encrypted",
+        file=RULES_FILE,
+        fix=f"add one to {_RULES}, with `path_regex: \\.sops\\.yaml$` and `age:` your recipient",
+    )
+
+
+def matches(regex: str, text: str) -> bool:
+    try:
+        return bool(re.search(str(regex).replace(r"\z", r"\Z"), text))
+    except re.error as error:
+        raise InputError(
+            f"cannot read the regular expression {regex!r}: {error.msg}",
+            file=RULES_FILE,
+            fix="mend it, or write it without what only Go knows",
+        ) from None
+
+
+def keys_of(rule: Rule) -> dict[str, Any]:
+    """To whom it encrypts, without what it encrypts."""
+    return {key: value for key, value in rule.items() if not _WHAT_IS_SECRET.fullmatch(key)}
+
+
+def age_recipients(value: Any) -> set[str]:
+    """In a rule, or in a file's `sops:` block."""
+    texts = (item for path, item in leaves(value) if "age" in path and path[-1] != "enc")
+    return {found for text in texts for found in re.findall(r"\bage1[0-9a-z]+", str(text))}
+
+
+def covering(regex: str | None, names: Iterable[str]) -> str:
+    """`regex`, extended where it does not match a name."""
+    missing = [name for name in dict.fromkeys(names) if not (regex and matches(regex, name))]
+    new = "|".join(re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", name) for name in missing)
+    if regex and (not new or re.fullmatch(r"\^\(([^()\\]|\\.)*\)\$", regex)):
+        return f"{regex[:-2]}|{new})$" if new else regex
+    return f"{regex}|^({new})$" if regex else f"^({new})$"
+
+
+def with_secret_keys(text: str, path: str, names: Iterable[str]) -> str:
+    """The rules, changed so that encrypting `path` afresh encrypts the values of these keys."""
+    index, rule = require_rule(text, path)
+    regex = covering(rule.get("encrypted_regex"), names)
+    if not rule.get("encrypted_regex"):
+        # That rule would hide the pin, and must go on hiding everything in its other files.
+        return with_rule(text, index, f"(^|/){re.escape(path)}$".replace(r"\-", "-"), regex, keys_of(rule))
+    if regex == rule["encrypted_regex"]:
+        return text
+    return edits.put(text, RULES_FILE, (_RULES, index, "encrypted_regex"), regex)
+
+
+def with_rule(text: str, index: int, path_regex: str, encrypted_regex: str, keys: Rule) -> str:
+    rule = {"path_regex": path_regex, "encrypted_regex": encrypted_regex, "mac_only_encrypted": True, **keys}
+    return edits.add_item(text, RULES_FILE, (_RULES,), rule, index=index)

@@ -33,7 +33,11 @@ def upgrade_k8s(cluster: Cluster, node: Node, to: Version) -> list[str]:
 
     `to` is always given: the default is whichever version talosctl was built with.
     """
-    api = ["--endpoint", cluster.kubernetes_access] if cluster.kubernetes_access else []
+    api = []
+    if cluster.kubernetes_access:
+        # talosctl takes no path, and would make a missing port 6443.
+        host = cluster.kubernetes_access.removeprefix("https://").partition("/")[0]
+        api = ["--endpoint", f"https://{host}{'' if ':' in host.rpartition(']')[2] else ':443'}"]
     return ["upgrade-k8s", "--to", str(to), *reach(cluster, node), *api]
 
 

@@ -36,6 +36,7 @@ def write(repo, new):
         ]
     else:
         objects += [namespace("dropped"), config_map("removed"), config_map("moved")]
+        objects += [workload("Job", "expired", ttlSecondsAfterFinished=0)]
     repo.write("bootstrap/objects.yaml", stream(*objects))
     hook = workload("Job", "hook", None, image=f"example.com/app:{new}")
     hook["metadata"]["annotations"] = {"argocd.argoproj.io/hook": "PreSync"}
@@ -84,6 +85,7 @@ def run(request, new_repo):
         ("removed", "left-behind note", "pruned note"),
         ("moved", "", "pruned note"),
         ("dropped", "left-behind note", "pruned error"),
+        ("expired", "", ""),
         ("hook", "", ""),
         ("site-secret", "rejected error", "rejected error"),
         ("odd-annotations", "rejected error", "rejected error"),

@@ -6,6 +6,7 @@ from talosmith.jobs.rehearse.revision import Revision
 from talosmith.jobs.rehearse.verdict import about
 from talosmith.model.findings import Finding, count
 from talosmith.model.objects import CRD, KubeObject
+from talosmith.model.paths import lookup
 from talosmith.model.scopes import defined_kind
 from talosmith.model.versions import PRUNES_SINCE, spell
 from talosmith.model.workloads import WORKLOADS
@@ -17,6 +18,8 @@ def pruning(base: Revision, head: Revision) -> Iterator[Finding]:
     kept, deployed = {each.id for each in head.objects}, {each.id for each in head.deployed}
     talos = head.repository.talos.series
     for each in {each.id: each for each in base.objects if each.id not in kept}.values():
+        if each.id.kind == "Job" and lookup(each.body, "spec", "ttlSecondsAfterFinished") is not None:
+            continue  # it goes by itself
         if talos >= PRUNES_SINCE:
             yield _pruned_by_talos(each, head, moved=each.id in deployed)
         elif each.id not in deployed:
@@ -25,8 +28,9 @@ def pruning(base: Revision, head: Revision) -> Iterator[Finding]:
     # An app that could not be read may still have the object.
     for app in base.deployment.apps if head.deployment.complete else ():
         for each in app.objects:
-            if each.id not in deployed and each.id not in kept:
+            if each.id not in deployed:
                 message = f"it leaves the app {app.name}, and Argo CD deletes it if that app prunes"
+                message += ", though it moves to bootstrap/" * (each.id in kept)
                 yield about(each, "pruned", "warning" if _is_weighty(each) else "note", message)
 
 

@@ -71,10 +71,10 @@ class Rehearsal:
         yield from pruning(base, self._head)
 
     def _stale_job(self, answer: Answer) -> Finding:
-        message = "`upgrade-k8s` cannot update a Job, and fails while the old one is there"
+        message = "`upgrade-k8s` cannot update a Job, so it fails while this one exists"
         seconds = lookup(self._server.live(answer.object), "spec", "ttlSecondsAfterFinished")
         if seconds is not None:
-            return about(answer.object, "immutable", "note", f"{message}: until {seconds} s after it ends")
+            return about(answer.object, "immutable", "note", f"{message}, up to {seconds} s after it ends")
         fix = "`talosmith apply` deletes it first if it has finished, and it then runs again"
         return about(answer.object, "immutable", "warning", message, fix=fix)
 

@@ -43,6 +43,8 @@ class Section:
     findings: tuple[Finding, ...]
     folded: bool = False
     """Markdown hides it behind its title."""
+    numbered: bool = False
+    """Its findings are steps, in order."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,19 @@
+"""Show what the working tree changes against a revision, and how to roll it out. Needs no key."""
+
+import argparse
+
+from talosmith.cli import console, options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--base", metavar="REV", default="HEAD", help="a git revision (default: HEAD)")
+    parser.add_argument("--full", action="store_true", help="show every field, and cut no value short")
+    options.add_format(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from talosmith.jobs.diff import diff
+
+    repository = options.repository(args)
+    console.progress("rendering both sides")
+    return console.show(diff(repository, options.sources(args), args.base, full=args.full), args.format)

@@ -1,0 +1,147 @@
+"""Changed objects as findings that a reviewer can skim: images first, and what repeats said once."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from talosmith.compare.describe import Words, describe
+from talosmith.compare.fields import Change
+from talosmith.compare.marks import Fields
+from talosmith.compare.objects import ObjectChange
+from talosmith.model.findings import Finding, count
+from talosmith.model.objects import CRD, KubeObject, ObjectId
+from talosmith.model.paths import ABSENT
+from talosmith.model.workloads import split_image
+
+_VERSION_LABELS = ("helm.sh/chart", "chart", "app.kubernetes.io/version")
+_CHECKSUM = re.compile(r"[0-9a-f]{32,128}")
+_MANY = 3
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    """A changed object without its unstable fields, and what may not be shown of each side."""
+
+    change: ObjectChange
+    hidden: tuple[Fields, Fields] = (Fields(), Fields())
+    verb: str = "changed"
+    """All that is said of a hidden value."""
+    uncertain: bool = False
+    """Its name is random, or a secret decides whether it exists."""
+
+    @property
+    def object(self) -> KubeObject:
+        present = self.change.after or self.change.before
+        assert present
+        return present
+
+    def words(self, change: Change, *, full: bool = False) -> Words:
+        return describe(change, *self.hidden, full=full, changed=self.verb)
+
+    def hides(self, change: Change) -> bool:
+        return self.hidden[0].covers(change.left) or self.hidden[1].covers(change.right)
+
+    def finding(self, rule: str, message: str, words: Words | None = None) -> Finding:
+        each = self.object
+        note = Finding(rule=rule, severity="note", message=message, object=each.id, file=each.file)
+        return replace(note, line=each.line, path=words and words.path, detail=words and words.detail)
+
+
+@dataclass
+class Folded:
+    images: list[Finding] = field(default_factory=list)
+    presence: list[Finding] = field(default_factory=list)
+    fields: list[Finding] = field(default_factory=list)
+    repeated: list[Finding] = field(default_factory=list)
+
+
+def fold(objects: Sequence[Reviewed], *, full: bool = False) -> Folded:
+    """With `full`, every field of every object is a finding of its own."""
+    folded = Folded()
+    images: dict[str, list[Finding]] = {}
+    alike: dict[tuple[str, str | None, bool], list[Finding]] = {}
+    for each in objects:
+        if not each.change.changes:
+            verb = "added" if each.change.after else "removed"
+            doubt = " (its name is random, or a secret decides on it)" * each.uncertain
+            folded.presence.append(each.finding(f"object-{verb}", verb + doubt))
+        elif each.change.id.kind == CRD and not full:
+            folded.fields.append(each.finding("object-changed", _crd_summary(each)))
+        else:
+            for change in each.change.changes:
+                words = each.words(change, full=full)
+                if _is_image(change) and not each.hides(change):
+                    text = str(words) if full else _image_words(change.before, change.after)
+                    found = replace(each.finding("image-changed", text, words), detail=None)
+                    images.setdefault(text, []).append(found)
+                    continue
+                if not full and _is_checksum(change) and not each.hides(change):
+                    words = replace(words, text="changed")
+                # A label reads the same on an object and on its Pods.
+                is_label = change.path[-2:-1] == ("labels",) and not each.hides(change)
+                text = f"label {change.path[-1]}: {words.text}" if is_label else str(words)
+                key = (text, words.detail, is_label and change.path[-1] in _VERSION_LABELS)
+                alike.setdefault(key, []).append(each.finding("object-changed", str(words), words))
+    for text, findings in images.items():
+        folded.images += findings if full else [_once(text, findings)]
+    for (text, _, is_version), findings in alike.items():
+        if not full and (is_version or len({each.object for each in findings}) >= _MANY):
+            folded.repeated.append(_once(text, findings))
+        else:
+            folded.fields += dict.fromkeys(findings)
+    places = {each.change.id: index for index, each in enumerate(objects)}
+    folded.fields.sort(key=lambda finding: places[finding.object] if finding.object else 0)
+    return folded
+
+
+def some(names: Sequence[str], noun: str) -> str:
+    """A few by name, or how many there are."""
+    return ", ".join(names) if len(names) <= _MANY else count(len(names), noun)
+
+
+def _once(text: str, findings: list[Finding]) -> Finding:
+    ids: list[ObjectId] = list(dict.fromkeys(each.object for each in findings if each.object))
+    if len(ids) == 1:
+        return replace(findings[0], message=text)
+    where = some([f"{id.kind}/{id.name}" for id in ids], "object")
+    return replace(findings[0], message=f"{text} in {where}", object=None, path=None, line=None)
+
+
+def _is_image(change: Change) -> bool:
+    return change.path[-1:] == ("image",) and isinstance(change.before, str) and isinstance(change.after, str)
+
+
+def _is_checksum(change: Change) -> bool:
+    values = (change.before, change.after)
+    return "annotations" in change.path and all(_CHECKSUM.fullmatch(str(each)) for each in values)
+
+
+def _image_words(before: str, after: str) -> str:
+    (old, old_tag), (new, new_tag) = split_image(before), split_image(after)
+    if (old, old_tag) == (new, new_tag):
+        old_digest, new_digest = (each.partition("@")[2][:19] or "no digest" for each in (before, after))
+        return f"{after.partition('@')[0]}: {old_digest} -> {new_digest}"
+    if old != new:
+        return f"{before.partition('@')[0]} -> {after.partition('@')[0]}"
+    # A tag may end in a whole commit hash.
+    old_tag, new_tag = (re.sub(r"([0-9a-f]{7})[0-9a-f]{33}$", r"\1...", tag) for tag in (old_tag, new_tag))
+    return f"{new}: {old_tag or 'no tag'} -> {new_tag or 'no tag'}"
+
+
+def _crd_summary(crd: Reviewed) -> str:
+    parts = []
+    schema: Counter[str] = Counter()
+    for change in crd.change.changes:
+        verb = "added" if change.before is ABSENT else "removed" if change.after is ABSENT else "changed"
+        if "openAPIV3Schema" in change.path:
+            is_prose = change.path[-1] == "description" and change.path[-2] != "properties"
+            schema["description/changed" if is_prose else f"schema field/{verb}"] += 1
+        elif change.path[:2] == ("spec", "versions") and len(change.path) == 3 and not crd.hides(change):
+            parts.append(f"version {change.steps[2].strip('[]')} {verb}")
+        else:
+            parts.append(str(crd.words(change)))
+    for key, number in sorted(schema.items(), reverse=True):
+        noun, _, verb = key.partition("/")
+        parts.append(f"{count(number, noun)} {verb}")
+    return "; ".join(parts)

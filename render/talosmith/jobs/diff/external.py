@@ -1,0 +1,103 @@
+"""Manifests that come from no component: external ones, and those written into a patch."""
+
+import contextlib
+from dataclasses import dataclass, field, replace
+
+from talosmith.jobs.diff.sides import Sides
+from talosmith.model import machine_config, yaml
+from talosmith.model.components import ExternalManifest
+from talosmith.model.errors import DownloadError, TalosmithError
+from talosmith.model.findings import Finding
+from talosmith.model.objects import KubeObject, read_objects
+from talosmith.pipeline.patches import node_patches
+from talosmith.pipeline.renderer import Renderer
+from talosmith.pipeline.variables import external_manifests
+
+
+@dataclass
+class Others:
+    before: list[KubeObject] = field(default_factory=list)
+    after: list[KubeObject] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    unchanged: list[ExternalManifest] = field(default_factory=list)
+
+
+def other_manifests(sides: Sides) -> Others:
+    others, listed = Others(), []
+    for side, objects in ((sides.base, others.before), (sides.head, others.after)):
+        try:
+            listed.append(_read(side, objects, _unaffected(sides)) if side else {})
+        except TalosmithError as error:
+            sides.fail(side, error)
+            return Others()
+    old, new = listed
+    for name in new | old:
+        if old.get(name) == new.get(name):
+            others.unchanged.append(ExternalManifest(name, new[name]))
+        else:
+            _compare(sides, others, name, old.get(name), new.get(name))
+    return others
+
+
+def still_external(sides: Sides, others: Others) -> list[KubeObject]:
+    """The objects of the unchanged external manifests, as far as they can be had."""
+    objects = []
+    head = sides.head
+    with contextlib.suppress(TalosmithError):
+        for each in dict.fromkeys([*others.unchanged, *external_manifests(head.repository, head.sources)]):
+            with contextlib.suppress(DownloadError):
+                objects += head.sources.manifest(each).objects
+    return objects
+
+
+def _unaffected(sides: Sides) -> set[str]:
+    """External manifests whose address is not worked out, since that may mean fetching an unchanged chart."""
+    if sides.base is None:
+        return set()
+    base, head = sides.base.repository, sides.head.repository
+    old, new = (
+        {*((name, each.ref.version) for name, each in side.releases.items())}
+        | {(name, pin.version) for name, pin in side.pins.items()}
+        for side in (base, head)
+    )
+    signs = [*(name for name, _ in old ^ new), "cluster", "{%", "~"]
+    return {
+        name
+        for name, template in head.cluster.external_manifests.items()
+        if template == base.cluster.external_manifests.get(name) and not any(s in template for s in signs)
+    }
+
+
+def _read(side: Renderer, objects: list[KubeObject], skip: set[str]) -> dict[str, str]:
+    """A side's addresses by name. The objects in its patches go into `objects`."""
+    repository = side.repository
+    names = repository.cluster.external_manifests.keys() - skip
+    urls = {each.name: each.url for each in external_manifests(repository, side.sources, names)}
+    for node in (each for each in repository.cluster.nodes if each.is_control_plane):
+        for patch in node_patches(repository, side.sources, side.secrets, node):
+            value, path = [patch.document.value], patch.file.path
+            # An encrypted address or text is reported by its ciphertext.
+            stand_ins = [*side.secrets.open(patch.file).secrets.values()] if patch.file.is_sops else []
+            urls |= {url: url for url in machine_config.external_urls(value) if url not in stand_ins}
+            for text in machine_config.inline_texts(value).values():
+                if text not in stand_ins:
+                    objects += read_objects(yaml.load_documents(text, path), path, generated=True)
+    return urls
+
+
+def _compare(sides: Sides, others: Others, name: str, old: str | None, new: str | None) -> None:
+    file = sides.head.repository.cluster_file.path
+    what = f"{old} -> {new}" if old and new else f"added {new}" if new else f"removed {old}"
+    note = Finding(rule="external-manifest", severity="note", message=f"{name}: {what}", file=file)
+    others.findings.append(note)
+    try:
+        before, after = (
+            sides.head.sources.manifest(ExternalManifest(name, url)).objects if url else []
+            for url in (old, new)
+        )
+    except DownloadError as error:
+        message = f"the objects of {name} were not compared, and may hold dangers: {error.message}"
+        others.findings.append(replace(note, severity="warning", message=message, fix=error.fix))
+        return
+    others.before += (replace(each, file=file) for each in before)
+    others.after += (replace(each, file=file) for each in after)

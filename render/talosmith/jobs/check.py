@@ -1,33 +1,225 @@
 """`check`: every mistake in a repository, in one run."""
 
+import contextlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
-from talosmith.model.errors import InputError, TalosmithError
+from talosmith.jobs.render import manifests_of, version_notes
+from talosmith.model import yaml
+from talosmith.model.components import Component
+from talosmith.model.errors import DownloadError, InputError, TalosmithError
 from talosmith.model.findings import Finding, Report, Section, count
-from talosmith.pipeline.deploy import read_deploy
-from talosmith.pipeline.renderer import Renderer
+from talosmith.model.objects import KubeObject
+from talosmith.pipeline.assemble import Assembler, missing_bundle
+from talosmith.pipeline.deploy import App, read_deploy
+from talosmith.pipeline.deploy.charts import ChartUse, Values
+from talosmith.pipeline.probe import probe
+from talosmith.pipeline.renderer import Renderer, Rendering
+from talosmith.pipeline.template import split_values
+from talosmith.pipeline.variables import external_manifests
+from talosmith.programs import process
 from talosmith.programs.sources import Sources
+from talosmith.repo.layout import find_root, read_cluster_file
 from talosmith.repo.repository import Repository
+from talosmith.rules import exemptions, keyed, layers, unstable
+from talosmith.rules.files import read_files
+from talosmith.rules.network import talos_network
+from talosmith.rules.plaintext import plaintext_secrets
+from talosmith.rules.renovate import renovate_blind
+from talosmith.rules.schemas import schemas
+from talosmith.rules.secret_refs import secret_refs
+from talosmith.rules.size import config_size
+from talosmith.rules.sops_config import sops_config
+from talosmith.rules.unused_values import unused_values
+from talosmith.rules.world import Applied, World
+from talosmith.rules.yaml_traps import yaml_traps
+
+_OBJECT_RULES = (
+    layers.missing_namespaces,
+    layers.unknown_kinds,
+    layers.two_owners,
+    layers.inline_jobs,
+    schemas,
+    secret_refs,
+)
 
 
 def check(start: Path, sources: Sources, *, quick: bool = False, deploy: bool = True) -> Report:
     """`quick` runs only the rules that need no chart. Without `deploy`, only bootstrap/ is read."""
-    findings: list[Finding] = []
+    run = _Run(find_root(start), deploy)
+    run.check_files(with_key=not quick)
+    scope = count(len([each for each in run.files if each.documents]), "file")
+    with run.noting():
+        repository = Repository.open(run.root, run.note)
+        with run.noting():
+            run.findings += version_notes(repository)
+        if not quick:
+            world = run.check_objects(Renderer(repository, sources, keyless=True))
+            scope += (
+                f", {count(len(world.apps), 'app')}" * deploy + f" and {count(len(world.applied), 'object')}"
+            )
+    return _report(run, scope)
 
-    def note(error: TalosmithError) -> None:
-        findings.append(
-            Finding.from_error("invalid-input" if isinstance(error, InputError) else "incomplete", error)
-        )
 
-    repository = Repository.open(start, note)
-    if not quick:
-        renderer = Renderer(repository, sources, keyless=True)
-        rendering = renderer.render(on_error=note)
-        if deploy:
-            findings += read_deploy(renderer, rendering).findings
+class _Run:
+    def __init__(self, root: Path, deploy: bool) -> None:
+        self.root = root
+        self.findings: list[Finding] = []
+        self._deploy = deploy
+        self.files = read_files(root, self.note, deploy=deploy)
+
+    def note(self, error: TalosmithError) -> None:
+        rule = "invalid-input" if isinstance(error, InputError) else "incomplete"
+        self.findings.append(Finding.from_error(rule, error))
+
+    @contextlib.contextmanager
+    def noting(self) -> Iterator[None]:
+        """One part that fails must not hide what the others find."""
+        try:
+            yield
+        except TalosmithError as error:
+            self.note(error)
+
+    def check_files(self, *, with_key: bool) -> None:
+        for file in self.files:
+            self.findings += (*plaintext_secrets(file), *yaml_traps(file))
+        opened = keyed.open_with_key(self.files) if with_key else keyed.Opened()
+        self.findings += sops_config(self.root, self.files, opened.cluster_keys)
+        self.findings += opened.findings
+        self.findings += keyed.stale_ca(self.files, opened.ca)
+        self.findings += renovate_blind(self.root, self.files)
+
+    def check_objects(self, renderer: Renderer) -> World:
+        repository = renderer.repository
+        rendering = renderer.render(on_error=self.note)
+        world = World(repository, self.files, [Applied(each) for each in rendering.objects])
+        failed = {each.file for each in self.findings if each.rule == "invalid-input"}
+        wanted = {f.path for f in (*repository.layout.values.values(), *repository.layout.manifests.values())}
+        wanted |= {each.path for each in self.files if each.in_bootstrap and not each.is_talos} & failed
+        world.components_whole = world.first_layer_whole = wanted <= {e.file for e in rendering.components}
+        external = self._external_objects(renderer, world)
+        world.applied += [Applied(each, external=True) for each in external]
+        if self._deploy:
+            deployment = read_deploy(renderer, rendering, external)
+            self.findings += deployment.findings
+            world.apps, world.gaps = deployment.apps, deployment.gaps
+            world.applied += [Applied(each, app) for app in world.apps for each in app.objects]
+        elif (self.root / "deploy").is_dir():
+            world.gaps = {""}
+        self.findings += (each for each in rendering.notes if each.severity != "note")
+        for rule in _OBJECT_RULES:
+            self.findings += rule(world)
+        steps = [
+            partial(self._check_configs, renderer, rendering, world),
+            *(
+                partial(self._check_component, renderer, rendering, world, each)
+                for each in rendering.components
+                if each.chart
+            ),
+            *(partial(self._check_app, world, app, use) for app in world.apps for use in app.chart_uses),
+        ]
+        process.parallel(self._attempt, steps)
+        return world
+
+    def _attempt(self, step: Callable[[], None]) -> None:
+        with self.noting():
+            step()
+
+    def _external_objects(self, renderer: Renderer, world: World) -> list[KubeObject]:
+        objects: list[KubeObject] = []
+        try:
+            manifests = external_manifests(renderer.repository, renderer.sources)
+        except TalosmithError as error:
+            self.note(error)
+            world.first_layer_whole = False
+            return objects
+        for manifest in manifests:
+            try:
+                objects += renderer.sources.manifest(manifest).objects
+            except DownloadError as error:
+                world.first_layer_whole = False
+                at = ("externalManifests", manifest.name)
+                placed = renderer.repository.cluster_file.error(at, error.message, error.fix)
+                self.findings.append(Finding.from_error("unread", placed, "warning"))
+        return objects
+
+    def _check_configs(self, renderer: Renderer, rendering: Rendering, world: World) -> None:
+        if renderer.repository.layout.bundle is None:
+            self.findings.append(Finding.from_error("missing-bundle", missing_bundle(), "warning"))
+        assembler, manifests = Assembler(renderer), manifests_of(renderer, rendering)
+        for node in renderer.repository.cluster.nodes:
+            with self.noting():
+                config = assembler.config(node, manifests)
+                self.findings += config.notes
+                if node.is_control_plane:
+                    documents = yaml.load_all(config.text, node.name, yaml.Reader.STRICT)
+                    self.findings += list(talos_network(world, documents))
+                    self.findings += list(config_size(len(config.text.encode()), rendering.components))
+
+    def _check_component(
+        self, renderer: Renderer, rendering: Rendering, world: World, component: Component
+    ) -> None:
+        self.findings.extend(unused_values(world, _chart_use(renderer, component)))
+        probed = probe(renderer, rendering, [component.name])[component.name]
+        self.findings += [
+            f for each in component.objects for f in unstable.unstable_fields(world, Applied(each), probed)
+        ]
+
+    def _check_app(self, world: World, app: App, use: ChartUse) -> None:
+        self.findings += unused_values(world, use)
+        probed = unstable.probe_app(app, use)
+        self.findings += [
+            f for each in app.objects for f in unstable.unstable_fields(world, Applied(each, app), probed)
+        ]
+
+
+def _chart_use(renderer: Renderer, component: Component) -> ChartUse:
+    assert component.chart
+    release = renderer.repository.releases[component.name]
+    values, _ = split_values(renderer.secrets.open(release.file), component.file)
+    return ChartUse(
+        title=str(release.ref),
+        chart=component.chart.archive,
+        release=release.name,
+        namespace=release.options.namespace,
+        kubernetes=renderer.repository.kubernetes,
+        api_versions=release.options.api_versions,
+        layers=(Values(values.value, component.file, values.line),) if values else (),
+        file=component.file,
+    )
+
+
+def _distinct(findings: Iterable[Finding]) -> list[Finding]:
+    """A render stumbles over what `sops-config` has explained, and says it less well."""
+    found = list(dict.fromkeys(findings))
+    explained = {each.file for each in found if each.rule == "sops-config" and each.severity == "error"}
+    echoes = ("encrypted", "ciphertext")
+    kept = [
+        e
+        for e in found
+        if not (e.rule == "invalid-input" and e.file in explained and any(w in e.message for w in echoes))
+    ]
+    return sorted(
+        kept, key=lambda each: (each.file or "", each.line or 0, each.rule, str(each.object), each.message)
+    )
+
+
+def _report(run: _Run, scope: str) -> Report:
+    findings = kept = run.findings
+    with contextlib.suppress(InputError):  # already a finding
+        cluster_file = read_cluster_file(run.root)
+        kept = [each for each in findings if not exemptions.is_exempt(each, cluster_file)]
+        scope += f", {ignored} ignored" if (ignored := len(set(findings) - set(kept))) else ""
+        kept += exemptions.faulty_exemptions(cluster_file)
+    shown = _distinct(kept)
+    complete = all(each.rule != "incomplete" for each in shown)
+    tally = Counter(each.severity for each in shown)
+    result = (
+        ", ".join(count(tally[each], each) for each in ("error", "warning") if tally[each]) or "no mistakes"
+    )
+    summary = f"{result[0].upper()}{result[1:]} in {scope}.{'' if complete else ' Part of it could not be checked.'}"
     return Report(
-        title="talosmith check",
-        summary=count(len(findings), "finding"),
-        sections=(Section(findings=tuple(findings)),),
-        complete=all(each.rule != "incomplete" for each in findings),
+        title="Check", summary=summary, sections=(Section(findings=tuple(shown)),), complete=complete
     )

@@ -5,6 +5,8 @@ from pathlib import Path
 from talosmith.model.charts import ChartRef
 from talosmith.model.components import ExternalManifest
 from talosmith.model.errors import DownloadError, TalosmithError
+from talosmith.pipeline.deploy import read_deploy
+from talosmith.pipeline.renderer import Renderer
 from talosmith.pipeline.variables import external_manifests
 from talosmith.programs import process
 from talosmith.programs.cache import write_whole
@@ -14,7 +16,10 @@ from talosmith.repo.repository import Repository
 
 def vendor(repository: Repository, sources: Sources, folder: Path) -> tuple[list[Path], list[TalosmithError]]:
     """The files that are now in `folder`, and an error for each that could not be had."""
-    charts = list(dict.fromkeys(release.ref for release in repository.releases.values()))
+    renderer = Renderer(repository, sources, keyless=True)
+    # A component that does not render can still be copied, and `check` is there to say what ails it.
+    deployment = read_deploy(renderer, renderer.render(on_error=lambda error: None))
+    charts = list(dict.fromkeys([*(each.ref for each in repository.releases.values()), *deployment.charts]))
     _refuse_same_file(charts)
 
     def copy(item: ChartRef | ExternalManifest) -> Path | TalosmithError:
@@ -30,7 +35,7 @@ def vendor(repository: Repository, sources: Sources, folder: Path) -> tuple[list
 
     results = process.parallel(copy, charts)
     try:
-        results += process.parallel(copy, external_manifests(repository, sources))
+        results += process.parallel(copy, [*external_manifests(repository, sources), *deployment.manifests])
     except DownloadError as error:  # a URL needs the appVersion of a chart that is missing
         results.append(error)
     return [each for each in results if isinstance(each, Path)], [

@@ -56,7 +56,7 @@ class _Search:
             renderer.sources,
             repository.kubernetes,
             served_api_versions(first_layer),
-            settings and str(lookup(settings.body, "data", "kustomize.buildOptions", default="")),
+            str(lookup(settings.body, "data", "kustomize.buildOptions", default="")) if settings else None,
         )
         self._home = settings.id.namespace if settings else "argocd"
         self._readings: dict[str, Reading] = {}
@@ -198,7 +198,8 @@ class _Search:
                 Finding(
                     rule="unread",
                     severity="warning" if folder in self._guessed else "note",
-                    message=f"no Application points here, so it was read as an app in the namespace {trial.wanted.namespace}",
+                    message=f"no Application points here, so it was read as an app "
+                    f"in the namespace {trial.wanted.namespace}",
                     file=folder,
                     fix=f"add `deploy: [{{path: {folder}, namespace: ...}}]` to cluster.yaml",
                 )

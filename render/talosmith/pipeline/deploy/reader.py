@@ -75,7 +75,11 @@ class Reading:
 
     def render(self, title: str, chart: Path, layers: Sequence[Values], **options: Any) -> list[KubeObject]:
         """`options` are those of `ChartUse`."""
-        usual = {"release": self.wanted.name, "namespace": self.wanted.namespace, "file": self.wanted.file}
+        usual: dict[str, Any] = {
+            "release": self.wanted.name,
+            "namespace": self.wanted.namespace,
+            "file": self.wanted.file,
+        }
         use = ChartUse(
             title=title,
             chart=chart,

@@ -1,0 +1,99 @@
+"""The files that are, or are about to be, in git."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from talosmith.model import encrypted, yaml
+from talosmith.model.errors import InputError, OnError, ProgramError
+from talosmith.model.paths import FieldPath
+from talosmith.pipeline.deploy.apps import DEPLOY
+from talosmith.pipeline.deploy.tree import Tree
+from talosmith.programs import process
+from talosmith.repo.files import SourceFile, is_yaml, read_file
+from talosmith.repo.layout import BOOTSTRAP
+
+
+@dataclass(frozen=True, repr=False)
+class File:
+    source: SourceFile
+    documents: list[yaml.Document]
+    """Empty unless it is YAML in bootstrap/ or deploy/."""
+
+    @property
+    def path(self) -> str:
+        return self.source.path
+
+    @property
+    def in_bootstrap(self) -> bool:
+        return self.path.startswith(f"{BOOTSTRAP}/")
+
+    @property
+    def is_talos(self) -> bool:
+        """Whether talosctl or talosmith reads it, rather than helm or Kubernetes."""
+        stem = self.source.stem
+        layer = stem in ("cluster", "talos", "talos-controlplane", "talos-worker", "talos-schematic")
+        return self.in_bootstrap and (layer or stem.startswith("talos-node-"))
+
+    @property
+    def is_values(self) -> bool:
+        return self.in_bootstrap and self.source.stem.endswith("-values")
+
+    @cached_property
+    def is_encrypted(self) -> bool:
+        return encrypted.is_encrypted(self.documents)
+
+    def scalars(self) -> Iterator[tuple[yaml.Document, yaml.Token]]:
+        """Every key and scalar as written, apart from sops's own block."""
+        for document in self.documents:
+            for token in tokens_of(document):
+                if token.text is not None and not (self.is_encrypted and token.path[:1] == ("sops",)):
+                    yield document, token
+
+
+def tokens_of(document: yaml.Document) -> list[yaml.Token]:
+    """None where PyYAML's composer is stricter than Kubernetes, as with an anchor used twice."""
+    with contextlib.suppress(Exception):
+        return list(document.tokens())
+    return []
+
+
+def line_at(document: yaml.Document, path: FieldPath) -> int:
+    return document.line_of(path) if tokens_of(document) else document.line
+
+
+def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:
+    """Outside the two folders, files are only searched for keys. Without `deploy`, only bootstrap/ counts."""
+    files = []
+    for path in _paths(root):
+        folder = path.partition("/")[0]
+        if not (deploy or folder == BOOTSTRAP) or not (root / path).is_file():
+            continue
+        parsed = folder in (BOOTSTRAP, DEPLOY) and is_yaml(path) and not path.endswith((".j2", "/.sops.yaml"))
+        try:
+            source = read_file(root, path)
+        except InputError as error:
+            if parsed:
+                on_error(error)
+            continue
+        try:
+            files.append(File(source, yaml.load_documents(source.text, path) if parsed else []))
+        except InputError as error:
+            files.append(File(source, []))
+            if "{{" not in source.text:  # a chart's template is no YAML yet
+                on_error(error)
+    return files
+
+
+def _paths(root: Path) -> list[str]:
+    with contextlib.suppress(ProgramError):
+        listing = process.run(
+            "git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=root
+        )
+        paths = sorted(set(listing.stdout.split("\0")) - {""})
+        # The repository may be an ignored folder of some other one.
+        if any(path.startswith(f"{BOOTSTRAP}/") for path in paths):
+            return paths
+    return [path for folder in (BOOTSTRAP, DEPLOY) for path, _ in Tree(root).walk(folder)]

@@ -1,0 +1,91 @@
+"""What only the holder of the age key can see. Nothing here is needed, so a missing key is no fault."""
+
+import base64
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from talosmith.model.errors import InputError, ProgramError
+from talosmith.model.findings import Finding, Severity
+from talosmith.model.paths import lookup
+from talosmith.pipeline.secrets import Decrypted
+from talosmith.programs import process
+from talosmith.repo.layout import BUNDLE_FILE, CA_FILE
+from talosmith.rules.files import File
+
+_AGE_KEY = re.compile(r"AGE-SECRET-KEY-1[0-9A-Z]{58}")
+_REMOTE_KEYS = ("kms", "gcp_kms", "azure_kv", "hc_vault", "pgp", "key_groups")
+_NOTICE = timedelta(days=30)
+
+
+@dataclass
+class Opened:
+    findings: list[Finding] = field(default_factory=list)
+    cluster_keys: set[str] = field(default_factory=set)
+    """The recipients of the age keys in bootstrap/."""
+    ca: bytes | None = None
+    """The certificate of the bundle's Kubernetes CA."""
+
+
+def open_with_key(files: Sequence[File]) -> Opened:
+    opened = Opened()
+
+    def read(file: File) -> None:
+        try:
+            clear = Decrypted().open(file.source)
+        except ProgramError:
+            return
+        except InputError as error:
+            opened.findings.append(Finding.from_error("sops-config", error))
+            return
+        if file.path == BUNDLE_FILE:
+            opened.ca = _decoded(lookup(clear.documents[0].value, "certs", "k8s", "crt"))
+        for value in clear.secrets.values():
+            for key in _AGE_KEY.findall(f"{value} {_decoded(value).decode(errors='replace')}"):
+                with contextlib.suppress(ProgramError):
+                    opened.cluster_keys.update(process.run("age-keygen", ["-y"], stdin=key).stdout.split())
+
+    process.parallel(read, [f for f in files if f.in_bootstrap and f.source.is_sops and _is_age_only(f)])
+    return opened
+
+
+def stale_ca(files: Sequence[File], bundle_ca: bytes | None) -> Iterator[Finding]:
+    file = next((each for each in files if each.path == CA_FILE), None)
+    if file is None:
+        return
+
+    from cryptography import x509
+
+    def finding(severity: Severity, message: str) -> Finding:
+        fix = (
+            f'run `sops decrypt --extract \'["certs"]["k8s"]["crt"]\' {BUNDLE_FILE} | base64 -d > {CA_FILE}`'
+        )
+        return Finding(rule="stale-ca", severity=severity, message=message, file=CA_FILE, line=1, fix=fix)
+
+    try:
+        certificates = x509.load_pem_x509_certificates(file.source.text.encode())
+    except ValueError:
+        yield finding("error", "it is not a PEM certificate")
+        return
+    end, now = max(each.not_valid_after_utc for each in certificates), datetime.now(UTC)
+    if end < now:
+        yield finding("error", f"the certificate expired on {end:%Y-%m-%d}")
+    elif end < now + _NOTICE:
+        yield finding("warning", f"the certificate expires on {end:%Y-%m-%d}; see `talosctl rotate-ca`")
+    with contextlib.suppress(ValueError):
+        if bundle_ca and x509.load_pem_x509_certificate(bundle_ca) not in certificates:
+            yield finding("error", "it is not the CA in the secrets bundle, so CI cannot verify the cluster")
+
+
+def _is_age_only(file: File) -> bool:
+    """Other kinds of key would make sops call a service, or ask for a passphrase."""
+    block = lookup(file.documents[0].value, "sops") if file.is_encrypted else None
+    return bool(lookup(block, "age")) and not any(lookup(block, kind) for kind in _REMOTE_KEYS)
+
+
+def _decoded(value: object) -> bytes:
+    with contextlib.suppress(ValueError):
+        return base64.b64decode(str(value))
+    return b""

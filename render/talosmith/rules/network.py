@@ -1,0 +1,116 @@
+"""`talos-network`: Talos's own networking against the CNI that the repository brings."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from talosmith.model.findings import Finding, Severity
+from talosmith.model.machine_config import main_document, of_kind
+from talosmith.model.paths import items_at, lookup
+from talosmith.model.versions import TYPED_MANIFESTS_SINCE
+from talosmith.model.workloads import containers, images
+from talosmith.rules.world import Applied, World
+
+_CNIS = re.compile(r"cilium|calico|flannel|kube-router|kube-ovn|antrea|weave|kindnet|tigera|canal")
+_NOT_A_CNI = re.compile(r"tetragon|envoy|hubble|multus|certgen")
+
+
+def talos_network(world: World, config: Sequence[Any]) -> Iterator[Finding]:
+    """`config` is a control plane's machine config."""
+    main = main_document(config)
+    typed = world.repository.config_version >= TYPED_MANIFESTS_SINCE
+    cni = lookup(main, "cluster", "network", "cni", "name", default="none" if typed else "flannel")
+    flannel = cni == "flannel" or bool(of_kind(config, "KubeFlannelCNIConfig"))
+    proxy_off = lookup(main, "cluster", "proxy", "disabled") or _is_off(of_kind(config, "KubeProxyConfig"))
+    found = {name: each for each in reversed(world.applied) if (name := _cni(each))}
+    first = {name: each for name, each in found.items() if not each.app}
+    # Manifests that a patch names are not read.
+    unseen = cni == "custom" or _has_own_manifests(world) or not world.first_layer_whole
+    severity: Severity = "warning" if unseen else "error"
+    if not flannel and not first and cni != "custom":
+        message = "Flannel is off and bootstrap/ has no CNI, so no Pod will start, not even Argo CD's"
+        yield _in_patch(
+            world, severity, "cni", message, "add one with `talosmith add cilium`, or turn Flannel on"
+        )
+    cilium = next((e for e in world.applied if e.object.id[1::2] == ("ConfigMap", "cilium-config")), None)
+    settings = lookup(cilium.object.body, "data") if cilium else None
+    chained = lookup(settings, "cni-chaining-mode", default="none") != "none"
+    names = [*["Talos's Flannel"] * flannel, *(name for name in found if not (chained and name == "cilium"))]
+    if len(names) > 1:
+        # The others can also run beside a CNI, for network policy alone.
+        sure = all(re.search("(?i)flannel|cilium", name) for name in names)
+        fix = "turn Flannel off in talos.yaml (`cluster.network.cni.name: none`)" if flannel else "keep one"
+        message = f"the cluster would run two CNIs: {' and '.join(names)}"
+        yield world.finding("talos-network", "error" if sure else "warning", found[names[-1]], message, fix)
+    replaced = str(lookup(settings, "kube-proxy-replacement")).lower() in ("true", "strict")
+    own_proxy = any("kube-proxy" in each.id.name for each in world.of_kind("apps", "DaemonSet"))
+    if proxy_off and not replaced and not own_proxy:
+        message = "kube-proxy is off and nothing replaces it, so no Service will work"
+        fix = "set `kubeProxyReplacement: true` in Cilium's values, or turn kube-proxy on"
+        yield _in_patch(
+            world, "warning" if set(found) - {"cilium", "flannel"} else severity, "proxy", message, fix
+        )
+    if agent := found.get("cilium"):
+        yield from _api_address(world, agent, config, bool(proxy_off) and not own_proxy)
+    classes = list(world.of_kind("gateway.networking.k8s.io", "GatewayClass"))
+    if cilium and lookup(settings, "enable-gateway-api") == "true" and not classes:
+        message = "Gateway API is on, but no GatewayClass is rendered, so no Gateway will work"
+        fix = "add gateway.networking.k8s.io/v1/GatewayClass to the chart's `apiVersions` in cluster.yaml"
+        yield world.finding(
+            "talos-network", "warning" if world.gaps else severity, cilium, message, fix, word="gatewayAPI"
+        )
+
+
+def _api_address(world: World, agent: Applied, config: Sequence[Any], proxy_off: bool) -> Iterator[Finding]:
+    env = {
+        lookup(e, "name"): lookup(e, "value")
+        for c in containers(agent.object.body)
+        for e in items_at(c, "env")
+    }
+    host, port = env.get("KUBERNETES_SERVICE_HOST"), str(env.get("KUBERNETES_SERVICE_PORT"))
+    older = lookup(main_document(config), "machine", "features", "kubePrism")
+    prism = next(iter(of_kind(config, "KubePrismConfig")), older if lookup(older, "enabled") else None)
+    wanted = str(lookup(prism, "port", default=7445))
+    if host in ("localhost", "127.0.0.1") and not (prism and port == wanted):
+        theirs = f"KubePrism listens on {wanted}" if prism else "KubePrism is off"
+        message = f"Cilium looks for the API server on {host}:{port}, but {theirs}"
+        fix = f"set `k8sServicePort: {wanted}`" if prism else "turn KubePrism on in talos.yaml"
+        # Every control plane has an API server of its own there.
+        direct = port == "6443" and all(node.is_control_plane for node in world.repository.cluster.nodes)
+        yield world.finding(
+            "talos-network", "warning" if direct else "error", agent, message, fix, word="k8sServicePort"
+        )
+    elif proxy_off and "KUBERNETES_SERVICE_HOST" not in env:
+        message = "without kube-proxy, Cilium cannot reach the API server through its Service"
+        fix = f"set `k8sServiceHost: localhost` and `k8sServicePort: {wanted}`"
+        yield world.finding("talos-network", "warning", agent, message, fix)
+
+
+def _cni(each: Applied) -> str | None:
+    id = each.object.id
+    if id[:2] != ("apps", "DaemonSet") and id[1::2] != ("Deployment", "tigera-operator"):
+        return None
+    named = f"{id.name} {' '.join(images(each.object.body).values())}"
+    if (match := _CNIS.search(named)) and not _NOT_A_CNI.search(id.name):
+        return "calico" if match[0] == "tigera" else match[0]
+    return None
+
+
+def _is_off(documents: Sequence[Any]) -> bool:
+    return any(lookup(each, "enabled") is False for each in documents)
+
+
+def _has_own_manifests(world: World) -> bool:
+    texts = (file.text for files in world.repository.layout.patches.values() for file in files)
+    return any(
+        re.search(r"^[^#\n]*(inlineManifests|extraManifests|ManifestConfig)", each, re.MULTILINE)
+        for each in texts
+    )
+
+
+def _in_patch(world: World, severity: Severity, key: str, message: str, fix: str) -> Finding:
+    files = [file for files in world.repository.layout.patches.values() for file in files]
+    pattern = re.compile(rf"^[^#\n]*(\b{key}:|kind: Kube\w*{key})", re.MULTILINE | re.IGNORECASE)
+    places = ((f.path, f.text.count("\n", 0, m.start()) + 1) for f in files if (m := pattern.search(f.text)))
+    file, line = next(places, (files[0].path, 1))
+    return Finding(rule="talos-network", severity=severity, message=message, file=file, line=line, fix=fix)

@@ -1,0 +1,171 @@
+"""`plaintext-secret`. A finding names the place, never the value."""
+
+import base64
+import contextlib
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from talosmith.model import encrypted, yaml
+from talosmith.model.findings import Finding, Severity
+from talosmith.model.objects import ObjectId
+from talosmith.model.paths import FieldPath, items_at, leaves, lookup, to_dotted, to_pointer
+from talosmith.rules.files import File, line_at
+
+_ROTATE = "if it was ever pushed, replace it"
+_PEM = re.compile(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?:\s|\\n|[\w-]+: .*)*[A-Za-z0-9+/]{40}")
+_AGE = re.compile(r"AGE-SECRET-KEY-(?:PQ-)?1[0-9A-Z]{58}")
+_ENCODED = re.compile(
+    r"(?:LS0tLS1CRUdJTi|QUdFLVNFQ1JFVC1LRVkt|IyBjcmVhdGVkOi|IyBwdWJsaWMga2V5)[A-Za-z0-9+/]{40,}"
+)
+_CONFIG = re.compile(r"^machine:\n(?:[ #].*\n|\n)*? +token: [a-z0-9]{6}\.[a-z0-9]{16}\b", re.MULTILINE)
+_KEYLESS = "# WARNING: KEYLESS RENDER"
+_SECRET_KEY = re.compile(
+    r".*(passw(or)?d|passphrase|token|secret|(api|secret|secretaccess|private|preshared|auth|encryption)key)"
+)
+_NAMES_A_SECRET = re.compile(
+    r"existing|from|use|create|mount|(tls|ca|cert|certificate|pull|credentials?)secret$"
+)
+_PLACEHOLDER = re.compile(r"\$|\{\{|<.*>$|/|ref\+|op://|vault:|(true|false|none|auto)$", re.IGNORECASE)
+_OBJECT_NAME = re.compile(r"[a-z][a-z0-9]{0,15}([-./][a-z0-9]{1,16})*")
+# What Argo CD's repository and cluster Secrets hold beside their credentials.
+_ARGO_SETTINGS = {
+    "url",
+    "type",
+    "name",
+    "project",
+    "enableOCI",
+    "enableLfs",
+    "insecure",
+    "server",
+    "namespaces",
+}
+
+
+def plaintext_secrets(file: File) -> Iterator[Finding]:
+    found = list(_in_text(file))
+    yield from found
+    if any("machine config" in each.message for each in found):
+        return
+    seen = {each.line for each in found}
+    for document in file.documents:
+        yield from (each for each in _in_document(file, document) if each.line not in seen)
+
+
+def _in_text(file: File) -> Iterator[Finding]:
+    text = file.source.text
+
+    def finding(position: int, what: str) -> Finding:
+        fix = f"take it out of git, or encrypt it with sops; {_ROTATE}"
+        line = text.count("\n", 0, position) + 1
+        return Finding(
+            rule="plaintext-secret", severity="error", message=what, file=file.path, line=line, fix=fix
+        )
+
+    if text.startswith(_KEYLESS):
+        return
+    if "\ncluster:" in text and (match := _CONFIG.search(text)):
+        yield finding(match.start(), "this is a machine config, which holds the cluster's keys in clear")
+        return
+    for pattern, what in ((_PEM, "a private key"), (_AGE, "an age key")):
+        for match in pattern.finditer(text):
+            yield finding(match.start(), f"{what} stands here in clear")
+        for match in _ENCODED.finditer(text):
+            with contextlib.suppress(ValueError):
+                if pattern.search(base64.b64decode(match[0][: len(match[0]) // 4 * 4]).decode()):
+                    yield finding(match.start(), f"{what} stands here, and base64 is no encryption")
+
+
+def _in_document(file: File, document: yaml.Document) -> Iterator[Finding]:
+    body = encrypted.content(document)
+    id = _id(body)
+
+    def finding(path: FieldPath, severity: Severity, message: str, fix: str) -> Finding:
+        return Finding(
+            rule="plaintext-secret",
+            severity=severity,
+            message=message,
+            file=file.path,
+            line=line_at(document, path),
+            object=id,
+            path=to_pointer(path),
+            fix=f"{fix}; {_ROTATE}",
+        )
+
+    data = [path for path, value in _secret_data(body) if _is_clear(value)]
+    for path in data:
+        yield finding(path, "error", f"{to_dotted(path)} is in clear", _how_to_encrypt(file, "it"))
+    for index, generator in enumerate(items_at(body, "secretGenerator")):
+        for key in ("literals", "files", "envs"):
+            if items_at(generator, key) and encrypted.MARK not in str(generator[key]):
+                # A file may hold no more than a CA's certificate.
+                severity: Severity = "warning" if key == "files" else "error"
+                message = f"this secretGenerator takes its {key} from git, in clear"
+                yield finding(("secretGenerator", index, key), severity, message, "use a SopsSecret")
+    if lookup(body, "kind") in ("CustomResourceDefinition", "SealedSecret", "ExternalSecret"):
+        return
+    for path, value in leaves(body):
+        if path and path not in data and _looks_secret(body, path, value):
+            message = f"{to_dotted(path)} looks like a secret, and is in clear"
+            yield finding(path, "warning", message, _how_to_encrypt(file, f"`{path[-1]}`"))
+
+
+def _id(body: Any) -> ObjectId | None:
+    kind, name, namespace = (
+        lookup(body, *path) for path in (("kind",), ("metadata", "name"), ("metadata", "namespace"))
+    )
+    if not (kind and name) or encrypted.MARK in f"{kind}{name}":
+        return None
+    return ObjectId(
+        str(lookup(body, "apiVersion")).rpartition("/")[0], str(kind), str(namespace or ""), str(name)
+    )
+
+
+def _secret_data(body: Any, at: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+    """Also of Secrets inside other things, such as a List or a chart's `extraObjects`."""
+    kind = lookup(body, "kind")
+    holders: list[FieldPath] = [()] if kind in ("Secret", "ClusterSecret") else []
+    if kind == "SopsSecret":
+        holders = [
+            ("spec", "secretTemplates", i) for i in range(len(items_at(body, "spec", "secretTemplates")))
+        ]
+    for holder in holders:
+        labels = (lookup(body, *holder, *path, default={}) for path in (("metadata", "labels"), ("labels",)))
+        harmless = _ARGO_SETTINGS if "argocd.argoproj.io/secret-type" in str([*labels]) else ()
+        for field in ("data", "stringData"):
+            entries = lookup(body, *holder, field)
+            for key, value in entries.items() if isinstance(entries, dict) else ():
+                if key not in harmless or re.search(r"://[^/]*:[^/]*@", str(value)):
+                    yield (*at, *holder, field, key), value
+    if not holders and isinstance(body, dict | list):
+        for step, item in body.items() if isinstance(body, dict) else enumerate(body):
+            yield from _secret_data(item, (*at, step))
+
+
+def _is_clear(value: Any) -> bool:
+    if value is None or value == "" or isinstance(value, dict):
+        return False
+    public = ("-----BEGIN CERTIFICATE-----", "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0t")
+    return not str(value).startswith((encrypted.MARK, "{{", "<path:", "${", *public))
+
+
+def _looks_secret(body: Any, path: FieldPath, value: Any) -> bool:
+    if not isinstance(value, str) or len(value) < 4 or not _is_clear(value) or _PLACEHOLDER.match(value):
+        return False
+    name = str(lookup(body, *path[:-1], "name") if path[-1] == "value" else path[-1])
+    key = re.sub(r"[^a-z]", "", name.lower())
+    if not _SECRET_KEY.fullmatch(key) or _NAMES_A_SECRET.search(key) or "/" in name:
+        return False
+    # `secret: db-login` and `secretKey: password` name a Secret and one of its keys.
+    names = key.endswith(("secret", "secretkey")) and not key.endswith("clientsecret")
+    return not (names and (_OBJECT_NAME.fullmatch(value) or re.fullmatch(r"[A-Za-z_]+", value)))
+
+
+def _how_to_encrypt(file: File, what: str) -> str:
+    if file.is_encrypted:
+        return f"make `encrypted_regex` in .sops.yaml cover {what}, then decrypt and encrypt the file afresh"
+    if file.source.is_sops:
+        return f"run `sops encrypt --in-place {file.path}`"
+    if file.in_bootstrap:
+        return f"rename the file to {file.source.stem}.sops.yaml, and encrypt it with sops"
+    return "move it to a SopsSecret in a *.sops.yaml file, and encrypt that with sops"

@@ -1,0 +1,123 @@
+"""`schema`: custom resources against their CRDs. Messages never quote a value, which may be a secret."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from talosmith.model.errors import did_you_mean
+from talosmith.model.findings import Finding, Severity
+from talosmith.model.paths import FieldPath, items_at, leaves, lookup, to_dotted
+from talosmith.model.scopes import defined_kind
+from talosmith.rules.world import Applied, World
+
+_OWN_FIELDS = ("apiVersion", "kind", "metadata", "status")
+_LIMITS = "minimum maximum minLength maxLength minItems maxItems minProperties maxProperties".split()
+_TYPES = {"object": "a mapping", "array": "a list", "string": "text", "boolean": "true or false"}
+
+Fault = tuple[Severity, FieldPath, str, str]
+
+
+def schemas(world: World) -> Iterator[Finding]:
+    crds = {kind: each.object for each in world.applied if (kind := defined_kind(each.object))}
+    for each in world.applied:
+        if not (crd := crds.get(each.object.id[:2])) or each.external:
+            continue
+        versions = {
+            lookup(v, "name"): v for v in items_at(crd.body, "spec", "versions") if lookup(v, "served")
+        }
+        version = each.object.body["apiVersion"].rpartition("/")[2]
+        if version not in versions:
+            fix = f"use {' or '.join(map(str, versions))}"
+            yield world.finding(
+                "schema", "error", each, f"its CRD does not serve {version}", fix, ("apiVersion",)
+            )
+        elif isinstance(schema := lookup(versions[version], "schema", "openAPIV3Schema"), dict):
+            body = {key: item for key, item in each.object.body.items() if key != "status"}
+            for severity, path, message, fix in _faults(body, schema, ()):
+                severity = (
+                    "warning" if severity == "error" and _may_be_stand_in(world, each, path) else severity
+                )
+                subject = to_dotted(path) or "it"
+                yield world.finding("schema", severity, each, f"{subject} {message}", fix, path)
+
+
+def _may_be_stand_in(world: World, each: Applied, path: FieldPath) -> bool:
+    """Whether the value may come from a secret, of which a keyless render has only a stand-in."""
+    if each.app or not isinstance(lookup(each.object.body, *path), str | int | float):
+        return False
+    documents = [d for file in world.files if file.path == each.object.file for d in file.documents]
+    if each.object.line:
+        written = (lookup(d.value, *path) for d in documents if d.line == each.object.line)
+    else:
+        written = (value for d in documents[:1] for at, value in leaves(d.value) if at[:1] != ("sops",))
+    return any(str(value).startswith("ENC[") for value in written)
+
+
+def _faults(value: Any, schema: Any, path: FieldPath) -> Iterator[Fault]:
+    """As the API server goes about it: prune, default, then validate."""
+    if not isinstance(schema, dict) or value is None or str(value)[:4] == "ENC[":
+        return
+    yield from _own_faults(value, schema, path)
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _faults(item, schema.get("items"), (*path, index))
+    if not isinstance(value, dict) or schema.get("type", "object") != "object":
+        return
+    known, others = schema.get("properties") or {}, schema.get("additionalProperties")
+    own = _OWN_FIELDS if not path or schema.get("x-kubernetes-embedded-resource") else ()
+    for key in items_at(schema, "required"):
+        if value.get(key) is None and key not in own and lookup(known, key, "default") is None:
+            yield "error", path, f"lacks {key}, which its CRD requires", f"add `{key}`"
+    for key, item in value.items():
+        if key in own or item is None:
+            continue
+        if key in known or others:
+            yield from _faults(item, known.get(key, others), (*path, key))
+        elif not schema.get("x-kubernetes-preserve-unknown-fields"):
+            fix = did_you_mean(key, known) or "remove it, or check its indentation"
+            yield (
+                "warning",
+                (*path, key),
+                "is not in its CRD's schema, so the server drops or refuses it",
+                fix,
+            )
+
+
+def _own_faults(value: Any, schema: dict[str, Any], path: FieldPath) -> Iterator[Fault]:
+    from jsonschema import Draft4Validator
+
+    rules = {
+        key: schema[key]
+        for key in ("type", "enum", "exclusiveMinimum", "exclusiveMaximum", *_LIMITS)
+        if key in schema
+    }
+    if isinstance(value, dict):  # defaults may add entries
+        rules.pop("minProperties", None)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    for error in Draft4Validator(rules).iter_errors(value):
+        wanted = error.validator_value
+        if error.validator == "type":
+            fix = "put it in quotes" if wanted == "string" else "mend it"
+            yield "error", path, f"must be {_TYPES.get(str(wanted), f'a number ({wanted})')}", fix
+            return
+        if error.validator == "enum":
+            choices = [str(each) for each in schema["enum"]]
+            yield (
+                "error",
+                path,
+                f"must be one of {', '.join(choices)}",
+                did_you_mean(str(value), choices) or "choose one",
+            )
+        else:
+            yield "error", path, f"breaks its CRD's {error.validator} of {wanted}", "mend it"
+    if isinstance(value, str) and not _fits(str(schema.get("pattern", "")), value):
+        yield "error", path, f"does not match {schema['pattern']}", "mend it"
+
+
+def _fits(pattern: str, text: str) -> bool:
+    """A pattern that only Go can read counts as met."""
+    try:
+        return "[:" in pattern or bool(re.search(pattern, text))
+    except re.error:
+        return True

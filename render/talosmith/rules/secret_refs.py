@@ -1,0 +1,105 @@
+"""`secret-ref`: a Secret or ConfigMap, or a key of one, that its namespace will not have."""
+
+from collections.abc import Iterator, Sequence
+
+from talosmith.model.errors import did_you_mean
+from talosmith.model.findings import Finding, Severity
+from talosmith.model.objects import ObjectId
+from talosmith.model.paths import items_at
+from talosmith.model.workloads import containers
+from talosmith.rules.providers import Provider, providers
+from talosmith.rules.references import Reference, references
+from talosmith.rules.world import Applied, World
+
+_ALWAYS_THERE = ("kube-root-ca.crt", "extension-apiserver-authentication")
+
+Fault = tuple[Severity, str, str]
+
+
+def secret_refs(world: World) -> Iterator[Finding]:
+    provided = [provider for each in world.applied for provider in providers(each.object)]
+    declared = world.repository.cluster.check_secrets
+    issuer_namespace = _issuer_namespace(world)
+    seen = set()
+    for each in world.applied:
+        for ref in references(each.object, issuer_namespace):
+            id = ObjectId("", ref.kind, ref.namespace, ref.name)
+            if ref.name in _ALWAYS_THERE or not ref.namespace or any(t.matches(id) for t in declared):
+                continue
+            alike = [p for p in provided if p.kind == ref.kind]
+            here = [p for p in alike if p.name == ref.name and p.reaches(ref.namespace)]
+            for severity, message, fix in (
+                _missing_keys(ref, here) if here else [_absent(world, each, ref, alike)]
+            ):
+                if (each.object.id, message) not in seen:
+                    seen.add((each.object.id, message))
+                    yield world.finding("secret-ref", severity, each, message, fix, ref.path, ref.name)
+
+
+def _issuer_namespace(world: World) -> str:
+    """Empty if cert-manager itself is not in sight."""
+    for each in world.of_kind("apps", "Deployment"):
+        for argument in (str(a) for container in containers(each.body) for a in items_at(container, "args")):
+            flag, _, value = argument.partition("=")
+            if flag == "--cluster-resource-namespace":
+                return each.id.namespace if value.startswith("$(") else value
+    return "cert-manager" if any(e.object.id.namespace == "cert-manager" for e in world.applied) else ""
+
+
+def _missing_keys(ref: Reference, here: Sequence[Provider]) -> Iterator[Fault]:
+    if any(each.keys is None for each in here):
+        return
+    keys = sorted({key for each in here for key in each.keys or ()})
+    for key in ref.keys:
+        if key not in keys:
+            fix = did_you_mean(key, keys) or f"add it in {here[0].by.file}"
+            yield "error", f"the {ref.kind} {ref.name} has no key {key}; it has {', '.join(keys)}", fix
+
+
+def _absent(world: World, user: Applied, ref: Reference, alike: Sequence[Provider]) -> Fault:
+    local = [each for each in alike if each.reaches(ref.namespace)]
+    target = f"{ref.kind}/{ref.namespace}/{ref.name}"
+    declare = f"if something else makes it, add {target} to `check.secrets` in cluster.yaml"
+    nothing = f"nothing in git provides the {ref.kind} {ref.name} in the namespace {ref.namespace}"
+    if job := _job_naming(world, user, ref):
+        return "warning", f"{nothing}, though the Job {job} may make it", declare
+    if elsewhere := [each for each in alike if each.name == ref.name]:
+        return _wrong_namespace(world, user, ref, elsewhere, declare)
+    for each in local:
+        if ref.name in (each.keys or ()):
+            message = f"{ref.name} is the name of a key in the {ref.kind} {each.name}, not of a {ref.kind}"
+            return "warning", message, f"name {each.name} here, and {ref.name} as the key"
+        if ref.name == each.by.id.name:
+            message = f"{ref.name} is the name of a {each.by.id.kind}, not of a Secret; it makes {each.name}"
+            return "warning", message, f"name {each.name} here"
+    hint = did_you_mean(ref.name, [each.name for each in local if abs(len(each.name) - len(ref.name)) < 3])
+    return "warning", nothing, f"{hint or 'add it'}{' Or' if hint else ';'} {declare}"
+
+
+def _wrong_namespace(
+    world: World, user: Applied, ref: Reference, elsewhere: Sequence[Provider], declare: str
+) -> Fault:
+    id = user.object.id
+    # Two charts may well choose one name, each for a Secret of its own.
+    written = bool(user.object.line) or ref.name in world.text_of(user.object.file)
+    meant = written or any(each.by.line for each in elsewhere)
+    sure = meant and ref.needed and world.components_whole and not world.gaps & {"", ref.namespace}
+    severity: Severity = "error" if sure else "warning"
+    if shared := next((each.by for each in elsewhere if each.patterns is not None), None):
+        message = f"the {shared.id.kind} {shared.id.name} does not reach the namespace {ref.namespace}"
+        return severity, message, f"add {ref.namespace} to its namespace patterns in {shared.file}"
+    homes = ", ".join(sorted({each.by.id.namespace for each in elsewhere}))
+    where = "runs in" if id.namespace == ref.namespace else "looks for it in"
+    fix = "share it with a ClusterSecret or add it to this app's SopsSecret"
+    if ref.kind != "Secret" or not user.app:
+        fix = f"add a copy in {ref.namespace}"
+    message = f"{ref.name} exists in namespace {homes}, but this {id.kind} {where} {ref.namespace}"
+    return severity, message, f"{fix}; {declare}"
+
+
+def _job_naming(world: World, user: Applied, ref: Reference) -> str | None:
+    for job in world.of_kind("batch", "Job", "CronJob"):
+        commands = str([(c.get("command"), c.get("args")) for c in containers(job.body)])
+        if job.id.namespace == ref.namespace and job is not user.object and ref.name in commands:
+            return job.id.name
+    return None

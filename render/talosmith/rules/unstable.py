@@ -1,0 +1,55 @@
+"""`unstable-render`: what a chart makes anew each time."""
+
+from collections.abc import Iterator
+
+from talosmith.compare.marks import Fields, Marks, Probed
+from talosmith.compare.objects import object_changes
+from talosmith.compare.tidy import tidy
+from talosmith.model.findings import Finding
+from talosmith.model.objects import KubeObject
+from talosmith.model.paths import to_dotted
+from talosmith.pipeline.deploy import App
+from talosmith.pipeline.deploy.charts import ChartUse
+from talosmith.rules.world import Applied, World
+
+
+def unstable_fields(world: World, about: Applied, probed: Probed) -> Iterator[Finding]:
+    each = about.object
+    effect = "Argo CD will find the app out of sync" if about.app else "every roll-out changes it"
+    if each.id in probed.unknown and "ENC[" not in world.text_of(each.file):
+        message = f"its name differs between two renders, so {effect}"
+        yield world.finding(
+            "unstable-render", "warning", about, message, "`drop` it, or give it a fixed name"
+        )
+    for path in probed.of(each.id).unstable.paths:
+        message = f"{to_dotted(path)} differs between two renders, so {effect}"
+        yield world.finding(
+            "unstable-render", "warning", about, message, _fix(each, str(path), about.app), path
+        )
+
+
+def probe_app(app: App, use: ChartUse) -> Probed:
+    """Two fresh renders, since kustomize or Argo CD may have changed the app's objects."""
+    changed = object_changes(use.render(use.values), use.render(use.values))
+    fields = {
+        (each.id.kind, each.id.name): Fields.between(tidy(each.before.body), tidy(each.after.body))
+        for each in changed
+        if each.before and each.after
+    }
+    return Probed(
+        {e.id: Marks(fields[e.id.kind, e.id.name]) for e in app.objects if (e.id.kind, e.id.name) in fields}
+    )
+
+
+def _fix(each: KubeObject, path: str, app: App | None) -> str:
+    if each.id.name == "cilium-ca" or each.id.name.startswith("hubble-"):
+        return "set `hubble.tls.auto.method: cronJob`, so that the cluster makes Hubble's certificates"
+    if "caBundle" in path or ".crt" in path or ".key" in path:
+        return "let cert-manager make the certificate, or give the chart an existing Secret"
+    if each.id.kind == "Secret":
+        return "set the value, encrypted, or give the chart an existing Secret"
+    if "checksum" in path:
+        return "mend the object that this is a checksum of"
+    return "set the value, or " + (
+        "add it to `ignoreDifferences`" if app else "`drop` the field in cluster.yaml"
+    )

@@ -1,0 +1,85 @@
+"""`yaml-trap`: what a reader will take for something else than it says."""
+
+import re
+from collections.abc import Iterator
+
+from talosmith.model import yaml
+from talosmith.model.findings import Finding, Severity
+from talosmith.model.paths import FieldPath, lookup, to_dotted, to_pointer
+from talosmith.model.scalars import YES_NO, as_key, read_plain
+from talosmith.rules.files import File, tokens_of
+
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_MODE = re.compile(r".*(mode|permissions?|umask)", re.IGNORECASE)
+# Any value might be a secret, so only those that cannot be much of one are quoted.
+_SHORT = 6
+
+
+def yaml_traps(file: File) -> Iterator[Finding]:
+    def finding(token: yaml.Token, severity: Severity, message: str, fix: str) -> Finding:
+        return Finding(
+            rule="yaml-trap",
+            severity=severity,
+            message=f"{to_dotted(token.path)} {message}",
+            file=file.path,
+            line=token.line,
+            path=to_pointer(token.path),
+            fix=fix,
+        )
+
+    for document in file.documents:
+        lines: dict[FieldPath, int] = {}
+        for token in (each for each in tokens_of(document) if each.is_key and each.text != "<<"):
+            if token.path in lines:
+                message = f"stands twice, and what line {lines[token.path]} says is lost"
+                # sops, talosctl and kustomize refuse the file; helm takes the last.
+                yield finding(token, "error" if file.source.is_sops else "warning", message, "merge the two")
+                lines = {path: line for path, line in lines.items() if path[: len(token.path)] != token.path}
+            lines[token.path] = token.line
+    for document, token in file.scalars():
+        if token.plain and token.text and (trap := _trap(file, document, token, token.text)):
+            yield finding(token, *trap)
+
+
+def _trap(
+    file: File, document: yaml.Document, token: yaml.Token, text: str
+) -> tuple[Severity, str, str] | None:
+    if lookup(document.value, "kind") == "CustomResourceDefinition":
+        return None
+    value = read_plain(text)
+    short = len(text) <= _SHORT and not re.search("(?i)pass|secret|token|pin|data", to_dotted(token.path))
+    said, read = (f"`{text}`", as_key(value)) if short else ("as written", "another value")
+    if not token.is_key and not isinstance(value, str | None) and _must_be_text(document, token.path):
+        return "error", "must be text, but is read as a number or a switch", "put it in quotes"
+    if text in YES_NO and not file.is_talos:
+        if token.is_key:
+            return "warning", f"is read as the key `{as_key(value)}`", "put it in quotes"
+        fix = f"write `{as_key(value)}`, or put it in quotes if it is text"
+        if file.source.is_sops:
+            return "warning", f"is `{text}`, which sops turns into text, and any text is true to a chart", fix
+        return (
+            "warning",
+            f"is `{text}`, which is read as {as_key(value)}, but as text once sops has the file",
+            fix,
+        )
+    if token.is_key:
+        return None
+    if file.source.is_sops and _DATE.fullmatch(text):
+        return "warning", "is a date, to which sops adds a time", "put it in quotes"
+    rewritten = re.fullmatch(r"\d+\.\d+0|0\d+|\d+e\d+|\d{20,}", text) and not isinstance(value, str)
+    is_version = re.fullmatch(r"\d+\.0", text) and re.search("(?i)tag|version|revision", str(token.path[-1:]))
+    if (rewritten or is_version) and not (token.path and _MODE.fullmatch(str(token.path[-1]))):
+        if not (file.is_talos and not file.source.is_sops) and not text.startswith("0."):
+            return "warning", f"is a number, so {said} becomes {read}", "put it in quotes"
+    return None
+
+
+def _must_be_text(document: yaml.Document, path: FieldPath) -> bool:
+    """Where the API server refuses anything else."""
+    kind = lookup(document.value, "kind")
+    if not (kind and lookup(document.value, "metadata", "name")) or str(kind).startswith("Application"):
+        return False
+    if len(path) == 2 and kind in ("ConfigMap", "Secret"):
+        return path[0] in ("data", "stringData")
+    is_env = path[-1] == "value" and path[-3:-2] == ("env",) and "containers" in str(path).lower()
+    return is_env or (len(path) == 3 and path[:2] in (("metadata", "labels"), ("metadata", "annotations")))

@@ -118,6 +118,7 @@ def _controller_manager(cluster):
         f"--cluster-signing-key-file={cluster.file(cluster.server.authority.key)}",
         f"--flex-volume-plugin-dir={cluster.server.folder}/plugins",
         "--controllers=*,bootstrapsigner,tokencleaner",
+        "--horizontal-pod-autoscaler-sync-period=1s",
         "--leader-elect=false",
         "--secure-port=0",
         "--kube-api-qps=200",

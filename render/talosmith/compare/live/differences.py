@@ -59,7 +59,8 @@ def differences(wanted: Body, live: Body) -> list[Difference]:
         if change.after is ABSENT and _is_null_entry(wanted, change):
             continue
         if not change.reordered:
-            change = replace(change, before=find(git, change.left), after=find(server, change.right))
+            before, after = find(git, change.left), find(server, change.right)
+            change = replace(change, before=change.before if before is ABSENT else before, after=after)
         found.append(Difference(change, owning[-1] if owning and change.after is not ABSENT else None))
     return found
 

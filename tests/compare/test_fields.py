@@ -1,0 +1,76 @@
+import copy
+from pathlib import Path
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support.values import json_values
+from talosmith.compare.fields import changes
+from talosmith.compare.live.differences import differences
+from talosmith.compare.marks import Fields
+from talosmith.model import yaml
+from talosmith.model.paths import ABSENT, find, leaves, same, with_value
+
+OBJECTS = yaml.load_all((Path(__file__).parents[1] / "drift" / "everything.yaml").read_text(), "")
+DEPLOYMENT = next(each for each in OBJECTS if each["kind"] == "Deployment")
+
+
+@given(json_values, json_values, st.booleans())
+def test_values_differ_just_when_there_are_changes_and_each_is_where_it_says(left, right, to_leaves):
+    found = changes(left, right, to_leaves=to_leaves)
+
+    assert bool(found) != same(left, right)
+    for change in found:
+        assert change.before is find(left, change.left)
+        assert change.after is find(right, change.right)
+        assert not same(change.before, change.after)
+
+
+@given(st.sampled_from(OBJECTS), st.data())
+def test_any_changed_text_of_an_object_is_drift_at_its_path(body, data):
+    texts = [
+        path
+        for path, value in leaves(body)
+        if value and isinstance(value, str) and path[1:] != ("namespace",)
+    ]
+    path = data.draw(st.sampled_from(texts[2:]))
+
+    found = differences(body, with_value(body, path, "something-else"))
+
+    assert differences(body, copy.deepcopy(body)) == []
+    assert any(each.change.right[:-1] == path[: len(each.change.right) - 1] for each in found)
+    assert "something-else" in str([each.change.after for each in found])
+
+
+@given(st.randoms())
+def test_shuffling_what_has_no_order_is_no_drift(random):
+    live = copy.deepcopy(DEPLOYMENT)
+    pod = live["spec"]["template"]["spec"]
+    for items in (pod["volumes"], pod["containers"][0]["ports"], pod["containers"][0]["volumeMounts"]):
+        random.shuffle(items)
+
+    assert differences(DEPLOYMENT, live) == []
+
+
+def test_true_is_not_one_but_one_is_one_point_zero():
+    assert [each.label for each in changes({"a": True, "b": 1, "__c": 1}, {"a": 1, "b": 1.0})] == ["a", "__c"]
+
+
+def test_an_edited_item_is_not_read_as_one_removed_and_one_added():
+    before = {"args": ["--a=1", "serve"], "rules": [{"resources": ["pods"], "verbs": ["get"]}]}
+    after = {
+        "args": ["--new", "--a=2", "serve"],
+        "rules": [{"resources": ["pods"], "verbs": ["list", "get"]}],
+    }
+
+    assert [(each.label, each.before, each.after) for each in changes(before, after)] == [
+        ("args[1]", "--a=1", "--a=2"),
+        ("args[0]", ABSENT, "--new"),
+        ("rules[0].verbs[0]", ABSENT, "list"),
+    ]
+
+
+def test_a_key_that_varies_marks_its_holder():
+    marks = Fields.between({"data": {"one": "a", "fixed": "b"}}, {"data": {"two": "a", "fixed": "b"}})
+
+    assert marks.covering(("data", "three")) == ("data",)

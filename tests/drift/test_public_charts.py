@@ -1,0 +1,34 @@
+import random
+from pathlib import Path
+
+import pytest
+
+from support.cluster import running_cluster
+from support.commands import talosmith
+from support.edits import edit_each
+from talosmith.jobs.drift.expected import Selection, expect
+from talosmith.pipeline.renderer import Renderer
+from talosmith.programs.sources import Sources
+from talosmith.repo.repository import Repository
+
+PROJECT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("verb", ["create", "apply"])
+def test_the_reference_cluster_has_no_false_alarm_and_no_miss(public_charts, verb):
+    renderer = Renderer(Repository.open(PROJECT), Sources(public_charts, offline=True), keyless=True)
+    bodies = [each.body for _, each in expect(renderer, Selection()).objects]
+    no_webhooks = ["--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook"]
+    with running_cluster(no_webhooks, controllers=True) as cluster:
+        flags = ["--offline", "--vendor", public_charts, "--kubeconfig", cluster.kubeconfig, "--format=json"]
+        cluster.load(bodies, verb)
+        talosmith("-C", PROJECT, "drift", *flags).expect(0)
+
+        done = edit_each(cluster, random.Random(verb), bodies)
+
+        findings = talosmith("-C", PROJECT, "drift", *flags).expect(1).findings
+    caught = {
+        tuple(value or "" for value in f["object"].values()) for f in findings if f["severity"] == "error"
+    }
+    assert len(done) > 150
+    assert caught == {id[1:] for id in done}

@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -36,7 +38,7 @@ def test_versions_are_ordered_as_semver():
         "1.15.0+build",
     ]
 
-    assert sorted(texts[::-1], key=Version.parse) == texts
+    assert [Version.parse(a) < Version.parse(b) for a, b in itertools.pairwise(texts)] == [True] * 5
 
 
 @pytest.mark.parametrize(

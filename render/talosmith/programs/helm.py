@@ -128,7 +128,8 @@ def _listed_name(repository: str) -> str | None:
 
 def _reach(command: list[str], source: list[str], scratch: str, what: str) -> process.Result:
     # Indexes go to a folder of ours, so that the user's own stay as they are.
-    env = {"HELM_REPOSITORY_CACHE": scratch, "HELM_CONTENT_CACHE": scratch, "HELM_DEBUG": None}
+    env: dict[str, str | None] = {"HELM_DEBUG": None}
+    env |= dict.fromkeys(("HELM_CACHE_HOME", "HELM_REPOSITORY_CACHE", "HELM_CONTENT_CACHE"), scratch)
     if source[0].startswith("--repo="):
         # helm would look for the index of every listed repository there, and fail.
         env["HELM_REPOSITORY_CONFIG"] = f"{scratch}/none.yaml"

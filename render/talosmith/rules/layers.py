@@ -1,13 +1,13 @@
 """What Talos and Argo CD need from each other: namespaces, kinds, and one owner for each object."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from talosmith.model.errors import did_you_mean, location
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.kinds import BUILT_IN, COMMON
-from talosmith.model.objects import BUILT_IN_NAMESPACES, ObjectId
+from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject, ObjectId
 from talosmith.model.paths import items_at, lookup
 from talosmith.model.scopes import GroupKind, defined_kind, is_built_in
 from talosmith.rules.world import Applied, World
@@ -49,7 +49,7 @@ def missing_namespaces(world: World) -> Iterator[Finding]:
 def unknown_kinds(world: World) -> Iterator[Finding]:
     crds = {kind: each for each in reversed(world.applied) if (kind := defined_kind(each.object))}
     served = {lookup(e.body, "spec", "group") for e in world.of_kind("apiregistration.k8s.io", "APIService")}
-    operated = _operated(world)
+    operated = operated_groups(each.object for each in world.applied)
     seen = set()
     for each in world.applied:
         id, version = each.object.id, each.object.body["apiVersion"]
@@ -82,10 +82,10 @@ def _kinds_of(group: str, defined: list[GroupKind]) -> list[str]:
     return [kind for each, kind in (*BUILT_IN, *defined) if each == group]
 
 
-def _operated(world: World) -> dict[str, str]:
+def operated_groups(objects: Iterable[KubeObject]) -> dict[str, str]:
     """The groups of operators that may create CRDs, as Cilium's does, each with the rules that name it."""
     groups: dict[str, str] = {}
-    for role in world.of_kind("rbac.authorization.k8s.io", "ClusterRole"):
+    for role in (each for each in objects if each.id[:2] == ("rbac.authorization.k8s.io", "ClusterRole")):
         rules = items_at(role.body, "rules")
         if any(_creates_crds(rule) for rule in rules):
             for group in (str(each) for rule in rules for each in items_at(rule, "apiGroups")):

@@ -1,5 +1,6 @@
 """The order of a roll-out, with the real talosctl and a real API server."""
 
+import json
 import signal
 import subprocess
 from datetime import UTC, datetime, timedelta
@@ -191,3 +192,26 @@ def test_a_finished_job_is_deleted_and_a_running_one_is_not(site):
     site.finish_job("setup")
     site.apply("--yes").expect(0, "deleted the finished Job/default/setup")
     assert "setup:v2" in str(site.live("Job", "setup", "batch/v1")["spec"])
+
+
+def test_odd_texts_and_numbers_do_not_look_like_a_node_that_lags(site):
+    texts = [
+        "\nleading\n",
+        "\n\n  indented\nless\n",
+        "  a\nb",
+        "\ttab\nx\n",
+        "trailing \n\n",
+        "2024-01-02",
+        "1e3",
+        "é☃",
+    ]
+    body = {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": "odd", "namespace": "default", "creationTimestamp": None},
+        "data": {f"k{index}": text for index, text in enumerate(texts)},
+    }
+    site.start()
+    site.repo.write("bootstrap/odd.yaml", json.dumps(body).encode())
+
+    site.apply("--yes", "--wait=1s").expect(0, "No drift")

@@ -38,6 +38,16 @@ _NOT_READY = "see with kubectl why it is not ready, mend that in git, and run ap
 # A pattern, what it means, and the way out.
 _KNOWN = (
     (
+        r"admission webhook|failed calling webhook",
+        "an admission webhook refused or did not answer",
+        "see that the webhook's Pods run, and run apply again",
+    ),
+    (
+        r"compatibility with version \S+ is not supported|unsupported upgrade path",
+        "this talosctl does not know the nodes' Talos, or this step of Kubernetes",
+        "use the talosctl of the nodes' minor version",
+    ),
+    (
         r"can't be applied in immediate mode",
         "this change needs a reboot",
         "run again with --mode=reboot, or with --mode=staged to reboot later",
@@ -79,11 +89,6 @@ _KNOWN = (
         "`talosmith rehearse --base REV` names it; undo the change, or delete the object and run apply again",
     ),
     (
-        r"admission webhook|failed calling webhook",
-        "an admission webhook refused or did not answer",
-        "see that the webhook's Pods run, and run apply again",
-    ),
-    (
         r"\" is invalid|cannot be handled as|failed to create typed patch",
         "the API server rejects an object",
         "`talosmith rehearse` shows why",
@@ -111,7 +116,7 @@ _KNOWN = (
 def explain(stderr: str, what: str, by_hand: str, objects: Iterable[ObjectId] = ()) -> NodeError:
     """`what` failed. `by_hand` shows the whole message, and `objects` are those that it may be about."""
     text = re.sub(r"^WARNING: .*", "", stderr, flags=re.MULTILINE).partition("\ndiff:\n")[0]
-    if "x509: certificate signed by unknown authority" in text:
+    if re.search(r"authentication handshake failed: .*certificate signed by unknown authority", text):
         return NodeError(
             Cause.OTHER_CA,
             f"{what}: its CA is not this repository's, so it belongs to another cluster",

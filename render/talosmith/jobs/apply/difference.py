@@ -1,6 +1,7 @@
 """How a node's config differs from the render. What only the node holds may be an old secret."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -24,6 +25,7 @@ from talosmith.pipeline.variables import external_manifests
 from talosmith.programs import process
 
 _MOST_FIELDS = 12
+_FOLD_FROM = 4
 _ALL_SECRET = Marks(secret=Fields(frozenset({()})))
 # The settings from which Talos makes manifests of its own: kube-proxy, CoreDNS, flannel and so on.
 _FEED_MANIFESTS = (
@@ -32,6 +34,8 @@ _FEED_MANIFESTS = (
     *((f"Kube{kind}Config",) for kind in ("Proxy", "CoreDNS", "FlannelCNI", "Network", "Cluster", "Prism")),
 )
 
+_Described = list[tuple[ObjectId, list[Words]]]
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -39,6 +43,8 @@ class Difference:
     """Empty if the node has nothing to get."""
     manifests: bool = False
     """Whether what Talos syncs into the cluster differs."""
+    objects: frozenset[ObjectId] = frozenset()
+    """Those that the findings tell of."""
 
 
 class Differ:
@@ -54,9 +60,16 @@ class Differ:
         settings = list(self._settings(node, running, sent, rendered))
         if not node.is_control_plane:
             return Difference(tuple(settings))
-        manifests = [*self._downloads(running, sent), *self._objects(node, running, sent)]
+        described = self._objects(node, running, sent)
+        manifests = [*self._downloads(running, sent), *_folded(described)]
+        if None in (*running.inline.values(), *sent.inline.values()):
+            manifests.append(_note("an inline manifest is not a list of Kubernetes objects"))
+        elif not described and running.inline.keys() != sent.inline.keys():
+            manifests.append(_note("an inline manifest is renamed"))
         own = any(not same(lookup(running.tree, *path), lookup(sent.tree, *path)) for path in _FEED_MANIFESTS)
-        return Difference((*settings, *manifests), bool(manifests) or own)
+        return Difference(
+            (*settings, *manifests), bool(manifests) or own, frozenset(id for id, _ in described)
+        )
 
     def generated_secrets(self) -> set[ObjectId]:
         """The Secrets that a chart fills anew on each render."""
@@ -67,6 +80,8 @@ class Differ:
 
     def shown(self, id: ObjectId) -> ObjectId:
         """With `*` for a name that may come from a secret."""
+        secretive = (one for one in self._rendering.components if one.has_secrets and one.chart)
+        self._probe([each.id for one in secretive for each in one.objects if each.id[:3] == id[:3]])
         unknown = {each for probed in self._probed.values() for each in probed.unknown}
         doubtful = id in unknown or (id not in self._owners and id[:3] in {each[:3] for each in unknown})
         return id._replace(name="*") if doubtful else id
@@ -100,25 +115,20 @@ class Differ:
         if set(old) == set(new) and not same(*typed):
             yield _note("the names or headers of the downloads changed")
 
-    def _objects(self, node: Node, running: Config, sent: Config) -> Iterator[Finding]:
+    def _objects(self, node: Node, running: Config, sent: Config) -> _Described:
         if running.inline_texts == sent.inline_texts:
-            return
+            return []
         found = object_changes(running.objects, sent.objects)
         self._probe([each.id for each in found])
         patches_hold_secrets = any(file.is_sops for file in self._session.repository.patches_for(node))
-        findings = []
+        described = []
         for change in found:
             unprobed = change.id not in self._owners and patches_hold_secrets
             id = self.shown(change.id)
             marks = _ALL_SECRET if unprobed or id != change.id else self._marks(change.id)
             if real := self._without_noise(change, marks):
-                findings.append(_object_note(id, describe_object(real, marks, marks, vouched=False)))
-        yield from findings
-        unreadable = None in (*running.inline.values(), *sent.inline.values())
-        if unreadable or (not findings and running.inline.keys() != sent.inline.keys()):
-            yield _note(
-                "an inline manifest cannot be read" if unreadable else "an inline manifest is renamed"
-            )
+                described.append((id, describe_object(real, marks, marks, vouched=False)))
+        return described
 
     def _without_noise(self, change: ObjectChange, marks: Marks) -> ObjectChange | None:
         """What differs on every render is no reason for a roll-out, unless --allow asks for it."""
@@ -149,6 +159,17 @@ class Differ:
         found = probe(renderer, blind, [name])[name]
         marks = {each.id: replace(found.of(each.id), secret=_ALL_SECRET.secret) for each in own.all_objects}
         return {name: replace(found, marks=marks)}
+
+
+def _folded(described: _Described) -> Iterator[Finding]:
+    """A label that changes on every object of a chart is one line."""
+    times = Counter(each for _, words in described for each in words if each.path.startswith("/metadata/"))
+    common = [each for each, number in times.items() if number >= _FOLD_FROM]
+    for id, words in described:
+        if own := [each for each in words if each not in common]:
+            yield _object_note(id, own)
+    for each in common:
+        yield _note(f"on {times[each]} objects: {each}", detail=each.detail)
 
 
 def _object_note(id: ObjectId, words: list[Words]) -> Finding:

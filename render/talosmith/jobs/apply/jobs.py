@@ -1,6 +1,6 @@
 """Jobs in the way of a sync. A Job's template is immutable, and one refusal ends the whole sync."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from talosmith.jobs.apply.session import Session
 from talosmith.model.errors import ClusterError
@@ -16,7 +16,7 @@ def blocking(api: Api, bodies: Iterable[Body], *, server_side: bool) -> dict[Obj
     found = {}
     for body in bodies:
         id = identify(body)
-        if id[:2] != ("batch", "Job") or not (live := api.get(path := _JOBS.path(id.namespace, id.name))):
+        if not is_job(id) or not (live := api.get(path := _JOBS.path(id.namespace, id.name))):
             continue
         if server_side:
             query, form = "?dryRun=All&fieldManager=talos&force=true", "application/apply-patch+yaml"
@@ -33,6 +33,10 @@ def blocking(api: Api, bodies: Iterable[Body], *, server_side: bool) -> dict[Obj
     return found
 
 
+def is_job(id: ObjectId) -> bool:
+    return id[:2] == ("batch", "Job")
+
+
 def is_finished(job: Body) -> bool:
     return any(
         lookup(each, "type") in ("Complete", "Failed") and lookup(each, "status") == "True"
@@ -40,7 +44,9 @@ def is_finished(job: Body) -> bool:
     )
 
 
-def clear_the_way(session: Session, bodies: list[Body], *, server_side: bool) -> None:
+def clear_the_way(
+    session: Session, bodies: list[Body], shown: Callable[[ObjectId], ObjectId], *, server_side: bool
+) -> None:
     """Delete the blocking Jobs, each once it has finished. The sync makes them again."""
     deleted = set()
 
@@ -50,14 +56,14 @@ def clear_the_way(session: Session, bodies: list[Body], *, server_side: bool) ->
             for id, live in blocking(api, bodies, server_side=server_side).items():
                 uid = live["metadata"]["uid"]
                 if not is_finished(live):
-                    waiting = f"{id} has not finished"
+                    waiting = f"{shown(id)} has not finished"
                     continue
                 if uid not in deleted:
                     _delete(api, id, uid)
                     deleted.add(uid)
-                    session.operator.say(f"deleted the finished {id}")
+                    session.operator.say(f"deleted the finished {shown(id)}")
                 if api.get(_JOBS.path(id.namespace, id.name)):
-                    waiting = f"{id} is still being deleted"
+                    waiting = f"{shown(id)} is still being deleted"
         return waiting
 
     session.wait(
@@ -72,4 +78,4 @@ def _delete(api: Api, id: ObjectId, uid: str) -> None:
     options = {"propagationPolicy": "Background", "preconditions": {"uid": uid}}
     response = api.request("DELETE", _JOBS.path(id.namespace, id.name), options)
     if not response.ok and response.status not in (404, 409):
-        raise ClusterError(f"{id} could not be deleted ({response.status})")
+        raise ClusterError(f"a Job in {id.namespace} could not be deleted ({response.status})")

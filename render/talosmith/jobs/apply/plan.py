@@ -65,6 +65,8 @@ class Plan:
     postponed: str | None
     """Why there can be no sync in this run."""
     downloads: dict[str, list[Body]] = field(default_factory=dict, repr=False)
+    unread: int = 0
+    """How many new downloads could not be had."""
     removed: list[ObjectId] = field(default_factory=list)
     """Objects that Talos applied, and that have left git."""
     jobs: dict[ObjectId, bool] = field(default_factory=dict)
@@ -178,11 +180,13 @@ def _postponed(
 def _foresee_sync(session: Session, plan: Plan) -> None:
     source = plan.control_planes[0]
     now = session.talos(source.node).manifests()
-    plan.downloads = served.new_downloads(
-        source.state.running or source.held, source.held, session.renderer.sources
-    )
+    urls = served.new_urls(now, source.state.running or source.held, source.held)
+    plan.downloads = served.download(urls, session.renderer.sources)
+    plan.unread = len(urls) - len(plan.downloads)
     then = losses.to_be_served(now, source.held, plan.downloads)
     known = [*map(identify, served.objects_in(now)), *(plan.live.inventory if plan.live else ())]
+    if plan.unread:  # it may hold anything that came from the old downloads
+        known = [each.id for each in (source.state.running or source.held).objects]
     plan.removed = losses.left_behind(known, then)
     if plan.server_side:
         plan.losses += losses.pruned(plan.removed)
@@ -191,6 +195,9 @@ def _foresee_sync(session: Session, plan: Plan) -> None:
             plan.losses += losses.replaced_secrets(api, then, plan.differ.generated_secrets())
             found = jobs.blocking(api, then, server_side=plan.server_side)
         plan.jobs = {id: jobs.is_finished(job) for id, job in found.items()}
+    if not plan.server_side and source.difference.manifests:
+        # The node creates the missing ones as soon as it has the config, and then they are in the way too.
+        plan.jobs = dict.fromkeys(filter(jobs.is_job, map(identify, then)), False) | plan.jobs
 
 
 def _talos_upgrade(session: Session, state: NodeState, config: NodeConfig) -> str | None:

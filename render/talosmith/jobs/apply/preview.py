@@ -24,6 +24,7 @@ def preview(session: Session, plan: Plan) -> Report:
         **{", ".join(names): findings for findings, names in alike.items()},
         "In the cluster, not as in git": tuple(_drifted(plan)),
         removal: tuple(_finding("it has left git", id=plan.differ.shown(id)) for id in plan.removed),
+        "Not foreseen": tuple(_blind_spots(plan)),
         "Cannot be undone": tuple(_losses(session, plan)),
         "Steps": tuple(map(_finding, _steps(session, plan))),
         "Not done by this run": tuple(left_to_do(session, plan)),
@@ -70,13 +71,22 @@ def _drifted(plan: Plan) -> Iterator[Finding]:
     """Only by name: a live value may be a secret that this very change takes out of git."""
     if not plan.live or not plan.syncs:
         return
-    told = {finding.object for each in plan.nodes for finding in each.difference.findings} | set(plan.removed)
+    told = set(plan.removed).union(*(each.difference.objects for each in plan.nodes))
     ids = [id for id in plan.drifted if id not in told]
     for id in ids[:_MOST_NAMED]:
         yield _finding("the sync writes git's version; `talosmith drift` shows how", id=plan.differ.shown(id))
     if ids[_MOST_NAMED:]:
         yield _finding(f"and {len(ids) - _MOST_NAMED} more")
     yield from (each for each in plan.live.drift.findings if each.rule == "downgrade")
+
+
+def _blind_spots(plan: Plan) -> Iterator[Finding]:
+    if plan.unread:
+        yield _finding(
+            f"{count(plan.unread, 'new external manifest')} could not be read here; "
+            "what cannot be undone is looked for again before the sync",
+            "warning",
+        )
 
 
 def _losses(session: Session, plan: Plan) -> Iterator[Finding]:

@@ -42,7 +42,7 @@ def apply(start: Path, sources: Sources, options: Options, operator: Operator) -
         operator.notes([Finding(rule="", severity="warning", message=message)])
     operator.show(preview(session, plan))
     if not has_work:
-        return plan.live.drift if plan.live else _not_bootstrapped(session)
+        return _verdict(plan, plan.live.drift) if plan.live else _not_bootstrapped(session)
     if options.dry_run:
         return Report(title="Roll-out", summary=f"A dry run: {_UNCHANGED}.", differs=True)
     _get_consent(session, plan)
@@ -109,7 +109,12 @@ def _roll_out(session: Session, plan: Plan) -> Report:
         return Report(title="Roll-out", summary=summary)
     await_api(session)
     session.operator.progress("checking for drift")
-    return survey.check_drift(session)
+    return _verdict(plan, survey.check_drift(session))
+
+
+def _verdict(plan: Plan, drift: Report) -> Report:
+    """A sync that is still due is a difference, also where no object shows it."""
+    return replace(drift, differs=True) if plan.sync_reason and plan.postponed else drift
 
 
 def _take_turns(session: Session, plan: Plan) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from talosmith.jobs.apply.config import USER_PREFIX, Config
 from talosmith.model.components import ExternalManifest
-from talosmith.model.errors import DownloadError
+from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import count
 from talosmith.model.objects import Body
 from talosmith.model.paths import lookup, same
@@ -18,18 +18,24 @@ Served = Mapping[str, list[Body]]
 _OWNER = "config.k8s.io/owning-inventory"
 
 
-def new_downloads(before: Config, after: Config, sources: Sources) -> dict[str, list[Body]]:
-    """The objects behind each URL that is new in `after`, as far as they can be had."""
+def new_urls(served: Served, before: Config, after: Config) -> dict[str, str]:
+    """What a node has yet to download, by ID."""
+    return {
+        id: url for id, url in after.downloads.items() if id not in served or before.downloads.get(id) != url
+    }
+
+
+def download(urls: Mapping[str, str], sources: Sources) -> dict[str, list[Body]]:
+    """Those that can be had from here. The node may have a way that this machine lacks."""
     found = {}
-    for id, url in after.downloads.items():
-        if before.downloads.get(id) != url:
-            with contextlib.suppress(DownloadError):
-                found[id] = [each.body for each in sources.manifest(ExternalManifest("", url)).objects]
+    for id, url in urls.items():
+        with contextlib.suppress(TalosmithError):
+            found[id] = [each.body for each in sources.manifest(ExternalManifest("", url)).objects]
     return found
 
 
 def lag(served: Served, config: Config, downloads: Served) -> str | None:
-    """In what a node is behind `config`, if it is. `downloads` are the `new_downloads`."""
+    """In what a node is behind `config`, if it is. `downloads` are what its `new_urls` hold."""
     for id, objects in config.inline.items():
         name = id.removeprefix(USER_PREFIX)
         if objects is None:
@@ -74,7 +80,7 @@ def _comparable(body: Body) -> Any:
 
 
 def _as_printed(value: Any) -> Any:
-    """On its way through talosctl's YAML encoder, a text loses the white space that it starts with."""
+    """Talos's YAML encoder may drop the white space with which a text of several lines starts."""
     if isinstance(value, dict):
         return {key: _as_printed(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -74,7 +74,7 @@ def _upgrade(session: Session, plan: Plan, bodies: list[Body], *, kubelets: bool
     ids = [id for id in map(identify, bodies) if plan.differ.shown(id) == id]
     met: set[Cause | str] = set()
     while True:
-        jobs.clear_the_way(session, bodies, server_side=plan.server_side)
+        jobs.clear_the_way(session, bodies, plan.differ.shown, server_side=plan.server_side)
         session.operator.progress("running upgrade-k8s, which waits for the workloads")
         try:
             return session.talos(source.node).upgrade_kubernetes(session.repository.kubernetes, flags, ids)

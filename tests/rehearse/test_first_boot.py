@@ -9,6 +9,7 @@ from support.servers import WebServer
 MARKERS = ("marker-encrypted-3f9a", "marker-plain-77c1", "8675309123")
 URL = "https://example.com/extra.yaml"
 HOST = {"hostNetwork": True}
+OPERATOR = {"apiGroups": ["apiextensions.k8s.io", "cilium.io"], "resources": ["*"], "verbs": ["*"]}
 PATCH = """\
     cluster:
       network:
@@ -44,6 +45,7 @@ def webhook(name, resource, client):
 def write_bootstrap(repo, hook_url):
     repo.write("bootstrap/talos-controlplane.yaml", PATCH)
     repo.configure(externalManifests={"extra": URL})
+    repo.configure(check={"ignore": [{"rule": "unknown-kind", "target": "Thing", "reason": "made by hand"}]})
     repo.vendor_manifest(URL, stream(crd("Widget"), config_map("downloaded", dta={})).decode())
     mount = {"name": "main", "image": "example.com/db:1", "volumeMounts": [{"name": "d", "mountPath": "/d"}]}
     claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
@@ -59,6 +61,8 @@ def write_bootstrap(repo, hook_url):
             workload("Deployment", "typo", replica=2),
             thing("policy/v1beta1", "PodDisruptionBudget", "removed-version", "default"),
             thing("cilium.io/v2", "CiliumLoadBalancerIPPool", "from-an-operator"),
+            thing("rbac.authorization.k8s.io/v1", "ClusterRole", "operator", rules=[OPERATOR]),
+            thing("accepted.example.com/v1", "Thing", "accepted-kind"),
             service("own-subnet", clusterIP="10.200.0.50"),
             service("other-subnet", clusterIP="10.96.0.50"),
         ],
@@ -170,6 +174,7 @@ def test_what_a_cluster_takes_is_not_reported(run, about, name):
         ("removed-version", "unknown-kind", "error", "correct its apiVersion"),
         ("crd-in-deploy", "unknown-kind", "warning", "only after Argo CD"),
         ("from-an-operator", "not-covered", "note", "has to register it"),
+        ("accepted-kind", "unknown-kind", "note", "does not serve Thing"),
         ("in-default", "pod-security", "error", '"baseline:latest": host namespaces'),
         ("in-strict", "pod-security", "error", '"restricted:latest"'),
         ("no-class", "pod-rejected", "error", "no PriorityClass with name absent"),

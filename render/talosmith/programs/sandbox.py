@@ -76,6 +76,7 @@ def starting(
         client, peer, port = free_ports(3)
         # The user's own settings must not point these at something real.
         env: dict[str, str | None] = {name: None for name in os.environ if name.startswith(("ETCD", "KUBE"))}
+        env["GOGC"] = "200"  # big CRDs make much garbage, and load sooner if it is collected less often
         etcd = stack.enter_context(process.serve("etcd", _etcd_arguments(folder, client, peer), env=env))
         words = [*_server_arguments(client, port), *arguments]
         words = [word.replace("{folder}", str(folder)) for word in words]

@@ -11,12 +11,12 @@ from talosmith.jobs.rehearse.settings import refusal_to_start, server_settings
 from talosmith.jobs.render import version_notes
 from talosmith.model.errors import ProgramError, TalosmithError
 from talosmith.model.findings import Finding, Report, Section, count
-from talosmith.model.objects import wildcard
 from talosmith.model.versions import Version
 from talosmith.programs import git, sandbox
 from talosmith.programs.kubernetes import Api
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
+from talosmith.rules.exemptions import is_exempt
 
 _TITLE = "talosmith rehearse"
 _NEVER_COVERED = Finding(
@@ -51,7 +51,8 @@ def rehearse(repository: Repository, sources: Sources, base: str | None = None) 
 def rehearse_on(api: Api, head: Revision, base: Revision | None, what: str, notes: list[Finding]) -> Report:
     version = api.version()
     rehearsal = Rehearsal(api, head, base)
-    found, unread = rehearsal.run(), list(_unread(head, base))
+    cluster_file, unread = head.repository.cluster_file, list(_unread(head, base))
+    found = [replace(e, severity="note") if is_exempt(e, cluster_file) else e for e in rehearsal.run()]
     findings = list(dict.fromkeys([*notes, *found, *unread, *_version_gap(version, head), _NEVER_COVERED]))
     findings.sort(key=lambda each: ("error", "warning", "note").index(each.severity))
     tally = Counter(each.severity for each in findings)
@@ -71,7 +72,6 @@ def rehearse_on(api: Api, head: Revision, base: Revision | None, what: str, note
 
 def _unread(head: Revision, base: Revision | None) -> Iterator[Finding]:
     """What was not read of deploy/. It is only a note where `check.ignore` accepts it."""
-    accepted = [each for each in head.repository.cluster.check_ignore if wildcard(each.rule, "unread")]
     findings = list(head.deployment.findings)
     if base and not base.deployment.complete:
         known = {each.message for each in findings}
@@ -82,7 +82,7 @@ def _unread(head: Revision, base: Revision | None) -> Iterator[Finding]:
         ]
     all_read = head.deployment.complete and (base is None or base.deployment.complete)
     for each in findings:
-        is_accepted = any(not e.target and wildcard(e.file or "*", each.file or "") for e in accepted)
+        is_accepted = is_exempt(each, head.repository.cluster_file)
         yield replace(each, severity="note") if each.rule == "unread" and (all_read or is_accepted) else each
 
 

@@ -31,7 +31,7 @@ class Server:
     def __init__(self, api: Api) -> None:
         self.api = api
         self._settled = 0.0
-        self._new_crds: dict[GroupKind | None, KubeObject] = {}
+        self._new_crds: dict[GroupKind, tuple[KubeObject, float]] = {}
 
     def resource(self, each: KubeObject) -> Resource | None:
         api_version = each.body["apiVersion"]
@@ -59,8 +59,8 @@ class Server:
             return Answer(
                 each, verb, NOT_SENT, (Cause("metadata", "a name may not be . or .., or hold / or %"),)
             )
-        if verb == "create" and (crd := self._new_crds.pop(each.id[:2], None)):
-            self._backdate(crd)
+        if verb == "create" and each.id[:2] in self._new_crds:
+            self._backdate(*self._new_crds.pop(each.id[:2]))
         query = f"?fieldManager={manager}" + "&force=true" * (verb == "apply")
         trial = f"{query}&dryRun=All"
         # What would make the server call a Pod is only tried: its address may well be a real cluster's.
@@ -100,7 +100,6 @@ class Server:
             for answer in written:
                 if answer and answer.ok:
                     self._await_served(answer.object)
-                    self._new_crds[defined_kind(answer.object)] = answer.object
             answers.extend(written)
             crds.clear()
 
@@ -135,8 +134,10 @@ class Server:
                 break
         return response
 
-    def _backdate(self, crd: KubeObject) -> None:
+    def _backdate(self, crd: KubeObject, served: float) -> None:
         """For 5 s after a CRD is established, each create of its kind waits 2 s for other API servers."""
+        if time.monotonic() > served + 5:
+            return
         conditions = lookup(self.live(crd), "status", "conditions", default=[])
         older = [each | {"lastTransitionTime": "2020-01-01T00:00:00Z"} for each in conditions]
         if resource := self.resource(crd):
@@ -158,6 +159,7 @@ class Server:
                     fix=f"allow more seconds with {process.TIMEOUT_VARIABLE}",
                 )
             time.sleep(0.05)
+        self._new_crds[group, kind] = (crd, time.monotonic())
 
 
 def annotated(each: KubeObject, name: str, value: str) -> KubeObject:

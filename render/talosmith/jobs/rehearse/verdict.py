@@ -15,9 +15,8 @@ from talosmith.model.kinds import BUILT_IN
 from talosmith.model.objects import KubeObject, ObjectId
 from talosmith.model.paths import items_at, lookup, to_pointer
 from talosmith.model.scopes import defined_kind
+from talosmith.rules.layers import operated_groups
 
-# Their CRDs are in no manifest: Cilium's operator and Talos register them.
-_REGISTERED_AT_RUN_TIME = ("cilium.io", "talos.dev")
 _IMMUTABLE = re.compile(r"immutable|updates to .* are forbidden|cannot change roleRef|may not change", re.I)
 _ENFORCE = "pod-security.kubernetes.io/enforce"
 _MOST_CAUSES = 5
@@ -44,6 +43,7 @@ class Verdicts:
         self._talos_crds = {kind: each for each in revision.objects if (kind := defined_kind(each))}
         self._argo_crds = {kind: each for each in revision.deployed if (kind := defined_kind(each))}
         everything = (*revision.objects, *revision.deployed)
+        self._operated = operated_groups(everything)
         self._aggregated = {lookup(each.body, "spec", "group") for each in everything if is_aggregated(each)}
 
     def of(self, answer: Answer, retry: Retry, effect: str, *, by_argo: bool = False) -> Iterator[Finding]:
@@ -148,7 +148,10 @@ class Verdicts:
     def _comes_later(self, group: str, kind: str, *, has_siblings: bool) -> str | None:
         if group in self._aggregated:
             return "a Pod serves its kind"
-        if group in _REGISTERED_AT_RUN_TIME or f"{kind}.{group}" in self._revision.repository.cluster.scopes:
+        # Talos registers a kind of its own. An operator's role names those that it adds to its chart's.
+        rules = self._operated.get(group)
+        is_operated = group == "talos.dev" or (rules and (not has_siblings or kind.lower()[:-1] in rules))
+        if is_operated or f"{kind}.{group}" in self._revision.repository.cluster.scopes:
             return "its CRD is in no manifest, so something in the cluster has to register it"
         if not self._revision.deployment.complete and not has_siblings:
             return "its CRD may come from an app that was not read"

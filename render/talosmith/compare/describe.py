@@ -1,6 +1,9 @@
 """A changed field in words, masked."""
 
+import contextlib
 import difflib
+import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -100,7 +103,8 @@ def _values(old: Any, new: Any, full: bool) -> tuple[str, str | None]:
     present = [each for each in (old, new) if each is not ABSENT]
     if any(map(_is_long, present)) and (len(present) == 1 or old != MASK):
         before, after = _as_text(old), _as_text(new)
-        if detail := line_diff(before, after, full=full):
+        spread = line_diff(_spread(before), _spread(after), full=full)
+        if detail := spread or line_diff(before, after, full=full):
             return verb, detail
         return "changed in its final line break or its type", None
     spelled = [spell(each, None) if full else spell(each) for each in present]
@@ -115,6 +119,15 @@ def _as_text(value: Any) -> str:
     if value is ABSENT:
         return ""
     return value if isinstance(value, str) else yaml.dump(value).removesuffix("...\n")
+
+
+def _spread(text: str) -> str:
+    """One long line as many, so that a line diff can point into it."""
+    if len(text) <= _MOST_COLUMNS or "\n" in text.rstrip("\n"):
+        return text
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.dumps(json.loads(text), indent=1, ensure_ascii=False)
+    return re.sub(r"(?<=[,; ])(?=\S)", "\n", text)
 
 
 def _lines(text: str) -> list[str]:

@@ -2,21 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from talosmith.compare.describe import Words, describe
 from talosmith.compare.fields import Change
 from talosmith.compare.marks import Fields
+from talosmith.compare.mask import spell
 from talosmith.compare.objects import ObjectChange
 from talosmith.model.findings import Finding, count
 from talosmith.model.objects import CRD, KubeObject, ObjectId
-from talosmith.model.paths import ABSENT
+from talosmith.model.paths import ABSENT, to_pointer
 from talosmith.model.workloads import split_image
 
 _VERSION_LABELS = ("helm.sh/chart", "chart", "app.kubernetes.io/version")
 _CHECKSUM = re.compile(r"[0-9a-f]{32,128}")
 _MANY = 3
+_LONGEST_WORD = 80
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ class Reviewed:
     def finding(self, rule: str, message: str, words: Words | None = None) -> Finding:
         each = self.object
         note = Finding(rule=rule, severity="note", message=message, object=each.id, file=each.file)
-        return replace(note, line=each.line, path=words and words.path, detail=words and words.detail)
+        note = replace(note, line=each.line)
+        return replace(note, path=words.path, detail=words.detail) if words else note
 
 
 @dataclass
@@ -69,8 +72,7 @@ def fold(objects: Sequence[Reviewed], *, full: bool = False) -> Folded:
         elif each.change.id.kind == CRD and not full:
             folded.fields.append(each.finding("object-changed", _crd_summary(each)))
         else:
-            for change in each.change.changes:
-                words = each.words(change, full=full)
+            for change, words in _fields(each, full):
                 if _is_image(change) and not each.hides(change):
                     text = str(words) if full else _image_words(change.before, change.after)
                     found = replace(each.finding("image-changed", text, words), detail=None)
@@ -93,6 +95,27 @@ def fold(objects: Sequence[Reviewed], *, full: bool = False) -> Folded:
     places = {each.change.id: index for index, each in enumerate(objects)}
     folded.fields.sort(key=lambda finding: places[finding.object] if finding.object else 0)
     return folded
+
+
+def _fields(each: Reviewed, full: bool) -> Iterator[tuple[Change, Words]]:
+    """Words that come and go in one list, such as a rule's resources, are one entry."""
+    lists: dict[tuple[str, ...], list[Change]] = {}
+    for change in each.change.changes:
+        in_list = change.steps[-1].startswith("[") and not change.reordered
+        values = [value for value in (change.before, change.after) if value is not ABSENT]
+        if not full and in_list and not each.hides(change) and all(map(_is_word, values)):
+            lists.setdefault(change.steps[:-1], []).append(change)
+        else:
+            yield change, each.words(change, full=full)
+    for steps, items in lists.items():
+        sides = (("added", [item.after for item in items]), ("removed", [item.before for item in items]))
+        spelled = ((verb, [spell(v) for v in values if v is not ABSENT]) for verb, values in sides)
+        text = "; ".join(f"{verb} {', '.join(values)}" for verb, values in spelled if values)
+        yield items[0], Words("".join(steps).removeprefix("."), text, to_pointer(items[0].path[:-1]))
+
+
+def _is_word(value: object) -> bool:
+    return isinstance(value, str) and len(value) <= _LONGEST_WORD and "\n" not in value
 
 
 def some(names: Sequence[str], noun: str) -> str:

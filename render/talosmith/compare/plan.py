@@ -14,6 +14,10 @@ from talosmith.model.paths import FieldPath, with_value
 from talosmith.model.versions import Version, kubernetes_range
 
 _OUT = "out"
+_MANIFEST_FIELDS = [(name,) for name in "coreDNS extraManifests inlineManifests network proxy".split()]
+_MANIFEST_KINDS = [
+    f"Kube{name}Config" for name in "CoreDNS ExternalManifest FlannelCNI InlineManifest Proxy".split()
+]
 _NEVER_REBOOTS_SINCE = (1, 14)
 
 
@@ -75,11 +79,7 @@ def plan(
 
 
 def _gives_manifests(path: FieldPath) -> bool:
-    return path[:2] in (("cluster", "coreDNS"), ("cluster", "proxy"), ("cluster", "network")) or path[0] in (
-        "KubeCoreDNSConfig",
-        "KubeFlannelCNIConfig",
-        "KubeProxyConfig",
-    )
+    return path[1:2] in _MANIFEST_FIELDS if path[0] == "cluster" else path[0] in _MANIFEST_KINDS
 
 
 def _upgrade(cluster: Cluster, nodes: Sequence[NodeChange]) -> Iterator[Finding]:

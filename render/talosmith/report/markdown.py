@@ -10,27 +10,45 @@ MAX_LENGTH = 65_000
 """In bytes, which keeps it under GitHub's 65,536 characters however those are counted."""
 _MAX_FINDING = 6_000
 
-_SPECIAL = re.compile(r"[\\`*\[\]|~$!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|^[-+=]|(?<=^\d)[.)]")
+_SPECIAL = re.compile(r"[\\`*\[\]|~$!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|^[-+=]")
+_NUMBER = re.compile(r"^\d+(?=[.)](\s|$))")
 # GitHub makes links and mentions of these even where Markdown has none.
 _LINKED = re.compile(r"\S*(?:@\w|#\d|://|www\.|:\w+:)\S*")
 _CODE = re.compile(r"`([^`]+)`")
 
 
 def format_report(report: Report) -> str:
-    parts = [f"### {_inline(report.title)}", _inline(report.summary)]
+    head = [f"### {_inline(report.title[:200])}", _inline(report.summary[:1000])]
     sections = [section for section in report.sections if section.findings]
-    room = MAX_LENGTH - sum(_size(part) for part in parts) - 400 * len(sections)
-    for section in sections:
-        items: list[str] = []
-        for finding in section.findings:
-            item = _item(finding, titled=bool(section.title))
-            if _size(item) > room:
-                items.append(f"- and {len(section.findings) - len(items)} more; `--format text` shows all")
-                break
-            room -= _size(item)
-            items.append(item)
-        parts.append(_section(section, "\n".join(items)))
-    return "\n\n".join(parts)
+    items = [_items(section) for section in sections]
+    room = MAX_LENGTH - sum(map(_size, head))
+    bodies = [""] * len(sections)
+    # The smallest go first and leave what they do not need, so a long section cannot crowd out the plan.
+    for done, index in enumerate(sorted(range(len(items)), key=lambda i: sum(map(_size, items[i])))):
+        bodies[index] = _fitted(sections[index], items[index], room // (len(items) - done))
+        room -= _size(bodies[index])
+    return "\n\n".join([*head, *filter(None, bodies)])
+
+
+def _items(section: Section) -> list[str]:
+    return [
+        _item(finding, titled=bool(section.title), marker=f"{number}. " if section.numbered else "- ")
+        for number, finding in enumerate(section.findings, 1)
+    ]
+
+
+def _fitted(section: Section, items: list[str], room: int) -> str:
+    more = "- and {} more; `--format text` shows all"
+    if _size(whole := _section(section, "\n".join(items))) <= room:
+        return whole
+    room -= _size(_section(section, more.format(len(items))))
+    shown: list[str] = []
+    for item in items:
+        if _size(item) > room:
+            break
+        room -= _size(item)
+        shown.append(item)
+    return _section(section, "\n".join([*shown, more.format(len(items) - len(shown))])) if room >= 0 else ""
 
 
 def _section(section: Section, body: str) -> str:
@@ -40,7 +58,8 @@ def _section(section: Section, body: str) -> str:
     return f"#### {_inline(section.title[:100])}\n\n{body}" if section.title else body
 
 
-def _item(finding: Finding, *, titled: bool) -> str:
+def _item(finding: Finding, *, titled: bool, marker: str) -> str:
+    indent = " " * len(marker)
     terse = titled and finding.severity == "note"
     words = [] if terse else [f"**{finding.severity}**"]
     words += [
@@ -49,17 +68,17 @@ def _item(finding: Finding, *, titled: bool) -> str:
         if each
     ]
     words.append(_inline(finding.message[:_MAX_FINDING]) + ("" if terse else f" ({_code(finding.rule)})"))
-    lines = ["- " + " ".join(words)]
+    lines = [marker + " ".join(words)]
     if finding.detail:
-        lines += (f"  {each}" for each in _block(finding.detail))
+        lines += (indent + each for each in _block(finding.detail))
     if finding.fix:
-        lines.append(f"  - Fix: {_inline(finding.fix[:_MAX_FINDING])}")
+        lines.append(f"{indent}- Fix: {_inline(finding.fix[:_MAX_FINDING])}")
     return "\n".join(lines)
 
 
 def _inline(text: str) -> str:
     """Text on one line. Only `code` keeps a meaning, and what is in it has none."""
-    pieces = _CODE.split(printable(text).replace("\n", " ").strip())
+    pieces = _CODE.split(printable(text).replace("\n", " ").replace(" -> ", " \u2192 ").strip())
     return "".join(
         _code(piece) + _gap(pieces[i + 1 :]) if i % 2 else _prose(piece) for i, piece in enumerate(pieces)
     )
@@ -79,7 +98,8 @@ def _prose(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    return _html(_SPECIAL.sub(lambda match: "\\" + match[0], text)).replace("#", "\\#")
+    text = _SPECIAL.sub(lambda match: "\\" + match[0], text)
+    return _html(_NUMBER.sub(lambda match: match[0] + "\\", text)).replace("#", "\\#")
 
 
 def _html(text: str) -> str:

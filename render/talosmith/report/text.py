@@ -25,6 +25,8 @@ def format_report(report: Report, *, colour: bool = False) -> str:
         if section.findings:
             title = [_paint(printable(section.title), "1", colour)] if section.title else []
             lines = (format_finding(each, colour=colour, terse=bool(title)) for each in section.findings)
+            if section.numbered:
+                lines = (f"{n}. {line.removeprefix('- ')}" for n, line in enumerate(lines, 1))
             blocks.append("\n".join([*title, *lines]))
     return "\n\n".join([*blocks, printable(report.summary)])
 

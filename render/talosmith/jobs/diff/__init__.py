@@ -27,7 +27,9 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
     """Neither side needs a key, and neither the working tree nor the index is touched."""
     old, old_certificate = _read_base(repository.root, base)
     sides = Sides(
-        old and Renderer(old, sources, keyless=True), Renderer(repository, sources, keyless=True), base
+        Renderer(old, sources, keyless=True) if old else None,
+        Renderer(repository, sources, keyless=True),
+        base,
     )
     manifests, nodes = process.both(lambda: manifest_changes(sides), lambda: node_changes(sides, full=full))
     pins = list(pin_changes(old, repository))
@@ -102,7 +104,8 @@ def _summary(sides: Sides, manifests: ManifestChanges, sections: Sequence[Sectio
     for rule, noun in (("config-changed", "config field"), ("secret-changed", "secret")):
         parts += [f"{count(rules[rule], noun)} changed"] * bool(rules[rule])
     if differs:
-        parts.append(count(len(sections[0].findings), "danger") + " found")
+        risks = len(sections[0].findings)
+        parts.append(f"{count(risks, 'danger') if risks else 'no danger'} found")
     sentences = [", ".join(parts) + "."] if parts else []
     if sides.failures:
         sentences.append("The comparison is incomplete.")

@@ -16,7 +16,7 @@ from talosmith.model.findings import Finding
 from talosmith.model.objects import CRD, KubeObject, ObjectId
 from talosmith.model.paths import ABSENT
 from talosmith.pipeline.probe import probe
-from talosmith.pipeline.renderer import Renderer
+from talosmith.pipeline.renderer import Renderer, Rendering
 from talosmith.programs import process
 from talosmith.repo.files import SourceFile
 
@@ -37,10 +37,14 @@ class _Side:
     """By component."""
     errors: list[TalosmithError] = field(default_factory=list)
     probed: dict[str, Probed] = field(default_factory=dict)
+    owners: dict[ObjectId, str] = field(default_factory=dict)
+    rendering: Rendering = field(init=False)
 
     def file(self, name: str) -> SourceFile | None:
-        layout = self.renderer and self.renderer.repository.layout
-        return layout and (layout.values.get(name) or layout.manifests.get(name))
+        if self.renderer is None:
+            return None
+        layout = self.renderer.repository.layout
+        return layout.values.get(name) or layout.manifests.get(name)
 
     def render(self, names: set[str]) -> None:
         if self.renderer:

@@ -1,0 +1,111 @@
+import shlex
+
+import pytest
+
+from support.commands import program
+
+NODES = [
+    {"name": "w1", "role": "worker", "address": "192.0.2.20", "schematic": "a" * 64},
+    {"name": "cp1", "role": "controlplane", "address": "192.0.2.10"},
+]
+THING = "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}\n"
+
+
+@pytest.fixture
+def repo(repo):
+    repo.configure(configVersion="v1.12", nodes=NODES)
+    repo.talos(kubernetes="v1.33.1")
+    repo.commit()
+    return repo
+
+
+def run(repo, code=1):
+    outcome = repo.run("diff", "--format", "json").expect(code)
+    lines = [line for step in outcome.of("roll-out") for line in step.get("detail", "").splitlines()]
+    return outcome, [shlex.split(line)[1:] for line in lines]
+
+
+def heads(commands):
+    return [" ".join(each[:3] if each[0].startswith("upgrade") else each[:2]) for each in commands]
+
+
+def test_talos_upgrades_each_node_to_its_final_image_through_the_access_address(repo):
+    repo.talos(talos="v1.12.7", kubernetes="v1.33.1")
+    repo.configure(access={"talos": "[2001:db8::1]:50000"})
+    repo.write("bootstrap/talos-node-cp1.yaml", "machine: {install: {image: example.com/own:v1}}\n")
+    outcome, commands = run(repo)
+    assert heads(commands)[1:3] == [
+        "upgrade --image example.com/own:v1",
+        f"upgrade --image factory.talos.dev/metal-installer/{'a' * 64}:v1.12.7",
+    ]
+    assert "--nodes 192.0.2.20 --endpoints '[2001:db8::1]:50000'" in outcome.out
+    assert "upgrade-k8s" not in outcome.out
+
+
+def test_kubernetes_skips_no_minor_and_goes_before_the_config(repo):
+    repo.talos("machine: {sysctls: {a: b}}\n", kubernetes="v1.35.2")
+    outcome, commands = run(repo)
+    assert heads(commands) == [
+        "render out",
+        "upgrade-k8s --to 1.34.0",
+        "upgrade-k8s --to 1.35.2",
+        *["apply-config --mode=no-reboot"] * 2,
+    ]
+    assert outcome.out.count("all 2 nodes: machine.sysctls") == 1
+
+
+def test_new_manifests_reach_the_node_first_without_swapping_the_images(repo):
+    repo.talos(kubernetes="v1.34.3")
+    repo.write("bootstrap/thing.yaml", THING)
+    _, commands = run(repo)
+    assert heads(commands) == ["render out", "apply-config --mode=no-reboot", "upgrade-k8s --to 1.34.3"]
+    repo.render().expect(0)
+    patched = program("talosctl", "machineconfig", "patch", repo.out / "cp1.yaml", "--patch", commands[1][-1])
+    assert patched.count(":v1.33.1") == 5
+    assert ":v1.34.3" not in patched
+
+
+@pytest.mark.parametrize(
+    ("patch", "expected", "words"),
+    [
+        ("network: {nameservers: [192.0.2.1]}", ["--mode=try", "--mode=no-reboot"], "undone after a minute"),
+        ("files: [{path: /var/a, op: create, content: a}]", ["--file"], "(reboots"),
+        ("install: {disk: /dev/sdb}", ["--mode=no-reboot"], "takes effect only on reinstall"),
+    ],
+)
+def test_a_field_decides_how_the_config_is_applied(repo, patch, expected, words):
+    repo.write("bootstrap/talos-worker.yaml", f"machine: {{{patch}}}\n")
+    outcome, commands = run(repo)
+    assert [each[1] for each in commands[1:]] == expected
+    assert all("out/w1.yaml" in each for each in commands[1:])
+    assert words in outcome.out
+
+
+def test_a_kubernetes_downgrade_gets_no_commands(repo):
+    repo.talos(kubernetes="v1.32.0")
+    outcome, commands = run(repo)
+    assert outcome.findings[0]["rule"] == "downgrade"
+    assert commands == []
+
+
+def test_nodes_come_and_go(repo):
+    repo.configure(nodes=[NODES[1], {"name": "w2", "role": "worker", "address": "192.0.2.21"}])
+    outcome, commands = run(repo)
+    assert outcome.findings[0]["rule"] == "node-removed"
+    assert heads(commands) == ["render out", "apply-config --insecure"]
+
+
+def test_without_talosctl_the_rest_is_reported(repo, only_programs):
+    repo.talos("machine: {network: {nameservers: [192.0.2.1]}}\n", talos="v1.12.7", kubernetes="v1.33.1")
+    repo.write("bootstrap/thing.yaml", THING)
+    _, expected = run(repo)
+    only_programs("git")
+    outcome, commands = run(repo, 2)
+    assert commands == expected
+    assert heads(commands)[-1] == "upgrade-k8s --to 1.33.1"
+    assert {each["rule"] for each in outcome.findings} == {
+        "not-compared",
+        "pin-changed",
+        "object-added",
+        "roll-out",
+    }

@@ -21,6 +21,18 @@ renovate-test: programs
 	cd tests/renovate && PATH="$(CURDIR)/.tools/node:$$PATH" npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
 	PATH="$(CURDIR)/.tools/node:$$PATH" $(BIN)/pytest tests/renovate
 
+wheel-test: programs
+	bash .ci/try-packages
+
+benchmark: programs
+	$(BIN)/python tests/install_programs.py helmfile
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python benchmarks/run.py $(if $(CHARTS),--charts "$(CHARTS)")
+
+lock:
+	rm -rf .tools/lock && $(PYTHON) -m venv .tools/lock
+	.tools/lock/bin/pip install --quiet "pip>=25.1" && .tools/lock/bin/pip install --quiet --group dev .
+	{ echo "# Made by \`make lock\` from pyproject.toml."; .tools/lock/bin/pip freeze --exclude talosmith; } > requirements-dev.txt
+
 programs: $(BIN)/talosmith
 	$(BIN)/talosmith tools install
 	$(BIN)/python tests/install_programs.py helm3 actionlint

@@ -1,1 +1,98 @@
-"""The Python API."""
+"""The Python API. Import its names from `talosmith`."""
+
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Literal
+
+from talosmith.jobs import drift as drift_job
+from talosmith.jobs import render as render_job
+from talosmith.model.access import Access
+from talosmith.model.errors import TalosmithError
+from talosmith.model.findings import Finding, Report
+from talosmith.model.objects import Target
+from talosmith.pipeline.connect import connect
+from talosmith.pipeline.renderer import Renderer
+from talosmith.programs.sources import Sources
+from talosmith.repo.repository import Repository
+
+__all__ = ["Finding", "Rendered", "Report", "TalosmithError", "drift", "render"]
+
+_Path = str | PathLike[str]
+
+
+class Rendered:
+    """What `render` gives. It is held in memory, secrets and all, until `write` is called."""
+
+    def __init__(self, output: render_job.Output, repository: Repository) -> None:
+        self._output = output
+        self._repository = repository
+
+    @property
+    def files(self) -> Mapping[str, str]:
+        """Each file's text, by name."""
+        return self._output.files
+
+    @property
+    def notes(self) -> tuple[Finding, ...]:
+        """Warnings, and what was left out."""
+        return tuple(self._output.notes)
+
+    def write(self, folder: _Path) -> list[Path]:
+        """As `talosmith render OUT` does: all files or none, private, and hidden from git."""
+        return render_job.write(self._output, Path(folder), self._repository)
+
+
+def render(
+    repository: _Path = ".",
+    *,
+    keyless: bool = False,
+    form: Literal["config", "patch", "manifests"] = "config",
+    node: str | None = None,
+    vendor: _Path | None = None,
+    offline: bool = False,
+) -> Rendered:
+    """`talosmith render`, for the repository that holds a folder. `form` is its `--as`."""
+    if form not in ("config", "patch", "manifests"):
+        raise TalosmithError(f"there is no form {form!r}", fix="choose config, patch or manifests")
+    opened = Repository.open(Path(repository))
+    sources = Sources(_path(vendor), offline=offline)
+    return Rendered(render_job.render(opened, sources, keyless=keyless, form=form, node=node), opened)
+
+
+def drift(
+    repository: _Path = ".",
+    *,
+    components: str | Iterable[str] = (),
+    only: str | Iterable[str] = (),
+    secrets: bool = False,
+    kubeconfig: _Path | None = None,
+    context: str | None = None,
+    server: str | None = None,
+    ca: _Path | None = None,
+    token: str | None = None,
+    github_oidc: str | None = None,
+    vendor: _Path | None = None,
+    offline: bool = False,
+) -> Report:
+    """`talosmith drift`. Drift is in the report; an error means that nothing could be compared."""
+    opened = Repository.open(Path(repository))
+    access = Access(
+        kubeconfig=_path(kubeconfig),
+        context=context,
+        server=server,
+        ca=_path(ca),
+        token=token,
+        github_oidc=github_oidc,
+    )
+    renderer = Renderer(opened, Sources(_path(vendor), offline=offline), keyless=not secrets)
+    selection = drift_job.Selection(_several(components), tuple(map(Target, _several(only))), secrets)
+    return drift_job.drift(renderer, connect(access, opened), selection)
+
+
+def _path(path: _Path | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def _several(names: str | Iterable[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)

@@ -33,6 +33,8 @@ class Output:
     """Each file's text, by name."""
     components: Sequence[Component] = field(repr=False)
     notes: Sequence[Finding]
+    whole: bool
+    """False for one node's config, which does not make the others' files stale."""
 
 
 def render(
@@ -64,12 +66,12 @@ def render(
             notes.append(Finding(rule="external-manifests", severity="note", message=message))
     suffix, header = (".keyless.yaml", KEYLESS_WARNING) if keyless else (".yaml", "")
     files = {name + suffix: header + text for name, text in texts.items()}
-    return Output(files, rendering.components, list(dict.fromkeys([*rendering.notes, *notes])))
+    return Output(files, rendering.components, list(dict.fromkeys([*rendering.notes, *notes])), not node)
 
 
-def write(output: Output, folder: Path, repository: Repository, *, remove_stale: bool = True) -> list[Path]:
+def write(output: Output, folder: Path, repository: Repository) -> list[Path]:
     require_own_folder(folder, repository)
-    return write_private(folder, output.files, remove_stale=remove_stale)
+    return write_private(folder, output.files, remove_stale=output.whole)
 
 
 def require_own_folder(folder: Path, repository: Repository) -> None:

@@ -1,6 +1,7 @@
-"""git, for reading an earlier revision. The working tree and the index are never touched."""
+"""git, for reading an earlier revision. A user's working tree and index are never touched."""
 
 import contextlib
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -64,6 +65,15 @@ def origin(root: Path) -> str | None:
     if not (root / ".git").exists():
         return None
     return _git(root, "config", "--get", "remote.origin.url").stdout.strip() or None
+
+
+def commit_all(root: Path, message: str) -> None:
+    """Make a throwaway folder a repository with one commit, whatever the user's settings and hooks."""
+    env: dict[str, str | None] = {name: None for name in os.environ if name.startswith("GIT_")}
+    env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    author = ("-c", "user.name=talosmith", "-c", "user.email=talosmith@example.com")
+    for arguments in (("init",), ("add", "--all"), (*author, "commit", f"--message={message}")):
+        _checked(process.run("git", arguments, cwd=root, env=env))
 
 
 def _contents(batch: bytes) -> Iterator[bytes | None]:

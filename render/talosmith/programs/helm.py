@@ -69,6 +69,14 @@ def htpasswd(user: str, password: str) -> str:
     return str(yaml.load(output, "helm's output")["line"])
 
 
+def package(chart: Path, version: str, folder: Path) -> None:
+    """Pack a chart's folder into `folder`, as that version of both the chart and its app."""
+    flags = [f"--version={version}", f"--app-version={version}", f"--destination={folder}"]
+    result = process.run("helm", ["package", *flags, "--", str(chart)])
+    if result.code:
+        raise ProgramError(f"helm cannot pack {chart}: {result.complaint}")
+
+
 def pull(ref: ChartRef) -> bytes:
     """A chart's archive, fetched with the user's credentials."""
     with tempfile.TemporaryDirectory(prefix="talosmith-") as folder:
@@ -76,6 +84,7 @@ def pull(ref: ChartRef) -> bytes:
         # An index matches a version with or without its `v`; a registry's tags are exact.
         source = _source(ref.repository, ref.name, folder)
         for version in ref.spellings if ref.is_oci else ref.spellings[:1]:
+            version = version.replace("_", "+")  # a tag cannot hold a `+`, and helm wants it back
             result = _reach(
                 ["pull", f"--version={version}", f"--destination={folder}"], source, folder, str(ref)
             )

@@ -48,6 +48,6 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.write("".join(output.files.values()))
         console.say(render_summary(output.components, []))
     else:
-        written = render.write(output, Path(args.out), repository, remove_stale=not args.node)
+        written = render.write(output, Path(args.out), repository)
         console.result(render_summary(output.components, written))
     return 0

@@ -53,12 +53,13 @@ def expect(renderer: Renderer, selection: Selection) -> Expected:
             )
             raise TalosmithError(f"there is no component named {name!r}", fix=fix)
     names = selection.components or (*inline, *external)
-    rendering, (downloaded, unavailable) = process.both(
+    rendering, downloads = process.both(
         lambda: renderer.render(
             _with_neighbours(renderer, [name for name in inline if name in names], selection)
         ),
         lambda: _download(renderer, [name for name in external if name in names]),
     )
+    downloaded, unavailable = downloads
     scopes = Scopes(
         [*rendering.objects, *(o for each in downloaded for o in each.objects)], repository.cluster.scopes
     )

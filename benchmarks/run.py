@@ -1,0 +1,171 @@
+"""Run each comparison of docs/benchmarks.md side by side, and print ratios and peak memory."""
+
+import argparse
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import rivals
+from measure import side_by_side
+
+from talosmith.jobs.init import init
+from talosmith.jobs.rehearse.talos import first_boot
+from talosmith.jobs.vendor import vendor
+from talosmith.model import yaml
+from talosmith.model.objects import to_stream
+from talosmith.pipeline.renderer import Renderer
+from talosmith.pipeline.variables import external_manifests
+from talosmith.programs import catalog, sandbox
+from talosmith.programs.sources import Sources
+from talosmith.repo.repository import Repository
+from talosmith.report.text import table
+
+TALOSMITH = [Path(sys.executable).with_name("talosmith"), "--offline"]
+START_SERVER = "from talosmith.programs.sandbox import api_server\nwith api_server(): pass"
+# What two copies of a chart would both give.
+SHARED = ["Cluster*", "CustomResourceDefinition", "*Class", "CSIDriver", "*Configuration", "Namespace"]
+SHARED += ["*/kube-system/*", "*/cilium-secrets/*"]
+
+
+class Bench:
+    def __init__(self, folder, charts, rounds):
+        self.folder, self.rounds = folder, rounds
+        os.environ["PATH"] += f"{os.pathsep}{catalog.installed_folder()}"
+        os.environ["SOPS_AGE_KEY_FILE"] = str(folder / "key.txt")
+        init(folder / "home", name="home", endpoint="https://192.0.2.10:6443", key_file=folder / "key.txt")
+        self.repository = Repository.open(folder / "home")
+        for error in vendor(self.repository, Sources(charts, offline=bool(charts)), folder / "charts")[1]:
+            sys.exit(str(error))
+        os.environ["TALOSMITH_VENDOR"] = str(folder / "charts")
+        self.sources = Sources(offline=True)
+
+    def compare(self, work, ours, against, theirs, target, rounds=None):
+        mine, other = side_by_side([ours, theirs], rounds or self.rounds)
+        ratio = mine.seconds / other.seconds
+        figures = f"{mine.seconds:.3f} s", f"{other.seconds:.3f} s", f"{ratio:.2f}", f"{target}"
+        return work, against, *figures, "yes" if ratio <= target else "NO", f"{mine.megabytes:.0f} MB"
+
+    def file(self, name, text):
+        (self.folder / name).write_text(text)
+        return self.folder / name
+
+    def render(self, name="home"):
+        return [*TALOSMITH, "-C", self.folder / name, "render", self.folder / f"{name}-out"]
+
+    def grown(self, name, *, nodes=1, copies=1):
+        """The command that renders the reference cluster with more nodes, or more copies of each chart."""
+        bootstrap = shutil.copytree(self.repository.root, self.folder / name) / "bootstrap"
+        cluster = self.repository.cluster_file.value
+        charts = dict(cluster["charts"])
+        for number in range(1, copies):
+            for chart, release in self.repository.releases.items():
+                copy = f"{chart}{number}"
+                shutil.copy(bootstrap / release.file.name, bootstrap / release.file.name.replace(chart, copy))
+                charts[copy] = {"apiVersions": list(release.options.api_versions), "drop": SHARED}
+        machines = [{"name": f"n{n}", "role": "controlplane" if n < 3 else "worker"} for n in range(nodes)]
+        (bootstrap / "cluster.yaml").write_text(yaml.dump(cluster | {"charts": charts, "nodes": machines}))
+        return self.render(name)
+
+    def rendering(self):
+        script = self.file(
+            "render.sh", rivals.shell_script(self.repository, self.sources, self.folder / "script.yaml")
+        )
+        yield self.compare("render", self.render(), "shell script", ["bash", script], 1.0)
+        helmfile = [
+            "helmfile",
+            "-f",
+            self.file("helmfile.yaml", rivals.helmfile(self.repository, self.sources)),
+        ]
+        yield self.compare(
+            "render",
+            self.render(),
+            "helmfile",
+            [*helmfile, "template", "--include-crds", "--skip-deps"],
+            1.15,
+        )
+
+    def growth(self):
+        yield self.compare("40 charts", self.grown("forty", copies=10), "4 charts", self.render(), 10, 3)
+        yield self.compare(
+            "100 nodes", self.grown("hundred", nodes=100), "10 nodes", self.grown("ten", nodes=10), 10, 3
+        )
+
+    def drifting(self):
+        repository = self.repository
+        objects = Renderer(repository, self.sources, keyless=False).render().objects
+        crds = [
+            o
+            for each in external_manifests(repository, self.sources)
+            for o in self.sources.manifest(each).objects
+        ]
+        with sandbox.api_server(
+            ["--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook"]
+        ) as server:
+            first_boot(server.api, [*crds, *objects], repository.talos)
+            os.environ["KUBECONFIG"] = str(self.file("kubeconfig", _kubeconfig(server)))
+            drift = [*TALOSMITH, "-C", repository.root, "drift"]
+            helm = rivals.helm_template(
+                repository, self.sources, "cilium", repository.root / "bootstrap/cilium-values.yaml"
+            )
+            by_hand = f"{helm} -s templates/cilium-configmap.yaml && kubectl -n kube-system get cm cilium-config -o yaml"
+            weekly = [*drift, "cilium", "--only", "configmap/cilium-config"]
+            yield self.compare(
+                "drift, one ConfigMap", weekly, "helm + kubectl get", ["sh", "-c", by_hand], 2.5
+            )
+            stream = self.file("objects.yaml", to_stream(objects))
+            # Its exit code 1 only says that there are differences.
+            both = f'"$@" && {{ kubectl diff --server-side --force-conflicts -f {stream} || [ $? = 1 ]; }}'
+            inline = [*drift, *repository.component_names]
+            yield self.compare(
+                "drift, all inline",
+                inline,
+                "render + kubectl diff",
+                ["sh", "-c", both, "sh", *self.render()],
+                1.0,
+            )
+
+    def rehearsing(self):
+        rehearse = [*TALOSMITH, "-C", self.repository.root, "rehearse"]
+        yield self.compare(
+            "rehearse", rehearse, "API server start", [sys.executable, "-c", START_SERVER], 4, 3
+        )
+
+    def starting(self):
+        yield self.compare(
+            "--help", [TALOSMITH[0], "--help"], "python -c pass", [sys.executable, "-c", "pass"], 4, 30
+        )
+
+
+def _kubeconfig(server):
+    return yaml.dump(
+        {
+            "current-context": "a",
+            "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+            "clusters": [
+                {
+                    "name": "a",
+                    "cluster": {"server": server.url, "certificate-authority": f"{server.folder}/ca.crt"},
+                }
+            ],
+            "users": [{"name": "a", "user": {"token": server.token}}],
+        }
+    )
+
+
+def main():
+    parts = ("rendering", "growth", "drifting", "rehearsing", "starting")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--charts", type=Path, help="a vendor folder; without it, the charts are downloaded")
+    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--only", choices=parts, action="append")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(Path(folder), args.charts, args.rounds)
+        rows = [row for part in args.only or parts for row in getattr(bench, part)()]
+    print(table(("work", "against", "ours", "theirs", "ratio", "target", "met", "peak memory"), rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+"""Take a tour of a throwaway repository, with real encryption. It needs no cluster and no network."""
+
+import argparse
+import contextlib
+import shlex
+import tempfile
+from pathlib import Path
+
+from talosmith.cli import console
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", metavar="DIR", nargs="?", type=Path, help="keep the repository, its key and chart here"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from talosmith.jobs import demo
+
+    with contextlib.ExitStack() as stack:
+        folder = (
+            args.folder or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="talosmith-")))
+        ).absolute()
+        console.progress("making keys")
+        for step in stack.enter_context(contextlib.closing(demo.tour(folder, keep_key=bool(args.folder)))):
+            console.result(f"# {step.title}" + (f"\n$ {step.command}" if step.command else ""))
+            if isinstance(step.output, str):
+                console.result(step.output)
+            else:
+                console.show(step.output)
+            console.result("")
+            console.progress("working")
+    if args.folder:
+        key, charts, root = (
+            shlex.quote(str(folder / each)) for each in (demo.KEY, demo.CHARTS, demo.REPOSITORY)
+        )
+        console.result(
+            f"# To go on by yourself:\nexport SOPS_AGE_KEY_FILE={key} TALOSMITH_VENDOR={charts}\ncd {root}"
+        )
+    else:
+        console.result("# `talosmith demo DIR` keeps this repository, and `talosmith init` starts your own.")
+    return 0

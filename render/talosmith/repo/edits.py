@@ -191,7 +191,7 @@ def flow(value: Any) -> str:
 
 def scalar(value: Any) -> str:
     """Spelled so that it may stand anywhere."""
-    if isinstance(value, str) and re.fullmatch(r"[\w^][\w./^$()|\\-]*", value, re.ASCII):
+    if isinstance(value, str) and re.fullmatch(r"[\w^][\w./^$()|*+\\-]*", value, re.ASCII):
         return yaml.dump([value])[2:-1]
     # JSON writes a character beyond 16 bits as two halves, which YAML does not join.
     text = json.dumps(value, ensure_ascii=False)

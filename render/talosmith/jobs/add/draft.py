@@ -21,11 +21,14 @@ class Draft:
         self._read: dict[str, bytes] = {}
         # A mistake elsewhere must not stop the work; one that the work brings must.
         self._old_errors: list[TalosmithError] = []
-        self.cluster_path = Repository.planned(root, {}, self._old_errors.append).cluster_file.path
+        self._latest = ({**self._texts}, Repository.planned(root, {}, self._old_errors.append))
+        self.cluster_path = self.repository().cluster_file.path
 
     def repository(self) -> Repository:
         """As it would be now. A fault may have left a component out."""
-        return Repository.planned(self.root, self._texts, lambda _: None)
+        if self._latest[0] != self._texts:
+            self._latest = ({**self._texts}, Repository.planned(self.root, self._texts, lambda _: None))
+        return self._latest[1]
 
     def exists(self, path: str) -> bool:
         """A file or a folder."""

@@ -1,6 +1,7 @@
 """What a roll-out of the repository would change in the running config, masked."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from talosmith.compare.config import config_tree, secret_fields
 from talosmith.compare.describe import describe, describe_object
@@ -48,8 +49,8 @@ def node_of(nodes: Sequence[Node], running: Running) -> Node:
     return next(named, None) or next(reached, planes[0])
 
 
-def _difference(message: str, **more: str | ObjectId | None) -> Finding:
-    return Finding(rule="differs", severity="error", message=message, **more)  # type: ignore[arg-type]
+def _difference(message: str, **more: Any) -> Finding:
+    return Finding(rule="differs", severity="error", message=message, **more)
 
 
 def _settings(
@@ -70,7 +71,8 @@ def _settings(
     hidden = probe_config(renderer, assembler, node, after) if found else Fields()
     for change in found:
         words = describe(change, secret_fields(before), hidden, vouched=False)
-        yield _difference(str(words), detail=words.detail)
+        fix = "to keep a running setting, put it in a Talos patch" if change is found[-1] else None
+        yield _difference(str(words), detail=words.detail, fix=fix)
 
 
 def _urls(documents: machine_config.Documents, running: Running) -> Iterator[Finding]:
@@ -120,12 +122,11 @@ def _changed(change: ObjectChange, marks: Marks, file: str | None) -> Iterator[F
         for each in change.changes
         if not marks.unstable.explains(each.right, missing=each.after is ABSENT)
     ]
-    if len(steady) < len(change.changes):
+    if random := len(change.changes) - len(steady):
         yield Finding(
             rule="unstable",
             severity="warning",
-            message=f"the chart makes {count(len(change.changes) - len(steady), 'field')} anew on each render, "
-            "so roll-outs change it",
+            message=f"the chart makes {count(random, 'field')} anew on each render, so roll-outs change it",
             file=file,
             object=change.id,
             fix="`talosmith check` names them",

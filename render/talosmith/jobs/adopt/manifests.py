@@ -71,7 +71,7 @@ def leftovers(
             "kept",
             "warning",
             f"no file gives these inline manifests, so the patch keeps them, encrypted: {', '.join(texts)}",
-            "move each to a chart or a file of its own, so that `check`, `diff` and `drift` see its objects",
+            "move each to a chart or a file of its own: without the key, no command can see its objects",
         )
     return _as_patch(running, texts)
 

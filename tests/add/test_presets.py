@@ -1,0 +1,133 @@
+import re
+import shutil
+
+from support.commands import program, talosmith
+from support.leaks import LeakWatch
+from talosmith.compare.config import config_tree
+from talosmith.jobs.add.draft import Draft
+from talosmith.jobs.add.install import missing_needs
+from talosmith.jobs.add.presets import all_presets, reference
+from talosmith.jobs.init import fill_in
+from talosmith.model import pins, yaml
+
+ANSWER = "https://marker.example.com/[= 8d1f =]/REPLACE-WITH-YOUR-KEY"
+NAMES = {"name": "test", "endpoint": "x", "address": "x", "repository": "me/home"}
+
+
+def add_preset(repo, add, name):
+    preset = all_presets()[name]
+    questions = sum(len(each.asks) for each in (*missing_needs(Draft(repo.root), preset), preset))
+    return add(name, "--yes", stdin=f"{ANSWER}\n" * questions).expect(0).out
+
+
+def add_all(repo, add):
+    added = set()
+    for name in all_presets():
+        if name not in added:
+            added |= set(re.findall(r"^added (\S+):", add_preset(repo, add, name), re.MULTILINE))
+    assert added == set(all_presets())
+
+
+def test_list_needs_no_repository(tmp_path):
+    lines = talosmith("-C", tmp_path, "add", "--list").expect(0).out.splitlines()
+    assert [line.split()[0] for line in lines[1:]] == list(all_presets())
+    assert any(line.split()[:3] == ["cilium", "1.20.0", "bootstrap"] for line in lines)
+
+
+def test_the_presets_rebuild_the_reference_cluster_without_a_key(repo, add, no_key, monkeypatch):
+    repo.commit()
+    repo.git("remote", "add", "origin", "git@github.com:me/home.git")
+    add_all(repo, add)
+
+    # Who may log in is not a component.
+    left_out = ("apiserver-rbac.yaml", "talos-controlplane.yaml", "render.py", "cluster.yaml", "talos.yaml")
+    for path, template in reference().items():
+        if path.startswith(("bootstrap/", "deploy/")) and not path.endswith(left_out):
+            assert ".sops." in path or repo.read(path) == fill_in(template, path, NAMES)
+            assert (repo.root / path).exists()
+    ours = yaml.load(repo.read("bootstrap/cluster.yaml"), "")
+    theirs = yaml.load(fill_in(reference()["bootstrap/cluster.yaml"], "", NAMES), "")
+    assert theirs["charts"].items() <= ours["charts"].items()
+    for key in theirs.keys() - {"name", "endpoint", "configVersion", "nodes", "charts"}:
+        assert ours[key] == theirs[key]
+    texts = repo.read("bootstrap/talos.yaml"), reference()["bootstrap/talos.yaml"]
+    assert (
+        len({frozenset((pin.name, pin.version) for pin in pins.parse_pins(text, "")) for text in texts}) == 1
+    )
+    ours, theirs = (yaml.load(repo.read(f"deploy/{n}/application.yaml"), "") for n in ("loki", "reloader"))
+    assert ours["spec"]["syncPolicy"] == theirs["spec"]["syncPolicy"]
+
+    files = list(repo.root.glob("*/**/*.yaml"))
+    assert not [each for each in files if re.search("marker|AGE-SECRET|REPLACE-WITH", each.read_text())]
+    monkeypatch.setenv("SOPS_AGE_KEY_FILE", str(repo.key_file))
+    assert yaml.load(repo.decrypt("bootstrap/kwatch-values.sops.yaml"), "")["config"]["alert"] == {
+        "slack": {"webhook": ANSWER}
+    }
+    cluster_key = yaml.load_all(repo.decrypt("bootstrap/sops-age.sops.yaml"), "")[1]["stringData"]["keys.txt"]
+    monkeypatch.delenv("SOPS_AGE_KEY_FILE")
+    monkeypatch.setenv("SOPS_AGE_KEY", cluster_key)
+    harbor = yaml.load(repo.decrypt("deploy/harbor/secrets.sops.yaml"), "")["spec"]["secretTemplates"][0]
+    assert re.fullmatch(r"harbor_registry_user:\$2a\$\S{56}", harbor["stringData"]["REGISTRY_HTPASSWD"])
+    recipient = program("age-keygen", "-y", stdin=cluster_key).strip()
+    assert not [each for each in files if each.parent.name == "bootstrap" and recipient in each.read_text()]
+
+
+def test_needs_are_offered_and_found_under_other_names(repo, add, snapshot):
+    before = snapshot()
+    add("reloader").expect(2, "needs gateway-api, argocd", "--yes")
+    add("oauth2-proxy", "--yes", stdin="one\n").expect(
+        2, "must give 4 secrets", "oauth2-proxy: the OIDC client ID"
+    )
+    assert snapshot() == before
+    add("gitops", "--repo", "http://127.0.0.1:9", "--chart", "argo-cd", "--version", "1.0.0").expect(0)
+    add("argocd").expect(2, "under another name")
+    add("reloader").expect(0)
+    assert yaml.load(repo.read("deploy/reloader/application.yaml"), "")["metadata"]["namespace"] == "gitops"
+    url = "https://github.com/kubernetes-sigs/gateway-api/releases/download/v1.2.0/standard-install.yaml"
+    repo.configure(externalManifests={"mine": url})
+    assert "gateway-api" not in add("cilium").expect(0).out
+
+
+def test_an_encrypted_patch_gets_pins_and_keeps_its_settings(repo, add, no_key, monkeypatch):
+    patch = (
+        "machine: {features: {kubePrism: {enabled: true, port: 7000}}}\ncluster: {proxy: {disabled: true}}\n"
+    )
+    repo.talos(patch, secret=True)
+    add("cilium", "--yes").expect(0, "sets machine.features.kubePrism otherwise")
+    added = yaml.load_all(repo.read("bootstrap/talos.yaml.j2"), "")
+    assert config_tree(added) == {"cluster": {"network": {"cni": {"name": "none"}}}}
+    monkeypatch.setenv("SOPS_AGE_KEY_FILE", str(repo.key_file))
+    assert "depName=kubernetes-sigs/gateway-api" in repo.decrypt("bootstrap/talos.sops.yaml")
+
+
+def test_no_secret_of_a_preset_leaks(repo, tmp_path):
+    watch = LeakWatch(tmp_path, "marker-51b7e0aa", "AGE-SECRET-KEY")
+    stdin = "marker-51b7e0aa\n" * 3
+    watch.run("-C", repo.root, "--offline", "--debug", "add", "harbor", "--yes", stdin=stdin).expect(0)
+
+
+def test_every_preset_passes_check_and_rehearse(repo, add, public_charts, monkeypatch):
+    monkeypatch.setenv("TALOSMITH_VENDOR", str(public_charts))
+    repo.write("renovate.json", reference()["renovate.json"])
+    add_all(repo, add)
+    repo.render().expect(0)
+    for command in ("check", "rehearse"):
+        findings = repo.run(command, "--format", "json").expect(0).findings
+        assert [each for each in findings if each["severity"] != "note"] == []
+
+
+def test_each_preset_passes_with_only_what_it_needs(repo, add, public_charts, monkeypatch, tmp_path):
+    monkeypatch.setenv("TALOSMITH_VENDOR", str(public_charts))
+    repo.write("renovate.json", reference()["renovate.json"])
+    shutil.copytree(repo.root, tmp_path / "bare")
+    faults = []
+    for name in all_presets():
+        shutil.rmtree(repo.root)
+        shutil.copytree(tmp_path / "bare", repo.root)
+        add_preset(repo, add, name)
+        faults += [
+            (name, each)
+            for each in repo.run("check", "--format", "json").findings
+            if each["severity"] != "note"
+        ]
+    assert faults == []

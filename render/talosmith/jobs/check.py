@@ -110,7 +110,8 @@ class _Run:
             world.gaps = {""}
         self.findings += (each for each in rendering.notes if each.severity != "note")
         for rule in _OBJECT_RULES:
-            self.findings += rule(world)
+            # What a finding says of a stand-in need not hold for the secret.
+            self.findings += (e for e in rule(world) if renderer.secrets.scrub(e.message) == e.message)
         steps = [
             partial(self._check_configs, renderer, rendering, world),
             *(
@@ -219,7 +220,7 @@ def _report(run: _Run, scope: str) -> Report:
     result = (
         ", ".join(count(tally[each], each) for each in ("error", "warning") if tally[each]) or "no mistakes"
     )
-    summary = f"{result[0].upper()}{result[1:]} in {scope}.{'' if complete else ' Part of it could not be checked.'}"
+    summary = f"{result.capitalize()} in {scope}." + ("" if complete else " Part of it could not be checked.")
     return Report(
         title="Check", summary=summary, sections=(Section(findings=tuple(shown)),), complete=complete
     )

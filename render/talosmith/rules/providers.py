@@ -14,6 +14,7 @@ _COPIERS = (
     "reflector.v1.k8s.emberstack.com/reflection-auto-namespaces",
     "replicator.v1.mittwald.de/replicate-to",
 )
+_COPY_ANYWHERE = ("/reflection-auto-enabled", "/replicate-to-matching")
 # With these, a controller adds keys that git does not show.
 _FILLED_IN = re.compile(r"reflector\.|replicator\.|secret-generator\.|inject|service-account\.name")
 
@@ -41,9 +42,8 @@ def providers(each: KubeObject) -> Iterator[Provider]:
         for path, text in _annotations(each.body):
             if path in _COPIERS:
                 yield replace(provider, patterns=[f"{p.strip() or '.*'}$" for p in text.split(",")])
-            elif path.endswith(("/reflection-auto-enabled", "/replicate-to-matching")):
-                if _COPIERS[0] not in dict(_annotations(each.body)):
-                    yield replace(provider, patterns=_EVERYWHERE)
+            elif path.endswith(_COPY_ANYWHERE) and _COPIERS[0] not in dict(_annotations(each.body)):
+                yield replace(provider, patterns=_EVERYWHERE)
 
 
 def _own(each: KubeObject) -> Iterator[Provider]:

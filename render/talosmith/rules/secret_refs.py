@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from talosmith.model.encrypted import MARK
 from talosmith.model.errors import did_you_mean
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.objects import ObjectId
@@ -26,13 +27,18 @@ def secret_refs(world: World) -> Iterator[Finding]:
             id = ObjectId("", ref.kind, ref.namespace, ref.name)
             if ref.name in _ALWAYS_THERE or not ref.namespace or any(t.matches(id) for t in declared):
                 continue
+            # An encrypted name may be any name.
+            if any(
+                p.name.startswith(MARK) and p.reaches(ref.namespace) for p in provided if p.kind == ref.kind
+            ):
+                continue
             alike = [p for p in provided if p.kind == ref.kind]
             here = [p for p in alike if p.name == ref.name and p.reaches(ref.namespace)]
             for severity, message, fix in (
                 _missing_keys(ref, here) if here else [_absent(world, each, ref, alike)]
             ):
-                if (each.object.id, message) not in seen:
-                    seen.add((each.object.id, message))
+                if (each.object.file, message) not in seen:
+                    seen.add((each.object.file, message))
                     yield world.finding("secret-ref", severity, each, message, fix, ref.path, ref.name)
 
 
@@ -61,7 +67,7 @@ def _absent(world: World, user: Applied, ref: Reference, alike: Sequence[Provide
     target = f"{ref.kind}/{ref.namespace}/{ref.name}"
     declare = f"if something else makes it, add {target} to `check.secrets` in cluster.yaml"
     nothing = f"nothing in git provides the {ref.kind} {ref.name} in the namespace {ref.namespace}"
-    if job := _job_naming(world, user, ref):
+    if job := _job_naming(world, ref):
         return "warning", f"{nothing}, though the Job {job} may make it", declare
     if elsewhere := [each for each in alike if each.name == ref.name]:
         return _wrong_namespace(world, user, ref, elsewhere, declare)
@@ -97,9 +103,13 @@ def _wrong_namespace(
     return severity, message, f"{fix}; {declare}"
 
 
-def _job_naming(world: World, user: Applied, ref: Reference) -> str | None:
+def _job_naming(world: World, ref: Reference) -> str | None:
+    """A Job whose command or script names it."""
     for job in world.of_kind("batch", "Job", "CronJob"):
         commands = str([(c.get("command"), c.get("args")) for c in containers(job.body)])
-        if job.id.namespace == ref.namespace and job is not user.object and ref.name in commands:
+        mounted = {each.name for each in references(job, "") if each.kind == "ConfigMap"}
+        scripts = (e for e in world.of_kind("", "ConfigMap") if e.id.namespace == ref.namespace)
+        commands += "".join(each.text for each in scripts if each.id.name in mounted)
+        if job.id.namespace == ref.namespace and ref.name in commands:
             return job.id.name
     return None

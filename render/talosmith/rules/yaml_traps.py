@@ -11,6 +11,7 @@ from talosmith.rules.files import File, tokens_of
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _MODE = re.compile(r".*(mode|permissions?|umask)", re.IGNORECASE)
+_VERSION = re.compile(r"tag|version|revision", re.IGNORECASE)
 # Any value might be a secret, so only those that cannot be much of one are quoted.
 _SHORT = 6
 
@@ -46,10 +47,10 @@ def _trap(
 ) -> tuple[Severity, str, str] | None:
     if lookup(document.value, "kind") == "CustomResourceDefinition":
         return None
-    value = read_plain(text)
+    value, typed = read_plain(text), read_plain(text, yes_no=not file.source.is_sops)
     short = len(text) <= _SHORT and not re.search("(?i)pass|secret|token|pin|data", to_dotted(token.path))
     said, read = (f"`{text}`", as_key(value)) if short else ("as written", "another value")
-    if not token.is_key and not isinstance(value, str | None) and _must_be_text(document, token.path):
+    if not token.is_key and not isinstance(typed, str | None) and _must_be_text(document, token.path):
         return "error", "must be text, but is read as a number or a switch", "put it in quotes"
     if text in YES_NO and not file.is_talos:
         if token.is_key:
@@ -67,10 +68,12 @@ def _trap(
     if file.source.is_sops and _DATE.fullmatch(text):
         return "warning", "is a date, to which sops adds a time", "put it in quotes"
     rewritten = re.fullmatch(r"\d+\.\d+0|0\d+|\d+e\d+|\d{20,}", text) and not isinstance(value, str)
-    is_version = re.fullmatch(r"\d+\.0", text) and re.search("(?i)tag|version|revision", str(token.path[-1:]))
-    if (rewritten or is_version) and not (token.path and _MODE.fullmatch(str(token.path[-1]))):
-        if not (file.is_talos and not file.source.is_sops) and not text.startswith("0."):
-            return "warning", f"is a number, so {said} becomes {read}", "put it in quotes"
+    name = str(token.path[-1]) if token.path else ""
+    is_version = re.fullmatch(r"\d+\.0", text) and _VERSION.search(name)
+    meant = _MODE.fullmatch(name) or (text.startswith("0.") and not _VERSION.search(name))
+    # talosctl reads a plain file's text fields as they are written.
+    if (rewritten or is_version) and not meant and (file.source.is_sops or not file.is_talos):
+        return "warning", f"is a number, so {said} becomes {read}", "put it in quotes"
     return None
 
 

@@ -58,7 +58,7 @@ class Tree:
                     yield Path(parent, name).relative_to(self.root).as_posix(), is_folder
 
     def _has(self, pattern: str) -> bool:
-        fixed = self.local(re.split(r"[*?\[{]", pattern)[0].rpartition("/")[0] if "*" in pattern else pattern)
+        fixed = self.local(re.sub(r"[^/]*[*?\[{].*", "", pattern))
         return fixed != "." and not fixed.startswith("..") and os.path.exists(self.root / fixed)  # noqa: PTH110
 
     def _remotes(self) -> set[str]:

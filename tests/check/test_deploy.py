@@ -1,0 +1,181 @@
+"""deploy/ is read as Argo CD reads it."""
+
+import json
+
+import pytest
+
+from support.apps import GIT, application, application_set, hand_over, save, thing
+from support.charts import SETTINGS
+from talosmith.model import yaml
+from talosmith.pipeline.deploy import read_deploy
+from talosmith.pipeline.renderer import Renderer
+from talosmith.programs.sources import Sources
+from talosmith.repo.repository import Repository
+
+CHART = {"repoURL": "http://127.0.0.1:9", "chart": "web", "targetRevision": "1.0.0"}
+
+
+def read(repo, offline=True):
+    renderer = Renderer(Repository.open(repo.root), Sources(offline=offline), keyless=True)
+    return read_deploy(renderer, renderer.render())
+
+
+def ids(deployment):
+    return {app.name: [str(each.id) for each in app.objects] for app in deployment.apps}
+
+
+def values(deployment, name):
+    (app,) = (each for each in deployment.apps if each.name == name)
+    return json.loads(app.objects[0].body["data"]["values"])
+
+
+def test_plain_files(repo):
+    hook = {"annotations": {"helm.sh/hook": "test"}}
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"generateName": "sync-"}}
+    save(
+        repo,
+        "deploy/a/all.yaml",
+        thing("ConfigMap", "top"),
+        thing("Namespace", "n", "x"),
+        thing("Pod", "t", metadata=hook),
+        job,
+    )
+    save(repo, "deploy/a/below/more.yaml", thing("ConfigMap", "below"))
+    save(repo, "deploy/a/below/not.yaml", thing("ConfigMap", "excluded"))
+    repo.write("deploy/a/values.yaml", "just: values\n")
+    hand_over(repo)
+    top = ["ConfigMap/a/top", "Namespace/n", "Job/a/sync-generated"]
+    assert ids(read(repo)) == {"a": top}
+    repo.configure(deploy=[{"path": "deploy/a", "namespace": "a", "recurse": True, "exclude": "*/not.yaml"}])
+    assert ids(read(repo)) == {"a": [*top, "ConfigMap/a/below"]}
+
+
+@pytest.mark.parametrize(
+    ("generator", "name", "path", "go"),
+    [
+        (
+            {"git": {"repoURL": GIT, "directories": [{"path": "deploy/*"}]}},
+            "{{path.basename}}",
+            "{{path}}",
+            False,
+        ),
+        (
+            {"git": {"repoURL": GIT, "files": [{"path": "deploy/**/app.txt"}]}},
+            "{{ .app | lower }}",
+            "{{ .path.path }}",
+            True,
+        ),
+        (
+            {
+                "matrix": {
+                    "generators": [
+                        {"clusters": {}},
+                        {"git": {"repoURL": GIT, "directories": [{"path": "deploy/*"}]}},
+                    ]
+                }
+            },
+            "{{ index .path.segments 1 }}",
+            "{{ .path.path }}",
+            True,
+        ),
+        ({"list": {"elements": [{"app": "a"}]}}, "{{app}}", "deploy/{{app}}", False),
+    ],
+)
+def test_generators(repo, each_helm, generator, name, path, go):
+    save(repo, "deploy/a/all.yaml", thing("ConfigMap", "x"))
+    repo.write("deploy/a/app.txt", "app: A\n")
+    hand_over(repo, application_set(generator, name, path, go=go))
+    deployment = read(repo)
+    assert (ids(deployment), deployment.findings) == ({"a": ["ConfigMap/a/x"]}, [])
+
+
+def test_charts_get_their_values_in_argo_cds_order(repo):
+    repo.vendor_chart("web")
+    repo.write("deploy/remote/values.yaml", "a: file\nb: file\nc: file\n")
+    helm = {
+        "valueFiles": ["$git/deploy/remote/values.yaml"],
+        "values": "b: inline\nc: inline\n",
+        "parameters": [{"name": "c", "value": "3"}],
+    }
+    repo.write(
+        "deploy/local/Chart.yaml",
+        "apiVersion: v2\nname: local\nversion: 1.0.0\n"
+        "dependencies: [{name: web, version: 1.0.0, repository: 'http://127.0.0.1:9'}]\n",
+    )
+    repo.write("deploy/local/values.yaml", "web: {a: 1}\n")
+    hand_over(
+        repo,
+        application("remote", "a", sources=[CHART | {"helm": helm}, {"repoURL": GIT, "ref": "git"}]),
+        application("local", "b", source={"repoURL": GIT, "path": "deploy/local"}),
+    )
+    deployment = read(repo)
+    assert deployment.findings == []
+    assert values(deployment, "remote") == {"a": "file", "b": "inline", "c": 3}
+    assert values(deployment, "local") == {"a": 1, "global": {}}
+    assert not (repo.root / "deploy/local/charts").exists()
+    repo.run("vendor", repo.out).expect(0, "web-1.0.0.tgz")
+
+
+def test_a_kustomization_with_a_base_a_chart_and_overrides(repo):
+    repo.vendor_chart("web", SETTINGS)
+    save(repo, "deploy/base/map.yaml", thing("ConfigMap", "base"))
+    repo.write("deploy/base/kustomization.yaml", "resources: [map.yaml]\n")
+    save(repo, "deploy/a/patch.yaml", thing("ConfigMap", "base", data={"patched": "yes"}))
+    chart = {"name": "web", "repo": CHART["repoURL"], "version": "1.0.0", "releaseName": "web"}
+    save(
+        repo,
+        "deploy/a/kustomization.yaml",
+        {"resources": ["../base"], "helmCharts": [chart], "patches": [{"path": "patch.yaml"}]},
+    )
+    hand_over(
+        repo,
+        application("a", "a", source={"repoURL": GIT, "path": "deploy/a", "kustomize": {"namePrefix": "p-"}}),
+    )
+    deployment = read(repo)
+    assert (ids(deployment), deployment.findings) == ({"a": ["ConfigMap/a/p-base", "ConfigMap/a/p-web"]}, [])
+    base = deployment.apps[0].objects[0]
+    assert (base.file, base.body["data"]) == ("deploy/base/map.yaml", {"patched": "yes"})
+
+
+def test_kustomize_reaches_no_network_when_offline(repo, web):
+    hand_over(repo)
+    save(repo, "deploy/a/map.yaml", thing("ConfigMap", "local"))
+    remote = [f"{web.url}/file.yaml", f"{web.url}/owner/repo//folder?ref=v1"]
+    save(repo, "deploy/a/kustomization.yaml", {"resources": ["map.yaml", *remote]})
+    save(repo, "deploy/b/kustomization.yaml", {"patches": [{"path": f"{web.url}/patch.yaml"}]})
+    deployment = read(repo)
+    assert web.requests == []
+    assert ids(deployment) == {"a": ["ConfigMap/a/local"], "b": []}
+    assert ([each.rule for each in deployment.findings], deployment.complete) == (["unread"] * 3, False)
+    repo.vendor_manifest(remote[0], yaml.dump(thing("ConfigMap", "vendored")))
+    assert "ConfigMap/a/vendored" in ids(read(repo))["a"]
+
+
+def test_what_cannot_be_read_is_said(repo):
+    save(repo, "deploy/known/all.yaml", thing("ConfigMap", "x"))
+    save(repo, "deploy/stray/all.yaml", thing("ConfigMap", "x"))
+    hand_over(
+        repo,
+        application("known", "a", source={"repoURL": GIT, "path": "deploy/known"}),
+        application("chart", "b", source=CHART),
+        application(
+            "foreign", "c", source={"repoURL": "https://me:hunter2@example.com/x.git", "path": "k8s"}
+        ),
+        application_set({"pullRequest": {}}, "x", "x"),
+    )
+    fragments = (
+        "chart web 1.0.0",
+        "another repository",
+        "pullRequest",
+        "deploy/stray: no Application points here",
+    )
+    assert "hunter2" not in repo.run("check").expect(0, *fragments).text
+
+
+def test_an_app_stays_inside_the_repository(repo):
+    save(repo, "deploy/a/kustomization.yaml", {"resources": ["../../../key.txt"]})
+    save(repo, "deploy/b/kustomization.yaml", {"resources": ["absent.yaml"]})
+    hand_over(repo)
+    repo.run("check").expect(
+        1, "lies outside the repository", "deploy/b/kustomization.yaml:1: resources names absent.yaml"
+    )

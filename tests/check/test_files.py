@@ -1,0 +1,214 @@
+"""The rules that need no chart."""
+
+import base64
+import json
+import shutil
+from datetime import timedelta
+from pathlib import Path
+
+from support.apps import save, thing
+from support.charts import pin
+from support.commands import program
+from support.leaks import LeakWatch
+from talosmith.model import certificates, yaml
+from talosmith.programs import age
+
+PROJECT = Path(__file__).parents[2]
+SOPS_SECRET = """\
+    apiVersion: isindir.github.com/v1
+    kind: SopsSecret
+    metadata: {name: login}
+    spec:
+      secretTemplates:
+        - name: login
+          stringData: {key: hunter2-marker}
+"""
+DATA_ONLY = ("--encrypted-regex", "^stringData$")
+
+
+def places(findings):
+    return {(each["file"], each["line"], each["severity"]) for each in findings}
+
+
+def test_secrets_in_clear_are_found_and_never_shown(repo, found):
+    key = certificates.authority("test", timedelta(days=1)).key
+    repo.write("deploy/a/sops.yaml", SOPS_SECRET)
+    save(repo, "deploy/a/secret.yaml", thing("Secret", "s", stringData={"key": "hunter2-marker"}))
+    repo.write(
+        "deploy/a/kustomization.yaml", "secretGenerator:\n  - name: s\n    literals: [a=hunter2-marker]\n"
+    )
+    repo.encrypt("bootstrap/a-values.sops.yaml", pin("a") + "adminPassword: hunter2-marker\n")
+    repo.write("tls.pem", key)
+    repo.write("notes.txt", f"\n{repo.key_file.read_text()}")
+    repo.write("encoded.txt", base64.b64encode(key.encode()))
+    repo.write(
+        "node.yaml",
+        program("talosctl", "gen", "config", "a", "https://192.0.2.1:6443", "-t", "worker", "-o", "-"),
+    )
+    repo.write("ignored.pem", key)
+    repo.write(".gitignore", "ignored.pem\n")
+    repo.commit()
+    findings = found("plaintext-secret", "--quick")
+    assert {each for each in places(findings) if each[0] != "node.yaml"} == {
+        ("deploy/a/sops.yaml", 7, "error"),
+        ("deploy/a/secret.yaml", 6, "error"),
+        ("deploy/a/kustomization.yaml", 3, "error"),
+        ("bootstrap/a-values.sops.yaml", 3, "warning"),
+        ("tls.pem", 1, "error"),
+        ("notes.txt", 4, "error"),
+        ("encoded.txt", 1, "error"),
+    }
+    assert ["machine config" in each["message"] for each in findings if each["file"] == "node.yaml"] == [True]
+    assert "hunter2" not in str(findings)
+
+
+def test_names_of_secrets_and_encrypted_ones_are_no_leak(repo, found):
+    repo.encrypt("deploy/a/login.sops.yaml", SOPS_SECRET)
+    labels = {"labels": {"argocd.argoproj.io/secret-type": "repository"}}
+    save(
+        repo,
+        "deploy/a/repo.yaml",
+        thing("Secret", "r", metadata=labels, stringData={"url": "https://example.com"}),
+    )
+    values = "existingSecret: db-login\nsecretKey: password\nclientSecret: $oidc.secret\n"
+    values += "password: ''\ntoken: true\n"
+    repo.write("bootstrap/a-values.yaml", pin("a") + values + "# -----BEGIN PRIVATE KEY-----\n")
+    assert found("plaintext-secret", "--quick") == []
+
+
+def test_sops_mistakes(repo, found):
+    repo.encrypt("bootstrap/good-values.sops.yaml", pin("good") + "password: x\nplain: 1\n")
+    text = repo.read("bootstrap/good-values.sops.yaml")
+    repo.write("bootstrap/clear-values.sops.yaml", pin("clear") + "a: 1\n")
+    repo.write("bootstrap/misnamed-values.yaml", text)
+    repo.write("bootstrap/edited-values.sops.yaml", text.replace("plain: 1", "token: by-hand"))
+    repo.write("bootstrap/nomac-values.sops.yaml", text.replace("mac_only_encrypted: true", ""))
+    repo.write("bootstrap/other-values.sops.yaml", text.replace(repo.recipient, age.generate().recipient))
+    for name, option in {"whole": "", "comment": ", unencrypted_comment_regex: 'version:'"}.items():
+        rule = f"  - {{path_regex: {name}, age: {repo.recipient}{option}}}\n"
+        repo.edit(".sops.yaml", "creation_rules:\n", f"creation_rules:\n{rule}")
+        repo.encrypt(f"bootstrap/{name}-values.sops.yaml", pin(name) + "a: 1\n")
+    repo.write("deploy/a/unmatched.sops.yaml", text)
+    repo.edit(".sops.yaml", "path_regex: \\.sops", "path_regex: bootstrap/.*\\.sops")
+    said = {}
+    for each in found("sops-config", "--quick", others=True):
+        name = Path(each["file"]).name.split("-")[0].split(".")[0]
+        said[name] = said.get(name, "") + f"{each['message']} {each['fix']}"
+    expected = {
+        "clear": "but it is not",
+        "misnamed": "name does not say so",
+        "edited": "token is in clear",
+        "nomac": "mac_only_encrypted",
+        "other": "sops updatekeys",
+        "whole": "nor Renovate can read the pin",
+        "comment": "unencrypted_comment_regex",
+        "unmatched": "no creation rule",
+    }
+    assert {name: expected.get(name, "?") in text for name, text in said.items()} == dict.fromkeys(
+        expected, True
+    )
+
+
+def test_the_clusters_key_must_open_each_sops_secret(repo, found, monkeypatch):
+    key = age.generate()
+    repo.encrypt(
+        "bootstrap/key.sops.yaml", yaml.dump(thing("Secret", "age", stringData={"keys": key.secret}))
+    )
+    repo.encrypt("deploy/a/closed.sops.yaml", SOPS_SECRET)
+    rule = f"  - path_regex: open\n    mac_only_encrypted: true\n    age: {repo.recipient},{key.recipient}\n"
+    repo.edit(".sops.yaml", "creation_rules:\n", f"creation_rules:\n{rule}")
+    repo.encrypt("deploy/a/open.sops.yaml", SOPS_SECRET, *DATA_ONLY)
+    for severity in ("error", "warning"):
+        findings = found("sops-config", others=True)
+        assert [(each["file"], each["severity"]) for each in findings] == [
+            ("deploy/a/closed.sops.yaml", severity)
+        ]
+        monkeypatch.delenv("SOPS_AGE_KEY_FILE", raising=False)
+
+
+def test_yaml_traps(repo, found):
+    traps = "flag: no\ntag: 1.10\non: 1\nzip: 0123\na: {b: 1}\na: {b: 2}\n"
+    harmless = "quoted: 'no'\nratio: 0.50\ncpu: 1.5\ndefaultMode: 0644\nreal: false\nlist: [{a: 1}, {a: 2}]\n"
+    repo.write("bootstrap/a-values.yaml", pin("a") + traps + harmless)
+    repo.write(
+        "deploy/a/map.yaml",
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {port: 80, b: '1'}\n",
+    )
+    repo.talos("---\napiVersion: v1alpha1\nkind: HostnameConfig\nauto: off\n")
+    findings = found("yaml-trap", "--quick")
+    assert len(findings) == 6
+    assert places(findings) == {
+        *(("bootstrap/a-values.yaml", line, "warning") for line in (3, 4, 5, 6, 8)),
+        ("deploy/a/map.yaml", 4, "error"),
+    }
+    assert "`1.10` becomes 1.1" in findings[1]["message"]
+
+
+def test_stale_ca(repo, found):
+    bundle = yaml.load(repo.decrypt("bootstrap/talos-secrets.sops.yaml"), "")
+    repo.write("bootstrap/apiserver-ca.crt", base64.b64decode(bundle["certs"]["k8s"]["crt"]))
+    assert found("stale-ca") == []
+    repo.write("bootstrap/apiserver-ca.crt", certificates.authority("old", timedelta(minutes=-1)).certificate)
+    other, expired = found("stale-ca")
+    assert "not the CA in the secrets bundle" in other["message"]
+    assert "expired" in expired["message"]
+
+
+def test_renovate_must_see_each_pin(repo, found):
+    repo.write("bootstrap/a-values.yaml", pin("a"))
+    assert found("renovate-blind", "--quick") == []
+    shutil.copy(PROJECT / "renovate.json", repo.root)
+    assert found("renovate-blind", "--quick") == []
+    config = json.loads(repo.read("renovate.json"))
+    config["customManagers"][0]["managerFilePatterns"] = ["**/talos.yaml"]
+    repo.write("renovate.json", json.dumps(config))
+    assert places(found("renovate-blind", "--quick")) == {("bootstrap/a-values.yaml", 2, "warning")}
+    repo.remove("renovate.json")
+    manager = r"{fileMatch: ['yaml$'], matchStrings: ['^# version: (?<currentValue>\\S+)$'],}"
+    repo.write("renovate.json5", f"// anchored to the file\n{{customManagers: [{manager}]}}")
+    assert ["matchStrings" in each["message"] for each in found("renovate-blind", "--quick")] == [True] * 3
+
+
+def test_a_rule_is_switched_off_by_target_file_or_path(repo, found):
+    save(repo, "deploy/a/all.yaml", *(thing("Secret", name, stringData={"k": "v"}) for name in "ab"))
+    repo.write("deploy/b/values.yaml", "flag: no\n")
+    repo.write("deploy/c/values.yaml", "flag: no\nother: {flag: no}\n")
+    ignore = [
+        {"rule": "plaintext-secret", "target": "secret/a"},
+        {"rule": "yaml-trap", "file": "deploy/b"},
+        {"rule": "yaml-trap", "file": "*/values.yaml", "path": "/other"},
+        {"rule": "yaml-traps"},
+    ]
+    repo.configure(check={"ignore": ignore})
+    outcome = repo.run("check", "--quick", "--format", "json").expect(
+        1, "did you mean 'yaml-trap'?", "3 ignored"
+    )
+    assert [each["object"]["name"] for each in outcome.of("plaintext-secret")] == ["b"]
+    assert places(outcome.of("yaml-trap")) == {("deploy/c/values.yaml", 1, "warning")}
+
+
+def test_the_hook_needs_no_program(repo, only_programs):
+    (hook,) = yaml.load((PROJECT / ".pre-commit-hooks.yaml").read_text(), "")
+    repo.write("bootstrap/absent-values.yaml", pin("absent"))
+    only_programs()
+    repo.run(*hook["entry"].split()[1:]).expect(0, "No mistakes")
+
+
+def test_one_run_reports_everything_and_not_knowing_is_exit_2(repo):
+    repo.write("bootstrap/broken.yaml", "a: [\n")
+    repo.write("bootstrap/unpinned-values.yaml", "flag: no\n")
+    repo.run("check").expect(1, "broken.yaml:2", "no pin for the chart", "[yaml-trap]")
+    repo.write("bootstrap/absent-values.yaml", pin("absent"))
+    repo.run("check").expect(2, "broken.yaml:2", "[incomplete]", "could not be checked")
+    repo.write("bootstrap/cluster.yaml", "nmae: x\n")
+    repo.run("check").expect(1, "did you mean 'name'?", "[yaml-trap]")
+
+
+def test_no_secret_leaks(repo, tmp_path):
+    watch = LeakWatch(tmp_path, "encrypted-marker-1", "clear-marker-2")
+    repo.chart("a", values="password: encrypted-marker-1\n", secret=True)
+    watch.run("-C", repo.root, "--offline", "check").expect(0)
+    repo.chart("a", "{{ fail .Values.password }}", values="password: encrypted-marker-1\n", secret=True)
+    repo.write("deploy/a/kustomization.yaml", "secretGenerator: [{name: a, literals: [clear-marker-2]}]\n")
+    for flags in ([], ["--debug"]):
+        watch.run("-C", repo.root, "--offline", "check", *flags).expect(2, "plaintext-secret", "kustomize")

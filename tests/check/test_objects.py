@@ -1,0 +1,228 @@
+"""The rules about what the cluster will hold."""
+
+from support.apps import crd, hand_over, save, thing
+from talosmith.model import yaml
+from talosmith.rules import size
+
+
+def verdicts(findings):
+    return {each["object"]["name"]: each["severity"] for each in findings}
+
+
+def pod(name, secret, key=None, **options):
+    ref = {"name": secret, **options}
+    use = (
+        {"env": [{"name": "A", "valueFrom": {"secretKeyRef": ref | {"key": key}}}]}
+        if key
+        else {"envFrom": [{"secretRef": ref}]}
+    )
+    return thing("Pod", name, spec={"containers": [{"name": "main", **use}]})
+
+
+def test_what_provides_a_secret(repo, found):
+    hand_over(repo)
+    gateway, issuer = "gateway.networking.k8s.io/v1", {"annotations": {"cert-manager.io/issuer": "a"}}
+
+    def listening(name):
+        return {"listeners": [{"tls": {"certificateRefs": [{"name": name}]}}]}
+
+    def solving(name):
+        solver = {"dns01": {"cloudflare": {"apiTokenSecretRef": {"name": name, "key": "k"}}}}
+        return {"acme": {"privateKeySecretRef": {"name": "made"}, "solvers": [solver]}}
+
+    templates = {"secretTemplates": [{"name": "sops", "stringData": {"user": ""}}]}
+    save(
+        repo,
+        "deploy/minio/all.yaml",
+        thing("Secret", "minio-access", stringData={"k": ""}),
+        thing("ClusterSecret", "shared", api="clustersecret.io/v1", matchNamespace=["deb.*"], data={"k": ""}),
+        thing(
+            "ClusterSecret", "private", api="clustersecret.io/v1", avoidNamespaces=["debug"], data={"k": ""}
+        ),
+    )
+    provided = ["sops", "shared", "external", "sealed", "certificate", "gateway", "generated", "declared"]
+    save(
+        repo,
+        "deploy/debug/all.yaml",
+        thing("SopsSecret", "outer", api="isindir.github.com/v1", spec=templates),
+        thing("ExternalSecret", "e", api="external-secrets.io/v1", spec={"target": {"name": "external"}}),
+        thing("SealedSecret", "sealed", api="bitnami.com/v1", spec={"encryptedData": {"k": "x"}}),
+        thing("Certificate", "c", api="cert-manager.io/v1", spec={"secretName": "certificate"}),
+        thing("Gateway", "annotated", api=gateway, metadata=issuer, spec=listening("gateway")),
+        *(pod(name, name) for name in provided),
+        pod("right-key", "sops", "user"),
+        pod("optional", "absent", optional=True),
+        thing("Issuer", "good", api="cert-manager.io/v1", spec=solving("sealed")),
+        pod("wrong-namespace", "minio-access"),
+        pod("avoided", "private"),
+        pod("wrong-key", "sops", "usr"),
+        pod("key-as-name", "user"),
+        pod("outer-name", "outer"),
+        thing("Pod", "map", spec={"volumes": [{"configMap": {"name": "sops"}}]}),
+        thing("Gateway", "bare", api=gateway, spec=listening("nothing")),
+        thing(
+            "Ingress", "ingress", api="networking.k8s.io/v1", spec={"tls": [{"secretName": "minio-access"}]}
+        ),
+        thing("Issuer", "bad", api="cert-manager.io/v1", spec=solving("sops")),
+    )
+    repo.write(
+        "deploy/debug/kustomization.yaml",
+        "namespace: debug\nresources: [all.yaml]\nsecretGenerator: [{name: generated, literals: [k=v]}]\n",
+    )
+    repo.encrypt(
+        "deploy/hidden/all.sops.yaml",
+        yaml.dump(thing("SopsSecret", "h", api="isindir.github.com/v1", spec=templates)),
+    )
+    save(repo, "deploy/hidden/pod.yaml", pod("encrypted-name", "minio-access"))
+    repo.configure(check={"secrets": ["Secret/debug/declared"]})
+    findings = found("secret-ref", others=True)
+    assert verdicts(findings) == {
+        **dict.fromkeys(["wrong-namespace", "avoided", "wrong-key", "ingress", "bad"], "error"),
+        **dict.fromkeys(["key-as-name", "outer-name", "map", "bare"], "warning"),
+    }
+    by_name = {each["object"]["name"]: each for each in findings}
+    wrong = by_name["wrong-namespace"]
+    assert wrong["message"] == "minio-access exists in namespace minio, but this Pod runs in debug"
+    assert "name: minio-access" in repo.read(wrong["file"]).split("\n")[wrong["line"] - 1]
+    assert by_name["wrong-key"]["fix"] == "did you mean 'user'?"
+    assert "the name of a key" in by_name["key-as-name"]["message"]
+    assert "the name of a SopsSecret" in by_name["outer-name"]["message"]
+
+
+def test_a_stand_in_is_never_blamed(repo, found):
+    template = yaml.dump(pod("a", "login", "KEY")).replace("KEY", "{{ .Values.secretKey }}")
+    repo.chart("a", template, values="secretKey: user\n", secret=True)
+    save(repo, "bootstrap/login.yaml", thing("Secret", "login", "a", stringData={"user": ""}))
+    assert found("secret-ref") == []
+
+
+def test_namespaces_and_kinds_must_come_in_time(repo):
+    hand_over(repo, create=False)
+    operator = [
+        {
+            "apiGroups": ["apiextensions.k8s.io"],
+            "resources": ["customresourcedefinitions"],
+            "verbs": ["create"],
+        },
+        {"apiGroups": ["operator.example.com"], "resources": ["pools"], "verbs": ["get"]},
+    ]
+    save(
+        repo,
+        "bootstrap/first.yaml",
+        thing("Namespace", "early"),
+        crd("example.com", "Early"),
+        thing("ClusterRole", "operator", api="rbac.authorization.k8s.io/v1", rules=operator),
+        thing("Pool", "operated", "early", "operator.example.com/v1"),
+        thing("ConfigMap", "nowhere", "absent"),
+        thing("ConfigMap", "too-soon", "late"),
+        thing("Late", "kind-too-soon", "early", "example.com/v1"),
+        thing("Deploymnet", "typo", "early", "apps/v1"),
+        thing("CronJob", "removed", "early", "batch/v1beta1"),
+    )
+    fine = [thing(kind, "fine", api="example.com/v1") for kind in ("Early", "Late")]
+    save(repo, "deploy/late/all.yaml", thing("Namespace", "late"), crd("example.com", "Late"), *fine)
+    save(
+        repo,
+        "deploy/homeless/all.yaml",
+        thing("ConfigMap", "homeless"),
+        thing("No", "no", api="example.com/v1"),
+    )
+    outcome = repo.run("check", "--format", "json").expect(1)
+    namespaces, kinds = ["nowhere", "too-soon", "homeless"], ["kind-too-soon", "typo", "no"]
+    assert verdicts(outcome.of("missing-namespace")) == dict.fromkeys(namespaces, "error")
+    assert verdicts(outcome.of("unknown-kind")) == dict.fromkeys([*kinds, "removed"], "error")
+
+    url = "http://127.0.0.1:9/crds.yaml"
+    repo.configure(externalManifests={"crds": url})
+    outcome = repo.run("check", "--format", "json").expect(1, "unread")
+    assert verdicts(outcome.of("missing-namespace")) == dict.fromkeys(namespaces, "warning")
+    assert verdicts(outcome.of("unknown-kind")) == dict.fromkeys(kinds, "warning") | {"removed": "error"}
+    repo.vendor_manifest(url, yaml.dump(thing("Namespace", "absent")))
+    assert "nowhere" not in verdicts(repo.run("check", "--format", "json").of("missing-namespace"))
+
+
+def test_custom_resources_meet_their_schema(repo, found):
+    fields = {
+        "size": {"type": "integer", "minimum": 1},
+        "mode": {"type": "string", "enum": ["Fast", "Slow"], "default": "Fast"},
+        "name": {"type": "string", "pattern": "^[a-z]+$"},
+        "free": {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
+        "port": {"x-kubernetes-int-or-string": True},
+    }
+    spec = {"type": "object", "required": ["size", "mode"], "properties": fields}
+    specs = {
+        "fine": {"size": 1, "free": {"a": {"b": 1}}, "port": "http", "name": None},
+        "type": {"size": "marker"},
+        "small": {"size": 0},
+        "enum": {"size": 1, "mode": "fast"},
+        "pattern": {"size": 1, "name": "MARKER"},
+        "required": {},
+        "dropped": {"size": 1, "nmae": "a"},
+    }
+    objects = [thing("Box", name, api="example.com/v1", spec=each) for name, each in specs.items()]
+    definition = crd("example.com", "Box", {"type": "object", "properties": {"spec": spec}})
+    save(repo, "bootstrap/boxes.yaml", definition, *objects, thing("Box", "version", api="example.com/v2"))
+    findings = found("schema")
+    errors = dict.fromkeys(["type", "small", "enum", "pattern", "required", "version"], "error")
+    assert verdicts(findings) == errors | {"dropped": "warning"}
+    assert "marker" not in str(findings).lower()
+
+
+def test_two_owners_and_inline_jobs(repo):
+    hand_over(repo)
+    jobs = [
+        thing("Job", name, api="batch/v1", spec=spec)
+        for name, spec in (("stays", {}), ("goes", {"ttlSecondsAfterFinished": 0}))
+    ]
+    save(repo, "bootstrap/first.yaml", thing("ConfigMap", "layers", "default"), *jobs)
+    shared = [thing("ConfigMap", "apps", "default"), thing("ConfigMap", "one-each")]
+    save(repo, "deploy/a/all.yaml", thing("ConfigMap", "layers", "default"), *shared, jobs[0])
+    save(repo, "deploy/b/all.yaml", *shared)
+    outcome = repo.run("check", "--format", "json").expect(1)
+    assert verdicts(outcome.of("two-owners")) == {"layers": "error", "apps": "error"}
+    assert [(e["file"], e["object"]["name"]) for e in outcome.of("inline-job")] == [
+        ("bootstrap/first.yaml", "stays")
+    ]
+
+
+def cilium(repo, port, settings, *more):
+    env = [
+        {"name": "KUBERNETES_SERVICE_HOST", "value": "localhost"},
+        {"name": "KUBERNETES_SERVICE_PORT", "value": port},
+    ]
+    agent = thing(
+        "DaemonSet", "cilium", api="apps/v1", spec={"template": {"spec": {"containers": [{"env": env}]}}}
+    )
+    save(repo, "bootstrap/cilium.yaml", agent, thing("ConfigMap", "cilium-config", data=settings), *more)
+
+
+def test_talos_network(repo, found):
+    def messages():
+        return "\n".join(each["message"] for each in found("talos-network"))
+
+    cilium(repo, "7444", {"enable-gateway-api": "true"})
+    said = messages()
+    assert all(each in said for each in ("two CNIs", "KubePrism listens on 7445", "no GatewayClass"))
+    repo.talos("cluster: {network: {cni: {name: none}}, proxy: {disabled: true}}\n")
+    group = "gateway.networking.k8s.io"
+    gateway_class = (
+        crd(group, "GatewayClass", scope="Cluster"),
+        thing("GatewayClass", "cilium", api=f"{group}/v1"),
+    )
+    cilium(repo, "7445", {"enable-gateway-api": "true", "kube-proxy-replacement": "true"}, *gateway_class)
+    assert messages() == ""
+    repo.remove("bootstrap/cilium.yaml")
+    said = messages()
+    assert all(each in said for each in ("no CNI", "kube-proxy is off"))
+
+
+def test_size_names_the_crds(repo, found):
+    def crds(length):
+        big = crd("example.com", "Big", {"type": "object", "description": "x" * length})
+        save(repo, "bootstrap/crds.yaml", big)
+
+    crds(size.NEAR // 8)
+    assert found("size") == []
+    crds(size.NEAR)
+    (finding,) = found("size")
+    assert finding["detail"] == "bootstrap/crds.yaml: 1 CRD, 8.0 MiB"

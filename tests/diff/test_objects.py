@@ -191,3 +191,13 @@ def test_the_real_cilium_bump_fits_one_screen(repo, public_charts):
     outcome.expect(1, "quay.io/cilium/cilium: v1.19.6 \u2192 v1.20.0", "no danger found")
     unfolded = "".join(part.rpartition("</details>")[2] for part in outcome.out.split("<details>"))
     assert len([line for line in unfolded.splitlines() if line.strip()]) <= 35
+
+
+def test_an_encrypted_inline_manifest_is_a_difference(repo):
+    repo.commit()
+    patch = yaml.dump({"cluster": {"inlineManifests": [{"name": "own", "contents": thing("Secret", "s")}]}})
+    repo.encrypt("bootstrap/talos-controlplane.sops.yaml", patch, "--encrypted-regex=^contents$")
+    diff(repo).expect(1, "is added; it is encrypted", "upgrade-k8s")
+    repo.commit()
+    repo.encrypt("bootstrap/talos-controlplane.sops.yaml", patch, "--encrypted-regex=^contents$")
+    diff(repo).expect(1, "changed or re-encrypted", "upgrade-k8s")

@@ -3,6 +3,7 @@ import shlex
 import pytest
 
 from support.commands import program
+from talosmith.model.schematic import EMPTY_SCHEMATIC
 
 NODES = [
     {"name": "w1", "role": "worker", "address": "192.0.2.20", "schematic": "a" * 64},
@@ -109,3 +110,23 @@ def test_without_talosctl_the_rest_is_reported(repo, only_programs):
         "object-added",
         "roll-out",
     }
+
+
+def test_a_talos_pin_that_a_patch_overrides_upgrades_nothing(repo):
+    patch = "machine: {install: {image: example.com/own:v1}}\n"
+    repo.talos(patch)
+    repo.commit()
+    repo.talos(patch, talos="v1.12.7")
+    outcome, commands = run(repo)
+    assert outcome.findings[0]["rule"] == "installer-overridden"
+    assert commands == []
+
+
+def test_a_talosctl_that_is_too_old_still_gives_the_plan(repo):
+    repo.configure(configVersion="v1.99")
+    repo.talos(talos="v1.99.0", kubernetes="v1.33.1")
+    outcome, commands = run(repo, 2)
+    assert "would write the wrong shape" in outcome.of("not-compared")[0]["message"]
+    assert (
+        heads(commands)[1] == f"upgrade --image factory.talos.dev/metal-installer/{EMPTY_SCHEMATIC}:v1.99.0"
+    )

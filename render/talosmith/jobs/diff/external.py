@@ -24,12 +24,18 @@ class Others:
 
 def other_manifests(sides: Sides) -> Others:
     others, listed = Others(), []
+    sealed: list[set[str]] = []
     for side, objects in ((sides.base, others.before), (sides.head, others.after)):
+        sealed.append(set())
         try:
-            listed.append(_read(side, objects, _unaffected(sides)) if side else {})
+            listed.append(_read(side, objects, sealed[-1], _unaffected(sides)) if side else {})
         except TalosmithError as error:
             sides.fail(side, error)
             return Others()
+    for name in sorted(sealed[0] ^ sealed[1]):
+        verb = "added" if name in sealed[1] else "removed"
+        message = f"{name} is {verb}; it is encrypted, so its objects were not compared"
+        others.findings.append(Finding(rule="secret-changed", severity="warning", message=message))
     old, new = listed
     for name in new | old:
         if old.get(name) == new.get(name):
@@ -68,19 +74,24 @@ def _unaffected(sides: Sides) -> set[str]:
     }
 
 
-def _read(side: Renderer, objects: list[KubeObject], skip: set[str]) -> dict[str, str]:
-    """A side's addresses by name. The objects in its patches go into `objects`."""
+def _read(side: Renderer, objects: list[KubeObject], sealed: set[str], skip: set[str]) -> dict[str, str]:
+    """A side's addresses by name. The objects in its patches go into `objects`, or if encrypted `sealed`."""
     repository = side.repository
     names = repository.cluster.external_manifests.keys() - skip
     urls = {each.name: each.url for each in external_manifests(repository, side.sources, names)}
     for node in (each for each in repository.cluster.nodes if each.is_control_plane):
         for patch in node_patches(repository, side.sources, side.secrets, node):
             value, path = [patch.document.value], patch.file.path
-            # An encrypted address or text is reported by its ciphertext.
             stand_ins = [*side.secrets.open(patch.file).secrets.values()] if patch.file.is_sops else []
-            urls |= {url: url for url in machine_config.external_urls(value) if url not in stand_ins}
-            for text in machine_config.inline_texts(value).values():
-                if text not in stand_ins:
+            for number, url in enumerate(machine_config.external_urls(value), 1):
+                if url in stand_ins:
+                    sealed.add(f"external manifest {number} of {path}")
+                else:
+                    urls[url] = url
+            for name, text in machine_config.inline_texts(value).items():
+                if text in stand_ins:
+                    sealed.add(f"the inline manifest {name} of {path}")
+                else:
                     objects += read_objects(yaml.load_documents(text, path), path, generated=True)
     return urls
 
@@ -88,7 +99,8 @@ def _read(side: Renderer, objects: list[KubeObject], skip: set[str]) -> dict[str
 def _compare(sides: Sides, others: Others, name: str, old: str | None, new: str | None) -> None:
     file = sides.head.repository.cluster_file.path
     what = f"{old} -> {new}" if old and new else f"added {new}" if new else f"removed {old}"
-    note = Finding(rule="external-manifest", severity="note", message=f"{name}: {what}", file=file)
+    message = what if name in (old, new) else f"{name}: {what}"  # one in a patch has no name
+    note = Finding(rule="external-manifest", severity="note", message=message, file=file)
     others.findings.append(note)
     try:
         before, after = (

@@ -119,6 +119,9 @@ def _compare(
     images = {c.path: c.before for c in found if bumped and _is_kubernetes_image(c)}
     paths = [c.path for c in found if c.path not in images] + [_tree_path(head, new, s) for s in secrets]
     was, now = (next(filter(None, (lookup(tree, *p) for p in effects.INSTALLER)), None) for tree in trees)
+    if was == now and base.repository.talos != head.repository.talos:
+        message = "a patch sets the installer image, so the Talos pin upgrades nothing"
+        findings.append(Finding(rule="installer-overridden", severity="warning", message=message))
     return NodeChange(new, False, now if was != now else None, tuple(paths), images), findings
 
 

@@ -97,6 +97,7 @@ def write_bootstrap(repo, hook_url):
         ],
         "x-blocker": [config_map("homeless", "nowhere")],
         "y-later": [
+            config_map("huge", data={"text": "x" * (4 << 20)}),
             config_map("Also_Wrong"),
             namespace("open", "privileged"),
             namespace("strict", "restricted"),
@@ -164,6 +165,7 @@ def test_what_a_cluster_takes_is_not_reported(run, about, name):
         ("other-subnet", "rejected", "error", "failed to allocate IP 10.96.0.50"),
         ("In_Patch", "rejected", "error", "RFC 1123"),
         ("Also_Wrong", "rejected", "error", "RFC 1123"),
+        ("huge", "rejected", "error", "3 MiB\nTalos would stop here too."),
         ("Bad_Name", "rejected", "error", "RFC 1123"),
         ("number", "rejected", "error", "cannot unmarshal number"),
         ("not-base64", "rejected", "error", "illegal base64"),
@@ -197,7 +199,7 @@ def test_a_missing_namespace_blocks_what_follows(run, about):
     (finding,) = about(run, "homeless")
     assert finding["message"] == (
         'the server rejects it: namespaces "nowhere" not found\n'
-        "Talos stops here on every pass, which keeps 3 later objects from being created "
+        "Talos stops here on every pass, which keeps 4 later objects from being created "
         "(from bootstrap/y-later.yaml, bootstrap/z-apps.yaml)."
     )
 

@@ -1,5 +1,6 @@
 """Writing objects to a throwaway API server, on which no Pod ever runs."""
 
+import json
 import time
 from collections.abc import Callable, Sequence
 
@@ -24,6 +25,7 @@ _SECONDS_TO_TAKE_EFFECT = {
     "RuntimeClass": 0.2,
 }
 _PATCH_TYPES = {"apply": "application/apply-patch+yaml", "merge": "application/merge-patch+json"}
+_MOST_BYTES = 3 << 20
 _WITHHELD = "the server's reason is withheld, since it may quote the Secret's data"
 
 
@@ -119,6 +121,8 @@ class Server:
 
     def _send(self, resource: Resource, body: Body, verb: Verb, query: str) -> Response:
         id, seconds = identify(body), process.time_limit()
+        if len(json.dumps(body)) > _MOST_BYTES:  # the server would hang up before its answer could be read
+            return Response(413, {"message": f"it is larger than the limit of {_MOST_BYTES >> 20} MiB"})
         if not resource.namespaced and id.namespace:
             body = with_value(body, ("metadata", "namespace"), "")
         path = resource.path(id.namespace, id.name)

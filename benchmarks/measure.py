@@ -17,7 +17,7 @@ class Cost:
 
 
 def side_by_side(commands, rounds):
-    """Each command's cost. They take turns, so that a busy moment hits them alike; the first round warms up."""
+    """Each command's cost. They take turns, so that a busy moment hits them alike. One round warms up."""
     runs = [[_once(command) for command in commands] for _ in range(rounds + 1)][1:]
     return [
         Cost(statistics.median(each.seconds for each in costs), max(each.megabytes for each in costs))

@@ -109,7 +109,8 @@ class Bench:
             helm = rivals.helm_template(
                 repository, self.sources, "cilium", repository.root / "bootstrap/cilium-values.yaml"
             )
-            by_hand = f"{helm} -s templates/cilium-configmap.yaml && kubectl -n kube-system get cm cilium-config -o yaml"
+            by_hand = f"{helm} --show-only templates/cilium-configmap.yaml && "
+"kubectl --namespace kube-system get configmap cilium-config --output yaml"
             weekly = [*drift, "cilium", "--only", "configmap/cilium-config"]
             yield self.compare(
                 "drift, one ConfigMap", weekly, "helm + kubectl get", ["sh", "-c", by_hand], 2.5

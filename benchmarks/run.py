@@ -110,7 +110,7 @@ class Bench:
                 repository, self.sources, "cilium", repository.root / "bootstrap/cilium-values.yaml"
             )
             by_hand = f"{helm} --show-only templates/cilium-configmap.yaml && "
-"kubectl --namespace kube-system get configmap cilium-config --output yaml"
+            by_hand += "kubectl --namespace kube-system get configmap cilium-config --output yaml"
             weekly = [*drift, "cilium", "--only", "configmap/cilium-config"]
             yield self.compare(
                 "drift, one ConfigMap", weekly, "helm + kubectl get", ["sh", "-c", by_hand], 2.5

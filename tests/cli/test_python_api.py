@@ -14,7 +14,8 @@ def test_what_was_released_is_still_offered():
     assert all(getattr(talosmith, name) for name in talosmith.__all__)
     assert offered["render"][:6] == "repository keyless form node vendor offline".split()
     assert offered["drift"][:12] == (
-        "repository components only secrets kubeconfig context server ca token github_oidc vendor offline".split()
+        "repository components only secrets kubeconfig context server ca token github_oidc "
+        "vendor offline".split()
     )
 
 

@@ -54,6 +54,12 @@ def test_only_ignored_values_are_found(repo, found):
     assert "gone: 1" in repo.read(remote["file"]).split("\n")[remote["line"] - 1]
 
 
+def test_the_typo_behind_a_failed_expectation_is_found_too(repo):
+    repo.chart("a", TEMPLATE, defaults=DEFAULTS, values="metrics: {enabeld: true}\n")
+    repo.configure(charts={"a": {"expect": [{"target": "ConfigMap", "path": "/data/metrics"}]}})
+    repo.run("check").expect(1, "has no /data/metrics", "did you mean 'metrics.enabled'?")
+
+
 def test_a_subcharts_values_are_known(repo, found):
     files = {
         "charts/sub/Chart.yaml": "apiVersion: v2\nname: sub\nversion: 1.0.0\n",

@@ -81,7 +81,7 @@ def test_plain_files(repo):
         ({"list": {"elements": [{"app": "a"}]}}, "{{app}}", "deploy/{{app}}", False),
     ],
 )
-def test_generators(repo, each_helm, generator, name, path, go):
+def test_generators(repo, generator, name, path, go):
     save(repo, "deploy/a/all.yaml", thing("ConfigMap", "x"))
     repo.write("deploy/a/app.txt", "app: A\n")
     hand_over(repo, application_set(generator, name, path, go=go))
@@ -154,6 +154,8 @@ def test_kustomize_reaches_no_network_when_offline(repo, web):
 def test_what_cannot_be_read_is_said(repo):
     save(repo, "deploy/known/all.yaml", thing("ConfigMap", "x"))
     save(repo, "deploy/stray/all.yaml", thing("ConfigMap", "x"))
+    save(repo, "deploy/loose.yaml", thing("ConfigMap", "x"))
+    repo.write("deploy/known/settings.yaml", "a Pod reads this: [\n")
     hand_over(
         repo,
         application("known", "a", source={"repoURL": GIT, "path": "deploy/known"}),
@@ -167,6 +169,7 @@ def test_what_cannot_be_read_is_said(repo):
         "chart web 1.0.0",
         "another repository",
         "pullRequest",
+        "deploy/loose.yaml: no Application points here",
         "deploy/stray: no Application points here",
     )
     assert "hunter2" not in repo.run("check").expect(0, *fragments).text

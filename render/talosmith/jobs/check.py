@@ -3,6 +3,7 @@
 import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from talosmith.model.objects import KubeObject
 from talosmith.pipeline.assemble import Assembler, missing_bundle
 from talosmith.pipeline.deploy import App, read_deploy
 from talosmith.pipeline.deploy.charts import ChartUse, Values
+from talosmith.pipeline.fit import add_namespaces
 from talosmith.pipeline.probe import probe
 from talosmith.pipeline.renderer import Renderer, Rendering
 from talosmith.pipeline.template import split_values
@@ -93,7 +95,7 @@ class _Run:
 
     def check_objects(self, renderer: Renderer) -> World:
         repository = renderer.repository
-        rendering = renderer.render(on_error=self.note)
+        rendering = _with_unverified(renderer, renderer.render(on_error=self.note))
         world = World(repository, self.files, [Applied(each) for each in rendering.objects])
         failed = {each.file for each in self.findings if each.rule == "invalid-input"}
         wanted = {f.path for f in (*repository.layout.values.values(), *repository.layout.manifests.values())}
@@ -174,6 +176,18 @@ class _Run:
         self.findings += [
             f for each in app.objects for f in unstable.unstable_fields(world, Applied(each, app), probed)
         ]
+
+
+def _with_unverified(renderer: Renderer, rendering: Rendering) -> Rendering:
+    """Take back the charts that only failed `expect` or `forbid`: the rules may well find the cause."""
+    releases, more = renderer.repository.releases, []
+    for name in sorted(releases.keys() - {each.name for each in rendering.components}):
+        if releases[name].options.expect or releases[name].options.forbid:
+            with contextlib.suppress(TalosmithError):  # already a finding
+                more.append(renderer.again(name, rendering, renderer.secrets))
+    options = {each.name: releases[each.name].options for each in more}
+    components = add_namespaces([*rendering.components, *more], options, lambda error: None)
+    return replace(rendering, components=components, before_namespaces=rendering.before_namespaces + more)
 
 
 def _chart_use(renderer: Renderer, component: Component) -> ChartUse:

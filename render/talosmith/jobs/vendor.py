@@ -34,6 +34,8 @@ def vendor(repository: Repository, sources: Sources, folder: Path) -> tuple[list
         return path
 
     results = process.parallel(copy, charts)
+    failed = (each for each in deployment.findings if each.rule == "incomplete")
+    results += (TalosmithError(each.message, file=each.file, fix=each.fix) for each in failed)
     try:
         results += process.parallel(copy, [*external_manifests(repository, sources), *deployment.manifests])
     except DownloadError as error:  # a URL needs the appVersion of a chart that is missing

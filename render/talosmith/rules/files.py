@@ -71,18 +71,20 @@ def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:
         folder = path.partition("/")[0]
         if not (deploy or folder == BOOTSTRAP) or not (root / path).is_file():
             continue
-        parsed = folder in (BOOTSTRAP, DEPLOY) and is_yaml(path) and not path.endswith((".j2", "/.sops.yaml"))
+        data = is_yaml(path) or (folder == DEPLOY and path.endswith(".json"))
+        parsed = data and folder in (BOOTSTRAP, DEPLOY) and not path.endswith((".j2", "/.sops.yaml"))
         try:
             source = read_file(root, path)
         except InputError as error:
-            if parsed:
+            if parsed and not path.endswith(".json"):
                 on_error(error)
             continue
         try:
             files.append(File(source, yaml.load_documents(source.text, path) if parsed else []))
         except InputError as error:
             files.append(File(source, []))
-            if "{{" not in source.text:  # a chart's template is no YAML yet
+            # deploy/ also holds templates, and files that only a Pod reads.
+            if folder == BOOTSTRAP or ("apiVersion:" in source.text and "{{" not in source.text):
                 on_error(error)
     return files
 

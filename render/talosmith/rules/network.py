@@ -27,7 +27,7 @@ def talos_network(world: World, config: Sequence[Any]) -> Iterator[Finding]:
     # Manifests that a patch names are not read.
     unseen = cni == "custom" or _has_own_manifests(world) or not world.first_layer_whole
     severity: Severity = "warning" if unseen else "error"
-    if not flannel and not first and cni != "custom":
+    if not flannel and not first and cni != "custom" and world.components_whole:
         message = "Flannel is off and bootstrap/ has no CNI, so no Pod will start, not even Argo CD's"
         yield _in_patch(
             world, severity, "cni", message, "add one with `talosmith add cilium`, or turn Flannel on"
@@ -44,7 +44,7 @@ def talos_network(world: World, config: Sequence[Any]) -> Iterator[Finding]:
         yield world.finding("talos-network", "error" if sure else "warning", found[names[-1]], message, fix)
     replaced = str(lookup(settings, "kube-proxy-replacement")).lower() in ("true", "strict")
     own_proxy = any("kube-proxy" in each.id.name for each in world.of_kind("apps", "DaemonSet"))
-    if proxy_off and not replaced and not own_proxy:
+    if proxy_off and not replaced and not own_proxy and (cilium or world.components_whole):
         message = "kube-proxy is off and nothing replaces it, so no Service will work"
         fix = "set `kubeProxyReplacement: true` in Cilium's values, or turn kube-proxy on"
         yield _in_patch(

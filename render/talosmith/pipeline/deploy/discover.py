@@ -16,7 +16,7 @@ from talosmith.pipeline.deploy import reader
 from talosmith.pipeline.deploy.applications import is_application, pointers, wanted_by
 from talosmith.pipeline.deploy.apps import DEPLOY, App, Deployment, UnreadError, Wanted, as_finding
 from talosmith.pipeline.deploy.charts import served_api_versions
-from talosmith.pipeline.deploy.kustomization import kustomization_in, read_kustomization
+from talosmith.pipeline.deploy.kustomization import NAMES, kustomization_in, read_kustomization
 from talosmith.pipeline.deploy.reader import Reading, Setting
 from talosmith.pipeline.deploy.tree import Tree, without_login
 from talosmith.pipeline.renderer import Renderer, Rendering
@@ -76,6 +76,7 @@ class _Search:
         self._read(self._declared())
         self._read(self._wanted(roots))
         self._read([self._loose(path) for path in sorted({e.file for e in skipped} - self._tree.used)])
+        self._read_stray_files()
         self._read_strays()
         self._retry_charts()
         return self._finish()
@@ -170,6 +171,19 @@ class _Search:
             return reader.read_local_chart(reading, at, source, folder)
         return reader.read_plain(reading, folder, lookup(source, "directory"))
 
+    def _read_stray_files(self) -> None:
+        """Files directly in deploy/ are mostly Applications that someone applies by hand."""
+        paths = (f"{DEPLOY}/{each.name}" for each in sorted(self._tree.root.glob(f"{DEPLOY}/[!.]*.y*ml")))
+        for path in paths:
+            if path not in self._tree.used and not path.endswith(NAMES):
+                self._guessed.add(path)
+                message = "no Application points here, so it was read as if applied by hand"
+                fix = "move it into an app's folder"
+                self._result.findings.append(
+                    Finding(rule="unread", severity="note", message=message, file=path, fix=fix)
+                )
+                self._read([self._loose(path)])
+
     def _read_strays(self) -> None:
         """Folders that no app has touched are read too, each in the namespace of its name."""
         root = self._tree.root
@@ -225,7 +239,7 @@ class _Search:
     def _finish(self) -> Deployment:
         result = self._result
         scopes = Scopes(self._all_objects(), self._repository.cluster.scopes)
-        for key, reading in self._readings.items():
+        for reading in self._readings.values():
             wanted = reading.wanted
             result.apps.append(
                 App(
@@ -238,7 +252,7 @@ class _Search:
                     namespace_labels=wanted.namespace_labels,
                     sync_options=wanted.sync_options,
                     chart_uses=tuple(reading.chart_uses),
-                    guessed=key in self._guessed,
+                    guessed=wanted.file in self._guessed,
                 )
             )
             result.findings += map(as_finding, reading.errors)

@@ -7,7 +7,9 @@ from support.cluster import running_cluster
 from support.commands import program
 from support.site import MARK, Site
 from talosmith.pipeline.credentials import Authorities
+from talosmith.programs import catalog, process
 
+_OFFLINE = {("version", "--client"), ("gen", "config"), ("validate", "--mode=metal")}
 _LEFT_BY_A_TEST = (
     MARK,
     "/api/v1/namespaces/kube-system/configmaps/talos-bootstrap-manifests-inventory",
@@ -33,8 +35,29 @@ def bundled_cluster(authorities):
         yield cluster
 
 
+@pytest.fixture(scope="session")
+def _answers():
+    return {}
+
+
 @pytest.fixture
-def site(repo, bundled_cluster, authorities):
+def _offline_calls_once(_answers, monkeypatch):
+    """Most of these tests' time would go into making the same config again. No call to a node is spared."""
+    run = process.run
+
+    def remembering(program, arguments, **options):
+        if program != "sops" and not (program == "talosctl" and tuple(arguments[:2]) in _OFFLINE):
+            return run(program, arguments, **options)
+        key = (catalog.find(program), *arguments, options.get("stdin"))
+        if key not in _answers:
+            _answers[key] = run(program, arguments, **options)
+        return _answers[key]
+
+    monkeypatch.setattr(process, "run", remembering)
+
+
+@pytest.fixture
+def site(repo, bundled_cluster, authorities, _offline_calls_once):
     with contextlib.ExitStack() as stack:
         yield Site(repo, bundled_cluster, authorities, stack)
     for path in _LEFT_BY_A_TEST:

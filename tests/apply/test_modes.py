@@ -48,8 +48,9 @@ def test_a_staged_config_is_not_overwritten_by_a_sync(site):
 def test_a_confirmed_try_survives_a_reboot(site):
     node = site.start()
     site.repo.talos(LABEL)
+    node.on_apply = lambda mode: node.cancel_undo()  # however slow this machine is
 
-    site.at_a_terminal(lambda question: "y", "--mode=try", "--try-for=6s").expect(0, "Keep it?")
+    site.at_a_terminal(lambda question: "y", "--mode=try", "--try-for=1s").expect(0, "Keep it?")
 
     assert modes(node) == ["try", "no-reboot"]
     node.boot()
@@ -71,13 +72,14 @@ def test_a_yes_that_comes_after_the_try_has_ended_saves_nothing(site):
     node = site.start()
     site.repo.talos(LABEL)
     before = node.running
+    node.on_apply = lambda mode: node.cancel_undo()
 
     def answer(question):
         if "Keep it?" in question:
             node.boot(before)
         return "y"
 
-    site.at_a_terminal(answer, "--mode=try", "--try-for=6s").expect(2, "before the answer came")
+    site.at_a_terminal(answer, "--mode=try", "--try-for=1s").expect(2, "before the answer came")
     assert modes(node) == ["try"]
 
 

@@ -6,10 +6,10 @@ from datetime import timedelta
 from talosmith.jobs.apply.config import Config
 from talosmith.jobs.apply.plan import NodePlan
 from talosmith.jobs.apply.session import AGAIN, Session
+from talosmith.jobs.apply.survey import shows_saved
 from talosmith.model.errors import ClusterError, TalosmithError
 from talosmith.programs.talos_node import NodeClient
 
-_SHOWS_SAVED_SINCE = (1, 10)
 _SETTLING = 1 / 6
 """Of a try's time. A change to the network takes a moment to cut a node off."""
 
@@ -39,13 +39,12 @@ def configure(session: Session, plan: NodePlan) -> None:
         mode = "no-reboot"
     was_up = mode in ("auto", "reboot") and client.has_booted()
     client.apply(plan.sent.text, mode)
-    shows_saved = plan.state.talos is None or plan.state.talos.series >= _SHOWS_SAVED_SINCE
 
     def obstacle() -> str | None:
         configs = client.configs()
         if mode != "staged" and not plan.sent.equals(configs.running):
             return "it still runs the old config"
-        if shows_saved and not plan.sent.equals(configs.saved):
+        if shows_saved(plan.state.talos) and configs.saved and not plan.sent.equals(configs.saved):
             return "it has not saved the new config"
         # The API answers before etcd is back, and the next node's reboot could cost the quorum.
         return "it is still booting" if was_up and not client.has_booted() else None

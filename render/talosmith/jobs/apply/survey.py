@@ -79,7 +79,12 @@ def _read_node(session: Session, node: Node) -> NodeState:
         raise
     configs = client.configs()
     running = Config(configs.running, node.name)
-    return NodeState(node, talos, running, running.equals(configs.saved))
+    return NodeState(node, talos, running, not shows_saved(talos) or running.equals(configs.saved))
+
+
+def shows_saved(talos: Version | None) -> bool:
+    """Whether this Talos lists the config for the next boot beside the running one."""
+    return talos is None or talos.series >= (1, 10)
 
 
 def read_cluster(session: Session) -> ClusterState | ClusterError:

@@ -80,6 +80,8 @@ def test_a_field_has_the_line_of_its_key():
     ("text", "cause", "line"),
     [
         ("a: 1\n---\nb: [marker\n", "not valid YAML", 4),
+        ("a:\n\tb: marker\n", "not tabs", 2),
+        ("a:\xa0marker\nb: 1\n", "no-break", 2),
         ("a: *marker\n", "no anchor", 1),
         ("a: 1\nb: \x00marker\n", "control character", 2),
         ("a: {{ marker }}\n", "quote text that starts with `{{`", 1),
@@ -90,12 +92,12 @@ def test_a_field_has_the_line_of_its_key():
             6,
         ),
     ],
-    ids=["syntax", "alias", "control", "jinja", "nesting", "expansion"],
+    ids=["syntax", "tab", "nbsp", "alias", "control", "jinja", "nesting", "expansion"],
 )
 def test_bad_yaml_is_refused_with_its_line_and_without_its_text(text, cause, line):
     with pytest.raises(InputError) as caught:
         yaml.load_documents(text, "file.yaml")
 
-    assert cause in caught.value.message
+    assert cause in str(caught.value)
     assert (caught.value.file, caught.value.line) == ("file.yaml", line)
     assert "marker" not in str(caught.value)

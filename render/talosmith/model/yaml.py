@@ -134,7 +134,17 @@ def _load(text: str, file: str, start: int, reader: Reader) -> Any:
         bad = re.search("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]", text)
         line = start + text.count("\n", 0, bad.start() if bad else 0)
         cause = "it holds a control character"
-    raise InputError(f"not valid YAML: {cause}", file=file, line=line, fix="mend this line or the one above")
+    raise InputError(f"not valid YAML: {cause}", file=file, line=line, fix=_way_out(text, line - start))
+
+
+def _way_out(text: str, index: int) -> str:
+    """Names the causes that an editor does not show."""
+    near = text.split("\n")[max(0, index - 1) : index + 1]
+    if any(re.match(r" *\t", line) for line in near):
+        return "indent with spaces, not tabs"
+    if any(re.match(r"[^#]*(^|[ :-])[\xa0\u3000]", line) for line in near):
+        return "this line or the one above has a no-break or full-width space: make it an ordinary one"
+    return "mend this line or the one above"
 
 
 class _Builder:

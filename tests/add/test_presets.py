@@ -1,5 +1,6 @@
 import re
 import shutil
+from pathlib import Path
 
 from support.commands import program, talosmith
 from support.leaks import LeakWatch
@@ -28,8 +29,9 @@ def add_all(repo, add):
     assert added == set(all_presets())
 
 
-def test_list_needs_no_repository(tmp_path):
+def test_list_needs_no_repository_and_the_manual_shows_it(tmp_path):
     lines = talosmith("-C", tmp_path, "add", "--list").expect(0).out.splitlines()
+    assert "\n".join(lines) in (Path(__file__).parents[2] / "docs/adding.md").read_text()
     assert [line.split()[0] for line in lines[1:]] == list(all_presets())
     assert any(line.split()[:3] == ["cilium", "1.20.0", "bootstrap"] for line in lines)
 
@@ -102,8 +104,9 @@ def test_an_encrypted_patch_gets_pins_and_keeps_its_settings(repo, add, no_key, 
 
 def test_no_secret_of_a_preset_leaks(repo, tmp_path):
     watch = LeakWatch(tmp_path, "marker-51b7e0aa", "AGE-SECRET-KEY")
-    stdin = "marker-51b7e0aa\n" * 3
-    watch.run("-C", repo.root, "--offline", "--debug", "add", "harbor", "--yes", stdin=stdin).expect(0)
+    watch.run(
+        "-C", repo.root, "--offline", "add", "sops-secrets-operator", "--yes", stdin="marker-51b7e0aa"
+    ).expect(0)
 
 
 def test_every_preset_passes_check_and_rehearse(repo, add, public_charts, monkeypatch):

@@ -58,6 +58,12 @@ def test_an_encrypted_file_is_encrypted_afresh_and_needs_its_key(repo, add, snap
     assert values(repo) == {"own": MARKER, "db": {"pass": "second"}}
 
 
+def test_a_rule_that_covers_a_key_above_stays_as_it_is(repo, add):
+    repo.chart("web")
+    assert "changed" not in add("web", "--secret", "secrets.db", stdin=MARKER).expect(0).out
+    assert "db: ENC[" in repo.read("bootstrap/web-values.sops.yaml")
+
+
 @pytest.mark.parametrize("secret", [False, True])
 def test_a_file_with_objects_and_no_values(repo, add, secret):
     repo.chart(

@@ -141,7 +141,9 @@ def test_the_bundle_is_encrypted_whole_whatever_the_rule_says(repo, script):
     repo.write(".sops.yaml", f"creation_rules: [{{encrypted_regex: ^data$, age: {repo.recipient}}}]\n")
     script.adopt("--key-file", repo.base / "new").expect(2, "already says to whom")
     # That installer is too old for this Kubernetes, so the node was upgraded since.
-    script.adopt().expect(1, "does not tell which Talos runs", "installer:v1.8.0", "1 difference")
+    script.adopt().expect(
+        1, "does not tell which Talos runs", "installer:v1.8.0", "1 difference", "[narrow-rule]"
+    )
     assert repo.read("bootstrap/talos-secrets.sops.yaml").count("type:str]") >= 14
 
 
@@ -162,6 +164,8 @@ def test_what_is_not_a_control_planes_config_is_refused(repo, script, tmp_path):
         script.file.write_text(text)
         outcome = talosmith("--debug", "init", tmp_path / "new", "--from-config", script.file)
         assert MARKER not in outcome.expect(2, cause).text
+    unknown = good.replace("\nmachine:\n", f"\nmachine:\n    unknown: {MARKER}\n")
+    LeakWatch(tmp_path, MARKER).run("init", tmp_path / "new", "--from-config", "-", stdin=unknown).expect(2)
     talosmith("init", tmp_path / "new", "--from-config", tmp_path / "none").expect(2, "cannot read it")
     talosmith("init", "--from-config", script.file, "--name", "a").expect(2, "--name is for a new cluster")
     assert not (tmp_path / "new").exists()

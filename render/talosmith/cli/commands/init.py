@@ -61,7 +61,7 @@ def _new(args: argparse.Namespace) -> int:
 
 
 def _adopt(args: argparse.Namespace) -> int:
-    from talosmith.jobs.adopt import adopt
+    from talosmith.jobs.adopt import adopt, enclosing_root
     from talosmith.jobs.adopt.running import read_running
 
     for option in ("name", "endpoint", "github"):
@@ -77,7 +77,7 @@ def _adopt(args: argparse.Namespace) -> int:
     running = read_running(args.from_config)
     console.progress("deriving the repository")
     created, report = adopt(
-        Path(args.folder or args.start),
+        Path(args.folder) if args.folder else enclosing_root(Path(args.start)),
         running,
         options.sources(args),
         recipient=args.age,

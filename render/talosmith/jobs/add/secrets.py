@@ -53,6 +53,7 @@ class SecretFile:
         file = SourceFile(path, self.text)
         self.path = path if file.is_sops else f"{path.removesuffix(file.name)}{file.stem}.sops.yaml"
         rule = creation_rules.require_rule(rules_of(draft, self.path), self.path)[1]
+        self._rule_regex = str(rule.get("encrypted_regex") or "")
         documents = yaml.load_documents(self.text, path, yaml.Reader.SOPS)
         self._before = {(each.document, each.path) for each in encrypted.encrypted_values(documents, path)}
         if not encrypted.is_encrypted(documents):
@@ -90,7 +91,7 @@ class SecretFile:
         """`keys` are encrypted in place of the values' own."""
         for place, value in values.items():
             self.text = self._with(place, value, document)
-        names = [*self._keys, *(keys or map(last_key, values))]
+        names = [*self._keys, *(keys or (last_key(each) for each in values if not self._covered(each)))]
         result = _encrypt(self._draft, self.path, self.text, names, self._regex)
         self._confirm(result, self._before | {(document, place) for place in values})
         if self.path == self._old_path:
@@ -98,6 +99,11 @@ class SecretFile:
         else:
             self._draft.create(self.path, result)
             self._draft.replace(self._old_path, None)
+
+    def _covered(self, place: FieldPath) -> bool:
+        """sops encrypts all that lies below a key which the rule names."""
+        regex = self._rule_regex
+        return bool(regex) and any(creation_rules.matches(regex, s) for s in place if isinstance(s, str))
 
     def _with(self, place: FieldPath, value: str, document: int) -> str:
         holder = yaml.load_documents(self.text, self.path)[document].value

@@ -57,7 +57,7 @@ class _Secrets(Decrypted):
 
 
 def adopt(
-    start: Path,
+    root: Path,
     running: Running,
     sources: Sources,
     *,
@@ -65,7 +65,11 @@ def adopt(
     key_file: Path | None = None,
 ) -> tuple[init.Created, Report]:
     init.check_recipient(recipient)
-    plan = Plan(_root(start))
+    if root.exists() and not root.is_dir():
+        raise TalosmithError(
+            f"{root} is not a folder", fix="give the folder that holds, or will hold, bootstrap/"
+        )
+    plan = Plan(root.resolve())
     plan.cluster = None if any(map(plan.has, CLUSTER_FILES)) else {}
     secrets = _Secrets()
 
@@ -91,13 +95,9 @@ def adopt(
     return init.create(plan.root, files, key), _report(running, [*plan.notes, *found])
 
 
-def _root(start: Path) -> Path:
+def enclosing_root(start: Path) -> Path:
     """The folder that holds bootstrap/, looking no higher than the top of a git repository."""
     start = start.resolve()
-    if start.exists() and not start.is_dir():
-        raise TalosmithError(
-            f"{start} is not a folder", fix="give the folder that holds, or will hold, bootstrap/"
-        )
     for folder in (start, *start.parents) if start.exists() else ():
         if any((folder / name).is_file() for name in CLUSTER_FILES):
             return folder
@@ -129,8 +129,10 @@ def _encrypted(
     key = None
     if plan.has(RULES_FILE):
         rules = read_file(plan.root, RULES_FILE).text
-        for path in secret:
-            named = creation_rules.age_recipients(creation_rules.require_rule(rules, path)[1])
+        for path, names in secret.items():
+            rule = creation_rules.require_rule(rules, path)[1]
+            _warn_of_narrow_rule(plan, path, rule.get("encrypted_regex"), names)
+            named = creation_rules.age_recipients(rule)
             if key_file or not named >= set(filter(None, (recipient or "").split(","))):
                 raise TalosmithError(
                     f"it already says to whom {path} is encrypted",
@@ -152,6 +154,22 @@ def _encrypted(
     return files | {
         path: encrypt(secrets.clear[path], path, rules, keys) for path, keys in secret.items()
     }, key
+
+
+def _warn_of_narrow_rule(plan: Plan, path: str, regex: str | None, keys: list[str] | None) -> None:
+    if regex and (keys is None or creation_rules.covering(regex, keys) != regex):
+        fix = (
+            "give it a rule with no `encrypted_regex`"
+            if keys is None
+            else f"add these to its `encrypted_regex`: {', '.join(keys)}"
+        )
+        plan.note(
+            "narrow-rule",
+            "warning",
+            f"encrypting {path} afresh by its rule would leave secrets in clear",
+            fix,
+            RULES_FILE,
+        )
 
 
 def _report(running: Running, findings: list[Finding]) -> Report:

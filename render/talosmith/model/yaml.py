@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any
 
 import yaml
@@ -57,13 +58,13 @@ class Document:
 
     def line_of(self, path: Sequence[str | int]) -> int:
         """The line of the field at `path`, or of as much of the path as exists."""
-        wanted = [str(step) for step in path]
-        depth, line = 0, self.line
-        for token in self.tokens():
-            steps = [str(step) for step in token.path]
-            if len(steps) > depth and steps == wanted[: len(steps)]:
-                depth, line = len(steps), token.line
-        return line
+        steps = tuple(map(str, path))
+        known = (self._lines.get(steps[:length]) for length in range(len(steps), 0, -1))
+        return next(filter(None, known), self.line)
+
+    @cached_property
+    def _lines(self) -> dict[tuple[str, ...], int]:
+        return {tuple(map(str, token.path)): token.line for token in reversed([*self.tokens()])}
 
     def tokens(self) -> Iterator["Token"]:
         """Every key and value as it was written, for rules about spelling and for line numbers."""

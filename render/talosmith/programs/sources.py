@@ -9,6 +9,7 @@ import re
 import shutil
 import tarfile
 import tempfile
+import threading
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +40,7 @@ class Sources:
         self.vendor = Path(named).absolute() if named else None
         self.offline = offline
         self._charts: dict[ChartRef, Chart] = {}
+        self._fetching: dict[ChartRef, threading.Lock] = {}
 
     def chart(self, ref: ChartRef) -> Chart:
         if ref not in self._charts:

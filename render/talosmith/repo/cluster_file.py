@@ -19,6 +19,7 @@ from talosmith.model.errors import InputError, did_you_mean
 from talosmith.model.objects import Target
 from talosmith.model.paths import ABSENT, FieldPath, lookup, parse_pointer, to_dotted
 from talosmith.repo.files import SourceFile
+from talosmith.repo.quick_schema import surely_valid
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -42,9 +43,13 @@ class ClusterFile:
         return InputError(message, file=self.path, line=self._document.line_of(path), fix=fix)
 
     def _validate(self) -> None:
+        schema = json.loads(SCHEMA.read_bytes())
+        if surely_valid(self.value, schema, schema):
+            return
+
         from jsonschema import Draft202012Validator
 
-        errors = Draft202012Validator(json.loads(SCHEMA.read_bytes())).iter_errors(self.value)
+        errors = Draft202012Validator(schema).iter_errors(self.value)
         # A misspelt key also makes a required one go missing; the misspelling is the news.
         for error in sorted(errors, key=lambda each: each.validator != "additionalProperties"):
             raise self._explain(error)

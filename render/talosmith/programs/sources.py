@@ -43,10 +43,11 @@ class Sources:
         self._fetching: dict[ChartRef, threading.Lock] = {}
 
     def chart(self, ref: ChartRef) -> Chart:
-        if ref not in self._charts:
-            self._charts[ref] = (
-                self._vendored_chart(ref) or self._cached_chart(ref) or self._pulled_chart(ref)
-            )
+        with self._fetching.setdefault(ref, threading.Lock()):
+            if ref not in self._charts:
+                self._charts[ref] = (
+                    self._vendored_chart(ref) or self._cached_chart(ref) or self._pulled_chart(ref)
+                )
         return self._charts[ref]
 
     def manifest(self, manifest: ExternalManifest) -> Download:

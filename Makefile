@@ -8,6 +8,7 @@ demo: $(BIN)/talosmith
 	$(BIN)/talosmith demo
 
 test: programs
+	$(BIN)/python -m compileall -q render
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 lint: $(BIN)/talosmith

@@ -1,6 +1,7 @@
 """Run each comparison of docs/benchmarks.md side by side, and print ratios and peak memory."""
 
 import argparse
+import compileall
 import os
 import shutil
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import rivals
 from measure import side_by_side
 
+import talosmith
 from talosmith.jobs.init import init
 from talosmith.jobs.rehearse.talos import first_boot
 from talosmith.jobs.vendor import vendor
@@ -26,7 +28,7 @@ TALOSMITH = [Path(sys.executable).with_name("talosmith"), "--offline"]
 START_SERVER = "from talosmith.programs.sandbox import api_server\nwith api_server(): pass"
 # What two copies of a chart would both give.
 SHARED = ["Cluster*", "CustomResourceDefinition", "*Class", "CSIDriver", "*Configuration", "Namespace"]
-SHARED += ["*/kube-system/*", "*/cilium-secrets/*"]
+SHARED += ["*AdmissionPolicy*", "*/kube-system/*", "*/cilium-secrets/*"]
 
 
 class Bench:
@@ -162,6 +164,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--only", choices=parts, action="append")
     args = parser.parse_args()
+    compileall.compile_dir(Path(talosmith.__file__).parent, quiet=1)  # as pip does
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), args.charts, args.rounds)
         rows = [row for part in args.only or parts for row in getattr(bench, part)()]

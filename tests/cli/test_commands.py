@@ -22,7 +22,7 @@ def test_help_and_version_import_no_library():
     imported = set(program(sys.executable, "-c", code).split())
 
     assert "argparse" in imported
-    assert not imported & {"yaml", "sh", "jsonschema", "jinja2", "dataclasses", "talosmith.model"}
+    assert not imported & {"yaml", "subprocess", "jsonschema", "jinja2", "dataclasses", "talosmith.model"}
     assert talosmith("--version").expect(0).out == f"talosmith {api.__version__}\n"
 
 

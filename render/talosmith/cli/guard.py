@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import io
 import os
 import signal
@@ -14,6 +15,7 @@ from talosmith.model.errors import TalosmithError
 
 
 def run_guarded(args: argparse.Namespace) -> int:
+    gc.set_threshold(100_000)  # parsed YAML is many objects and no cycles
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # whatever the locale

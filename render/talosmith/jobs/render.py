@@ -49,8 +49,12 @@ def render(
     notes = version_notes(repository)
     renderer = Renderer(repository, sources, keyless=keyless)
     if form == "config":
-        rendering, assembler = process.both(renderer.render, lambda: Assembler(renderer))
-        configs = assembler.configs(manifests_of(renderer, rendering), nodes)
+        rendering, meanwhile = process.both(
+            renderer.render, lambda: (Assembler(renderer), external_manifests(repository, sources))
+        )
+        assembler, external = meanwhile
+        manifests = Manifests(inline_manifests(rendering.components), external, repository.config_version)
+        configs = assembler.configs(manifests, nodes)
         texts = {each.node.name: each.text for each in configs}
         notes += [note for each in configs for note in each.notes]
         if repository.layout.bundle is None:

@@ -1,15 +1,14 @@
 """The one place that starts external programs.
 
-Secrets reach a program through pipes alone. No exception of sh's may leave this module: they quote
-the arguments and the output.
+Secrets reach a program through pipes alone, and no error from here quotes its arguments or output.
+It uses subprocess, not sh, whose import and forks of this process add over a tenth to a render.
 """
 
 import contextlib
 import os
 import re
 import selectors
-import signal
-import sys
+import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -18,8 +17,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-import sh
-
 from talosmith.model.errors import ProgramError
 from talosmith.model.versions import Version
 from talosmith.programs import catalog
@@ -27,12 +24,14 @@ from talosmith.programs import catalog
 TIMEOUT_VARIABLE = "TALOSMITH_TIMEOUT"
 _DEFAULT_TIMEOUT = 120.0
 _WORKERS = max(4, os.cpu_count() or 1)
+# These Go programs live for a moment and run side by side: collecting garbage and spreading out only cost.
+_UNLESS_SET = {"GOGC": "400", "GOMAXPROCS": str(max(1, (os.cpu_count() or 1) // 2))}
 _ALWAYS = {"SOPS_DISABLE_VERSION_CHECK": "1", "NO_COLOR": "1"}  # `sops --version` would go online
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
 _slots = threading.BoundedSemaphore(_WORKERS)
-_running: set[int] = set()
+_running: set["_Child"] = set()
 
 
 @dataclass(frozen=True)
@@ -79,6 +78,7 @@ def run(
 ) -> Result:
     """Run a program to its end. `env` changes the environment; None removes a variable."""
     limit = timeout or time_limit()
+    env = {**{name: os.environ.get(name, value) for name, value in _UNLESS_SET.items()}, **(env or {})}
     with _slots, _Child(program, arguments, stdin, env, cwd) as child:
         code = child.finish(limit)
         if code is None:
@@ -160,16 +160,12 @@ def both(first: Callable[[], _T], second: Callable[[], _R]) -> tuple[_T, _R]:
 
 def stop_all() -> None:
     """After an interruption, end the programs for which other threads are waiting."""
-    for pid in list(_running):
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
+    for child in list(_running):
+        child.kill()
 
 
 class _Child:
-    """sh starts the program; one loop serves all its pipes.
-
-    sh's own threads know only stdin, and its time-out adds up to 100 ms to every call.
-    """
+    """A running program. One loop serves all its pipes; `communicate` knows only stdin."""
 
     def __init__(
         self,
@@ -187,23 +183,16 @@ class _Child:
             words = [
                 f"{w.prefix}/dev/fd/{self._feed(w.text)}" if isinstance(w, Piped) else w for w in arguments
             ]
-            passed = set(self._theirs)
-            for descriptor in passed:
-                os.set_inheritable(descriptor, True)
-            command: Any = sh.Command(str(path))
-            self._process = command(
-                *words,
-                _in=sys.stdin if stdin is None else self._feed(stdin),
-                _out=self._drain(self.stdout),
-                _err=sys.stderr if stdin is None else self._drain(self.stderr),
-                _env={k: v for k, v in {**os.environ, **_ALWAYS, **(env or {})}.items() if v is not None},
-                _cwd=cwd and str(cwd),
-                _pass_fds=passed,
-                _tty_out=False,
-                _bg=True,
-                _bg_exc=False,
-            ).process
-        except Exception:
+            self._process = subprocess.Popen(
+                [path, *words],
+                pass_fds=tuple(self._theirs),
+                stdin=None if stdin is None else self._feed(stdin),
+                stdout=self._drain(self.stdout),
+                stderr=None if stdin is None else self._drain(self.stderr),
+                env={k: v for k, v in {**os.environ, **_ALWAYS, **(env or {})}.items() if v is not None},
+                cwd=cwd,
+            )
+        except (OSError, ValueError):
             self._close_pipes()
             raise ProgramError(
                 f"{path} could not be started", fix=f"check that it is a {program} built for this machine"
@@ -211,7 +200,7 @@ class _Child:
         finally:
             for descriptor in self._theirs:
                 os.close(descriptor)
-        _running.add(self._process.pid)
+        _running.add(self)
 
     def __enter__(self) -> "_Child":
         return self
@@ -219,29 +208,25 @@ class _Child:
     def __exit__(self, *error: object) -> None:
         self.kill()
         self._process.wait()
-        _running.discard(self._process.pid)
+        _running.discard(self)
         self._close_pipes()
 
     def kill(self) -> None:
-        if self._process.is_alive()[0]:
-            with contextlib.suppress(ProcessLookupError):
-                self._process.kill()
+        self._process.kill()
 
     def finish(self, seconds: float) -> int | None:
         """The exit code, or None if the time ran out."""
         deadline = time.monotonic() + seconds
         self.pump(lambda: time.monotonic() > deadline)
-        pause = 0.0002
-        while self._process.is_alive()[0]:
-            if time.monotonic() > deadline:
-                return None
-            time.sleep(pause := min(pause * 2, 0.05))
-        return int(self._process.exit_code)
+        try:
+            return self._process.wait(max(0, deadline - time.monotonic()))
+        except subprocess.TimeoutExpired:
+            return None
 
     def pump(self, give_up: Callable[[], bool]) -> None:
         while self._pipes.get_map() and not give_up():
             # An agent that the program started, such as gpg's, may hold the pipes open for ever.
-            ended = not self._process.is_alive()[0]
+            ended = self._process.poll() is not None
             ready = self._pipes.select(0 if ended else 0.25)
             if ended and not ready:
                 return

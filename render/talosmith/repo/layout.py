@@ -58,7 +58,9 @@ def read_cluster_file(root: Path, planned: Planned = _NOTHING) -> ClusterFile:
     return ClusterFile(_read(root, found[0], planned))
 
 
-def read_layout(root: Path, cluster_file: ClusterFile, on_error: OnError, planned: Planned = _NOTHING) -> Layout:
+def read_layout(
+    root: Path, cluster_file: ClusterFile, on_error: OnError, planned: Planned = _NOTHING
+) -> Layout:
     names = file_names(root, planned)
     skip = [name.removeprefix(f"{BOOTSTRAP}/") for name in cluster_file.cluster.skip]
     for index, name in enumerate(skip):

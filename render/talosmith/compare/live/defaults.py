@@ -1,12 +1,12 @@
 """What the API server fills in and leaves out for its built-in kinds, as of Kubernetes 1.34."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 from talosmith.model.workloads import split_image
 
-Default = Any | Callable[[dict[str, Any]], Any]
-"""A value, or a function of the mapping that holds the field."""
+Defaults = Mapping[str, Any]
+"""By field: a value, or a function of the mapping that holds the field."""
 
 _RBAC = "rbac.authorization.k8s.io"
 
@@ -26,7 +26,7 @@ _PROBE = {"failureThreshold": 3, "periodSeconds": 10, "successThreshold": 1, "ti
 _FILES = {"defaultMode": 0o644}
 _MATCH = {"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}}
 
-IN_EVERY_KIND: dict[str, dict[str, Default]] = {
+IN_EVERY_KIND: dict[str, Defaults] = {
     "spec": {
         "dnsPolicy": "ClusterFirst",
         "enableServiceLinks": True,
@@ -75,7 +75,7 @@ _SCALE_UP = [
 ]
 _CPU = {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}
 
-BY_KIND: dict[str, dict[str, dict[str, Default]]] = {
+BY_KIND: dict[str, dict[str, Defaults]] = {
     "CronJob": {
         "spec": {"concurrencyPolicy": "Allow", "failedJobsHistoryLimit": 1, "successfulJobsHistoryLimit": 3},
     },

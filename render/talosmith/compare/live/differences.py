@@ -89,7 +89,7 @@ def _added_by_the_cluster(change: Change, owning: list[Writer], git: Body, live:
 def _is_pod_admission(change: Change, live: Body) -> bool:
     """What every Pod gets, also in lists that git's writer owns as a whole."""
     if change.right[:2] == ("spec", "tolerations"):
-        return lookup(change.after, "tolerationSeconds") == 300
+        return bool(lookup(change.after, "tolerationSeconds") == 300)
     if change.right[-3:-1] == ("resources", "requests"):
         return "cpu" in change.right or "memory" in change.right
     return change.right[-1] == "hostPort" and bool(lookup(live, "spec", "hostNetwork"))

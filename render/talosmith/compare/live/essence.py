@@ -40,7 +40,7 @@ def essence(body: Body) -> Body:
 
 
 def _mapping(mapping: dict[str, Any], holder: str, kind: str) -> dict[str, Any]:
-    known = defaults.IN_EVERY_KIND.get(holder, {}) | defaults.BY_KIND.get(kind, {}).get(holder, {})
+    known = {**defaults.IN_EVERY_KIND.get(holder, {}), **defaults.BY_KIND.get(kind, {}).get(holder, {})}
     if holder == "spec" and mapping.get("serviceAccount") and not mapping.get("serviceAccountName"):
         mapping = mapping | {"serviceAccountName": mapping["serviceAccount"]}  # its older name
     result = {}

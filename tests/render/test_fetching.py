@@ -130,14 +130,16 @@ def test_runs_at_once_share_the_cache_and_the_output(repo, served):
 def test_a_vendor_folder_holds_all_that_is_needed(repo, web, served, monkeypatch):
     web.routes["/1.0.0/crds.yaml"] = b"{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"
     repo.configure(externalManifests={"crds": web.url + "/{{ charts['app'].appVersion }}/crds.yaml"})
+    web.routes["/cni.yaml"] = web.routes["/1.0.0/crds.yaml"]
+    repo.talos(f"cluster: {{network: {{cni: {{name: custom, urls: ['{web.url}/cni.yaml']}}}}}}")
     copies = repo.base / "my copies"
 
-    repo.run("vendor", copies, offline=False).expect(0, "2 files")
+    repo.run("vendor", copies, offline=False).expect(0, "3 files")
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(repo.base / "empty"))
     assert (copies / "app-1.0.0.tgz").read_bytes() == CHART
     repo.render("--vendor", copies).expect(0)
-    repo.run("vendor", repo.base / "again", "--vendor", copies).expect(0, "2 files")
+    repo.run("vendor", repo.base / "again", "--vendor", copies).expect(0, "3 files")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from talosmith.model.charts import ChartRef
 from talosmith.model.components import ExternalManifest
 from talosmith.model.errors import DownloadError, TalosmithError
 from talosmith.pipeline.deploy import read_deploy
+from talosmith.pipeline.external import named_in_patches
 from talosmith.pipeline.renderer import Renderer
 from talosmith.pipeline.variables import external_manifests
 from talosmith.programs import process
@@ -37,12 +38,12 @@ def vendor(repository: Repository, sources: Sources, folder: Path) -> tuple[list
     failed = (each for each in deployment.findings if each.rule == "incomplete")
     results += (TalosmithError(each.message, file=each.file, fix=each.fix) for each in failed)
     try:
-        results += process.parallel(copy, [*external_manifests(repository, sources), *deployment.manifests])
+        manifests = [*external_manifests(repository, sources), *named_in_patches(renderer)]
+        results += process.parallel(copy, [*manifests, *deployment.manifests])
     except DownloadError as error:  # a URL needs the appVersion of a chart that is missing
         results.append(error)
-    return [each for each in results if isinstance(each, Path)], [
-        e for e in results if not isinstance(e, Path)
-    ]
+    copied = [each for each in results if isinstance(each, Path)]
+    return copied, [each for each in results if not isinstance(each, Path)]
 
 
 def _refuse_same_file(charts: list[ChartRef]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from talosmith.model.components import ExternalManifest, InlineManifest
-from talosmith.model.paths import lookup
+from talosmith.model.paths import items_at, lookup
 from talosmith.model.versions import HOSTNAME_DOCUMENT_SINCE, TYPED_MANIFESTS_SINCE, Minor
 
 Documents = Sequence[Any]
@@ -35,6 +35,12 @@ def inline_texts(documents: Documents) -> dict[str, str]:
 def external_urls(documents: Documents) -> list[str]:
     typed = [str(each.get("url")) for each in of_kind(documents, EXTERNAL_KIND)]
     return [*map(str, _entries(documents, "extraManifests")), *typed]
+
+
+def early_urls(documents: Documents) -> dict[str, str]:
+    """The CNI's and the cloud provider's manifests, each with the start of the ID by which Talos sorts it."""
+    lists = {"05": ("network", "cni", "urls"), "30": ("externalCloudProvider", "manifests")}
+    return {str(url): start for start, path in lists.items() for url in _entries(documents, *path)}
 
 
 def installer_image(documents: Documents) -> str | None:
@@ -76,6 +82,5 @@ def _typed(kind: str, **fields: str) -> dict[str, Any]:
     return {"apiVersion": "v1alpha1", "kind": kind, **fields}
 
 
-def _entries(documents: Documents, key: str) -> list[Any]:
-    lists = (lookup(each, "cluster", key) for each in documents)
-    return [entry for entries in lists if isinstance(entries, list) for entry in entries]
+def _entries(documents: Documents, *path: str) -> list[Any]:
+    return [entry for each in documents for entry in items_at(each, "cluster", *path)]

@@ -38,9 +38,12 @@ class ClusterFile:
         self._validate()
         self.cluster = self._cluster()
 
+    def line_of(self, path: FieldPath) -> int:
+        return self._document.line_of(path)
+
     def error(self, path: FieldPath, message: str, fix: str | None) -> InputError:
         """An error about the entry at `path`."""
-        return InputError(message, file=self.path, line=self._document.line_of(path), fix=fix)
+        return InputError(message, file=self.path, line=self.line_of(path), fix=fix)
 
     def _validate(self) -> None:
         schema = json.loads(SCHEMA.read_bytes())

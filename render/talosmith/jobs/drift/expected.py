@@ -3,14 +3,13 @@
 from dataclasses import dataclass, field
 
 from talosmith.compare.marks import is_secret
-from talosmith.model.components import Component, ExternalManifest
+from talosmith.model.components import Component
 from talosmith.model.errors import DownloadError, TalosmithError, did_you_mean
-from talosmith.model.findings import Finding
 from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject, ObjectId, Target
 from talosmith.model.scopes import Scopes
 from talosmith.pipeline import fit
+from talosmith.pipeline.external import download_external
 from talosmith.pipeline.renderer import Renderer, Rendering
-from talosmith.pipeline.variables import external_manifests
 from talosmith.programs import process
 
 
@@ -35,7 +34,7 @@ class Expected:
     rendering: Rendering
     components: list[Component]
     """Those selected, whole. Each external manifest is one too."""
-    unavailable: list[Finding]
+    unavailable: list[DownloadError]
     """External manifests that could not be had."""
     objects: list[tuple[Component, KubeObject]] = field(default_factory=list)
     """Those to compare."""
@@ -57,15 +56,15 @@ def expect(renderer: Renderer, selection: Selection) -> Expected:
         lambda: renderer.render(
             _with_neighbours(renderer, [name for name in inline if name in names], selection)
         ),
-        lambda: _download(renderer, [name for name in external if name in names]),
+        lambda: download_external(renderer, names),
     )
-    downloaded, unavailable = downloads
-    scopes = Scopes(
-        [*rendering.objects, *(o for each in downloaded for o in each.objects)], repository.cluster.scopes
-    )
+    scopes = Scopes([*rendering.objects, *downloads.objects], repository.cluster.scopes)
     components = [each for each in rendering.components if each.name in names]
-    components += (Component(c.name, c.file, fit.place(c.objects, "default", scopes, [])) for c in downloaded)
-    expected = Expected(rendering, components, unavailable)
+    for manifest, objects in downloads.found.items():
+        # Its name may be a chart's too, and must not be taken for it.
+        placed = fit.place(objects, "default", scopes, [])
+        components.append(Component(f"external/{manifest.name}", repository.cluster_file.path, placed))
+    expected = Expected(rendering, components, downloads.errors)
     _select(expected, renderer, selection)
     return expected
 
@@ -80,22 +79,6 @@ def _with_neighbours(renderer: Renderer, names: list[str], selection: Selection)
         return names
     sharing = [name for name, release in releases.items() if release.options.namespace in namespaces]
     return [*names, *sharing, *renderer.repository.layout.manifests]
-
-
-def _download(renderer: Renderer, names: list[str]) -> tuple[list[Component], list[Finding]]:
-    cluster_file = renderer.repository.cluster_file
-
-    def one(manifest: ExternalManifest) -> Component | Finding:
-        try:
-            objects = renderer.sources.manifest(manifest).objects
-        except DownloadError as error:
-            placed = cluster_file.error(("externalManifests", manifest.name), error.message, error.fix)
-            return Finding.from_error("unavailable", placed)
-        # Its name may be a chart's too, and must not be taken for it.
-        return Component(f"external/{manifest.name}", cluster_file.path, tuple(objects))
-
-    results = process.parallel(one, external_manifests(renderer.repository, renderer.sources, names))
-    return [e for e in results if isinstance(e, Component)], [e for e in results if isinstance(e, Finding)]
 
 
 def _select(expected: Expected, renderer: Renderer, selection: Selection) -> None:

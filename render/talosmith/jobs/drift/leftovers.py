@@ -2,12 +2,11 @@
 
 from talosmith.jobs.drift.expected import Expected
 from talosmith.model import inventory, machine_config, yaml
-from talosmith.model.components import ExternalManifest
 from talosmith.model.errors import ClusterError, DownloadError, InputError
 from talosmith.model.findings import Finding
 from talosmith.model.objects import ObjectId, read_objects
 from talosmith.model.paths import lookup
-from talosmith.pipeline.patches import node_patches
+from talosmith.pipeline.external import control_plane_patches, named_in_patches
 from talosmith.pipeline.probe import probe
 from talosmith.pipeline.renderer import Renderer
 from talosmith.programs.kubernetes import Api, ForbiddenError
@@ -58,21 +57,10 @@ def _not_among(ids: list[ObjectId], known: set[ObjectId]) -> list[ObjectId]:
 
 def _from_patches(renderer: Renderer) -> set[ObjectId]:
     """What the user's own patches have Talos apply."""
-    repository, objects = renderer.repository, []
-    for node in repository.cluster.nodes:
-        patches = (
-            node_patches(repository, renderer.sources, renderer.secrets, node)
-            if node.is_control_plane
-            else []
-        )
-        values = [each.document.value for each in patches]
-        for name, text in machine_config.inline_texts(values).items():
+    objects = [o for each in named_in_patches(renderer) for o in renderer.sources.manifest(each).objects]
+    for patch in control_plane_patches(renderer):
+        for name, text in machine_config.inline_texts([patch.document.value]).items():
             objects += read_objects(yaml.load_documents(text, name), name)
-        cni = [
-            url for each in values for url in lookup(each, "cluster", "network", "cni", "urls", default=[])
-        ]
-        for url in [*machine_config.external_urls(values), *cni]:
-            objects += renderer.sources.manifest(ExternalManifest("of a patch", url)).objects
     return {each.id._replace(namespace="") for each in objects}  # their scope is not known here
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from talosmith.jobs.drift.expected import Selection, expect
 from talosmith.model import yaml
-from talosmith.model.errors import DownloadError
 from talosmith.model.inventory import INVENTORY
 from talosmith.model.objects import Body, identify
 from talosmith.model.paths import lookup
@@ -21,8 +20,8 @@ _RBAC = "rbac.authorization.k8s.io"
 def least_rbac(renderer: Renderer, selection: Selection, user: str) -> str:
     """Roles and bindings, as YAML: `get` on each object by name, and on no Secret."""
     expected = expect(renderer, replace(selection, secrets=False))
-    for finding in expected.unavailable:
-        raise DownloadError(finding.message, file=finding.file, line=finding.line, fix=finding.fix)
+    if expected.unavailable:
+        raise expected.unavailable[0]
     ids = [each.id for _, each in expected.objects]
     if selection.everything and renderer.repository.talos.series >= PRUNES_SINCE:
         ids.append(identify(INVENTORY))

@@ -41,7 +41,8 @@ def drift(
         scaled = autoscaled([each for component in expected.components for each in component.all_objects])
         observer = Observer(api, renderer.repository.cluster.drift_ignore, scaled)
         observed = process.parallel(lambda pair: observer.observe(*pair), expected.objects)
-        findings = [*expected.unavailable, *_explain(renderer, expected, observed)]
+        findings = [Finding.from_error("unavailable", error) for error in expected.unavailable]
+        findings += _explain(renderer, expected, observed)
         if selection.everything:
             findings += _leftovers(renderer, expected, api)
     findings += _version_note(renderer, version)

@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import queue
+import select
 import ssl
 import time
 from collections.abc import Callable, Mapping
@@ -115,10 +116,7 @@ class Api:
     ) -> Response:
         """One request, whatever its status."""
         limit = seconds or min(process.time_limit(), _MOST_SECONDS)
-        try:
-            connection = self._idle.get_nowait()
-        except queue.Empty:
-            connection = self._connect(limit)
+        connection = self._connection(limit)
         headers = self._headers if body is None else {**self._headers, "Content-Type": content_type}
         try:
             connection.timeout = limit
@@ -160,6 +158,16 @@ class Api:
         ):
             raise ClusterError(f"{self.address} answered with something else than a {id.kind}")
         return found
+
+    def _connection(self, seconds: float) -> http.client.HTTPConnection:
+        try:
+            connection = self._idle.get_nowait()
+        except queue.Empty:
+            return self._connect(seconds)
+        # An idle connection has something to read only if the server has hung up. It reopens by itself.
+        if connection.sock and select.select([connection.sock], [], [], 0)[0]:
+            connection.close()
+        return connection
 
     def _refusal(self, response: Response) -> ClusterError:
         if response.status == 401:

@@ -60,7 +60,8 @@ def differences(wanted: Body, live: Body) -> list[Difference]:
             continue
         if not change.reordered:
             before, after = find(git, change.left), find(server, change.right)
-            change = replace(change, before=change.before if before is ABSENT else before, after=after)
+            change = replace(change, before=change.before if before is ABSENT else before)
+            change = change if after is ABSENT else replace(change, after=after)
         found.append(Difference(change, owning[-1] if owning and change.after is not ABSENT else None))
     return found
 

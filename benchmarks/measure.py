@@ -26,6 +26,10 @@ def side_by_side(commands, rounds):
 
 
 def _once(command):
+    if callable(command):  # work that has no command of its own
+        start = time.perf_counter()
+        command()
+        return Cost(time.perf_counter() - start, 0)
     # A child's peak starts at its parent's size, so a small launcher stands between.
     output = subprocess.run(
         [sys.executable, "-I", "-S", __file__, *map(str, command)], capture_output=True, text=True

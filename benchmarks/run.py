@@ -25,7 +25,6 @@ from talosmith.repo.repository import Repository
 from talosmith.report.text import table
 
 TALOSMITH = [Path(sys.executable).with_name("talosmith"), "--offline"]
-START_SERVER = "from talosmith.programs.sandbox import api_server\nwith api_server(): pass"
 # What two copies of a chart would both give.
 SHARED = ["Cluster*", "CustomResourceDefinition", "*Class", "CSIDriver", "*Configuration", "Namespace"]
 SHARED += ["*AdmissionPolicy*", "*/kube-system/*", "*/cilium-secrets/*"]
@@ -131,14 +130,17 @@ class Bench:
 
     def rehearsing(self):
         rehearse = [*TALOSMITH, "-C", self.repository.root, "rehearse"]
-        yield self.compare(
-            "rehearse", rehearse, "API server start", [sys.executable, "-c", START_SERVER], 4, 3
-        )
+        yield self.compare("rehearse", rehearse, "API server start", _start_server, 4, 3)
 
     def starting(self):
         yield self.compare(
             "--help", [TALOSMITH[0], "--help"], "python -c pass", [sys.executable, "-c", "pass"], 4, 30
         )
+
+
+def _start_server():
+    with sandbox.api_server():
+        pass
 
 
 def _kubeconfig(server):

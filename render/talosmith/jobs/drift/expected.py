@@ -20,6 +20,8 @@ class Selection:
     only: tuple[Target, ...] = ()
     secrets: bool = False
     """Compare Secrets too. The renderer must have the key."""
+    mask_live: bool = False
+    """Mask live values also in a component without secrets, whose last one may have just left git."""
 
     @property
     def everything(self) -> bool:

@@ -42,14 +42,16 @@ def drift(
         observer = Observer(api, renderer.repository.cluster.drift_ignore, scaled)
         observed = process.parallel(lambda pair: observer.observe(*pair), expected.objects)
         findings = [Finding.from_error("unavailable", error) for error in expected.unavailable]
-        findings += _explain(renderer, expected, observed)
+        findings += _explain(renderer, expected, observed, selection)
         if selection.everything:
             findings += _leftovers(renderer, expected, api)
     findings += _version_note(renderer, version)
     return _report(expected, observed, [_scrubbed(each, renderer) for each in findings])
 
 
-def _explain(renderer: Renderer, expected: Expected, observed: list[Observed]) -> Iterator[Finding]:
+def _explain(
+    renderer: Renderer, expected: Expected, observed: list[Observed], selection: Selection
+) -> Iterator[Finding]:
     keyless = renderer.secrets.keyless
     doubtful = {each.component.name for each in observed if each.differences or not each.live}
     probed: dict[str, Probed] = {}
@@ -69,7 +71,7 @@ def _explain(renderer: Renderer, expected: Expected, observed: list[Observed]) -
             passed_over.setdefault(("unknown-object", each.component.file), []).append(f"a {id.kind}")
             continue
         marks = known.of(id)
-        wording = Wording(each, marks, sync)
+        wording = Wording(each, marks, sync, mask_live=selection.mask_live)
         yield from _about_the_object(each, wording)
         for difference in each.differences if not each.error else ():
             change = difference.change

@@ -26,11 +26,12 @@ _SECRET_LOOKING = re.compile(
 
 
 class Wording:
-    def __init__(self, observed: Observed, marks: Marks, sync_command: str) -> None:
+    def __init__(self, observed: Observed, marks: Marks, sync_command: str, *, mask_live: bool) -> None:
         """`sync_command` makes Talos apply the manifests that the node holds."""
         self._observed = observed
         self._live = observed.live or {}
         self._sync = sync_command
+        self._mask_live = mask_live
         self._hidden = mask.hidden_in(tidy(observed.wanted.body), marks)
 
     def finding(
@@ -100,7 +101,7 @@ class Wording:
         if change.reordered:
             return git, change.after
         doubtful = self._observed.component.has_secrets or is_secret(self._observed.wanted.id) or self._hidden
-        if doubtful or _SECRET_LOOKING.search(f"{change.steps[-2:]} {change.after}"):
+        if self._mask_live or doubtful or _SECRET_LOOKING.search(f"{change.steps[-2:]} {change.after}"):
             return git, mask.masked_unless_harmless(change.after, change.right)
         return git, change.after
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,28 +12,30 @@ from talosmith.model import yaml
 from talosmith.model.components import Component
 from talosmith.model.errors import DownloadError, InputError, TalosmithError
 from talosmith.model.findings import Finding, Report, Section, count
-from talosmith.model.objects import KubeObject
 from talosmith.pipeline.assemble import Assembler, missing_bundle
 from talosmith.pipeline.deploy import App, read_deploy
+from talosmith.pipeline.deploy.apps import UnreadError, as_finding
 from talosmith.pipeline.deploy.charts import ChartUse, Values
+from talosmith.pipeline.external import download_external
 from talosmith.pipeline.fit import add_namespaces
+from talosmith.pipeline.patch_manifests import patch_manifests
+from talosmith.pipeline.patches import Patch
 from talosmith.pipeline.probe import probe
 from talosmith.pipeline.renderer import Renderer, Rendering
 from talosmith.pipeline.template import split_values
-from talosmith.pipeline.variables import external_manifests
 from talosmith.programs import process
 from talosmith.programs.sources import Sources
 from talosmith.repo.layout import find_root, read_cluster_file
 from talosmith.repo.repository import Repository
 from talosmith.rules import exemptions, keyed, layers, unstable
-from talosmith.rules.files import read_files
+from talosmith.rules.files import File, read_files
 from talosmith.rules.network import talos_network
 from talosmith.rules.plaintext import plaintext_secrets
 from talosmith.rules.renovate import renovate_blind
 from talosmith.rules.schemas import schemas
 from talosmith.rules.secret_refs import secret_refs
 from talosmith.rules.size import config_size
-from talosmith.rules.sops_config import sops_config
+from talosmith.rules.sops_config import sops_config, stops_render
 from talosmith.rules.unused_values import unused_values
 from talosmith.rules.world import Applied, World
 from talosmith.rules.yaml_traps import yaml_traps
@@ -101,10 +103,10 @@ class _Run:
         wanted = {f.path for f in (*repository.layout.values.values(), *repository.layout.manifests.values())}
         wanted |= {each.path for each in self.files if each.in_bootstrap and not each.is_talos} & failed
         world.components_whole = world.first_layer_whole = wanted <= {e.file for e in rendering.components}
-        external = self._external_objects(renderer, world)
-        world.applied += [Applied(each, external=True) for each in external]
+        self._read_beside_components(renderer, world)
         if self._deploy:
-            deployment = read_deploy(renderer, rendering, external)
+            beside = [each.object for each in world.applied[len(rendering.objects) :]]
+            deployment = read_deploy(renderer, rendering, beside)
             self.findings += deployment.findings
             world.apps, world.gaps = deployment.apps, deployment.gaps
             world.applied += [Applied(each, app) for app in world.apps for each in app.objects]
@@ -130,23 +132,37 @@ class _Run:
         with self.noting():
             step()
 
-    def _external_objects(self, renderer: Renderer, world: World) -> list[KubeObject]:
-        objects: list[KubeObject] = []
-        try:
-            manifests = external_manifests(renderer.repository, renderer.sources)
-        except TalosmithError as error:
-            self.note(error)
-            world.first_layer_whole = False
-            return objects
-        for manifest in manifests:
+    def _read_beside_components(self, renderer: Renderer, world: World) -> None:
+        """External manifests, and those that a patch holds or names."""
+        listed = held = False
+        with self.noting():
+            downloads = download_external(renderer)
+            world.applied += [Applied(each, external=True) for each in downloads.objects]
+            self.findings += map(as_finding, downloads.errors)
+            listed = not downloads.errors
+        with self.noting():
+            held = self._read_patches(renderer, world)
+        world.components_whole &= held
+        world.first_layer_whole &= held and listed
+
+    def _read_patches(self, renderer: Renderer, world: World) -> bool:
+        """Whether all of their manifests could be read."""
+        found = patch_manifests(renderer)
+        world.applied += map(Applied, found.objects)
+        fix = "move it to a file of its own in bootstrap/, where only Secret data is encrypted"
+        unread: list[tuple[Patch, TalosmithError]] = [
+            (patch, UnreadError(f"{name} is encrypted, so the rules do not know its objects", fix=fix))
+            for name, patch in found.encrypted.items()
+        ]
+        for manifest, patch in found.external.items():
             try:
-                objects += renderer.sources.manifest(manifest).objects
+                for each in renderer.sources.manifest(manifest).objects:
+                    placed = replace(each, file=patch.file.path, line=patch.document.line)
+                    world.applied.append(Applied(placed, external=True))
             except DownloadError as error:
-                world.first_layer_whole = False
-                at = ("externalManifests", manifest.name)
-                placed = renderer.repository.cluster_file.error(at, error.message, error.fix)
-                self.findings.append(Finding.from_error("unread", placed, "warning"))
-        return objects
+                unread.append((patch, error))
+        self.findings += (replace(as_finding(e), file=p.file.path, line=p.document.line) for p, e in unread)
+        return not unread
 
     def _check_configs(self, renderer: Renderer, rendering: Rendering, world: World) -> None:
         if renderer.repository.layout.bundle is None:
@@ -206,16 +222,11 @@ def _chart_use(renderer: Renderer, component: Component) -> ChartUse:
     )
 
 
-def _distinct(findings: Iterable[Finding]) -> list[Finding]:
-    """A render stumbles over what `sops-config` has explained, and says it less well."""
-    found = list(dict.fromkeys(findings))
-    explained = {each.file for each in found if each.rule == "sops-config" and each.severity == "error"}
-    echoes = ("encrypted", "ciphertext")
-    kept = [
-        e
-        for e in found
-        if not (e.rule == "invalid-input" and e.file in explained and any(w in e.message for w in echoes))
-    ]
+def _distinct(findings: Sequence[Finding], files: Sequence[File]) -> list[Finding]:
+    """In order, and without a render's complaint about a file that `sops-config` has explained."""
+    explained = {each.file for each in findings if each.rule == "sops-config" and each.severity == "error"}
+    explained &= {each.path for each in files if stops_render(each)}
+    kept = (e for e in dict.fromkeys(findings) if not (e.rule == "invalid-input" and e.file in explained))
     return sorted(
         kept, key=lambda each: (each.file or "", each.line or 0, each.rule, str(each.object), each.message)
     )
@@ -228,7 +239,7 @@ def _report(run: _Run, scope: str) -> Report:
         kept = [each for each in findings if not exemptions.is_exempt(each, cluster_file)]
         scope += f", {ignored} ignored" if (ignored := len(set(findings) - set(kept))) else ""
         kept += exemptions.faulty_exemptions(cluster_file)
-    shown = _distinct(kept)
+    shown = _distinct(kept, run.files)
     complete = all(each.rule != "incomplete" for each in shown)
     tally = Counter(each.severity for each in shown)
     result = (

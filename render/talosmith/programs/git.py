@@ -1,4 +1,4 @@
-"""git, for reading an earlier revision. A user's working tree and index are never touched."""
+"""git, for reading a repository and its history. A user's working tree and index are never touched."""
 
 import contextlib
 import os
@@ -65,6 +65,22 @@ def origin(root: Path) -> str | None:
     if not (root / ".git").exists():
         return None
     return _git(root, "config", "--get", "remote.origin.url").stdout.strip() or None
+
+
+def remotes(root: Path) -> list[str]:
+    """Their addresses; none without git."""
+    with contextlib.suppress(ProgramError):
+        listing = _git(root, "config", "--get-regexp", r"^remote\..*\.url$").stdout
+        return [line.partition(" ")[2] for line in listing.splitlines()]
+    return []
+
+
+def files(root: Path) -> list[str]:
+    """The paths below `root` that are in git or not ignored by it; none without git."""
+    with contextlib.suppress(ProgramError):
+        listing = _git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard").stdout
+        return sorted(set(listing.split("\0")) - {""})
+    return []
 
 
 def commit_all(root: Path, message: str) -> None:

@@ -7,11 +7,12 @@ from functools import cached_property
 from pathlib import Path
 
 from talosmith.model import encrypted, yaml
-from talosmith.model.errors import InputError, OnError, ProgramError
+from talosmith.model.errors import InputError, OnError
 from talosmith.model.paths import FieldPath
 from talosmith.pipeline.deploy.apps import DEPLOY
+from talosmith.pipeline.deploy.kustomization import NAMES
 from talosmith.pipeline.deploy.tree import Tree
-from talosmith.programs import process
+from talosmith.programs import git
 from talosmith.repo.files import SourceFile, is_yaml, read_file
 from talosmith.repo.layout import BOOTSTRAP
 
@@ -21,6 +22,8 @@ class File:
     source: SourceFile
     documents: list[yaml.Document]
     """Empty unless it is YAML in bootstrap/ or deploy/."""
+    in_kustomization: bool = False
+    """Whether a kustomization lies in its folder or above it."""
 
     @property
     def path(self) -> str:
@@ -67,7 +70,9 @@ def line_at(document: yaml.Document, path: FieldPath) -> int:
 def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:
     """Outside the two folders, files are only searched for keys. Without `deploy`, only bootstrap/ counts."""
     files = []
-    for path in _paths(root):
+    paths = _paths(root)
+    kustomized = tuple(f"{above}/" for above, _, name in (p.rpartition("/") for p in paths) if name in NAMES)
+    for path in paths:
         folder = path.partition("/")[0]
         if not (deploy or folder == BOOTSTRAP) or not (root / path).is_file():
             continue
@@ -80,7 +85,8 @@ def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:
                 on_error(error)
             continue
         try:
-            files.append(File(source, yaml.load_documents(source.text, path) if parsed else []))
+            documents = yaml.load_documents(source.text, path) if parsed else []
+            files.append(File(source, documents, folder == DEPLOY and path.startswith(kustomized)))
         except InputError as error:
             files.append(File(source, []))
             # deploy/ also holds templates, and files that only a Pod reads.
@@ -90,12 +96,8 @@ def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:
 
 
 def _paths(root: Path) -> list[str]:
-    with contextlib.suppress(ProgramError):
-        listing = process.run(
-            "git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=root
-        )
-        paths = sorted(set(listing.stdout.split("\0")) - {""})
-        # The repository may be an ignored folder of some other one.
-        if any(path.startswith(f"{BOOTSTRAP}/") for path in paths):
-            return paths
+    paths = git.files(root)
+    # The repository may be an ignored folder of some other one.
+    if any(path.startswith(f"{BOOTSTRAP}/") for path in paths):
+        return paths
     return [path for folder in (BOOTSTRAP, DEPLOY) for path, _ in Tree(root).walk(folder)]

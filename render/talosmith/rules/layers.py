@@ -10,9 +10,19 @@ from talosmith.model.kinds import BUILT_IN, COMMON
 from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject, ObjectId
 from talosmith.model.paths import items_at, lookup
 from talosmith.model.scopes import GroupKind, defined_kind, is_built_in
-from talosmith.rules.world import Applied, World
+from talosmith.rules.world import UNREAD, Applied, World
 
-_UNREAD = ", as far as could be read"
+# Objects that make an operator install further CRDs, by group.
+_INSTALLERS = {
+    "apiextensions.crossplane.io": ("CompositeResourceDefinition",),
+    "helm.cattle.io": ("HelmChart",),
+    "helm.toolkit.fluxcd.io": ("HelmRelease",),
+    "kro.run": ("ResourceGraphDefinition",),
+    "kustomize.toolkit.fluxcd.io": ("Kustomization",),
+    "operator.cluster.x-k8s.io": ("CoreProvider",),
+    "operators.coreos.com": ("Subscription",),
+    "pkg.crossplane.io": ("Configuration", "Provider"),
+}
 _REMOVED = re.compile(
     r"(extensions|apps|batch|policy|autoscaling|flowcontrol\.apiserver\.k8s\.io"
     r"|(apiextensions|apiregistration|discovery|rbac\.authorization|scheduling)\.k8s\.io)/v[12]beta\d/.*"
@@ -33,7 +43,7 @@ def missing_namespaces(world: World) -> Iterator[Finding]:
         seen.add((name, each.object.file))
         sure = world.first_layer_whole and not (each.app and world.gaps & {"", name})
         message = f"only {later[name]} creates" if name in later else "nothing creates"
-        message += f" the namespace {name}{'' if sure else _UNREAD}"
+        message += f" the namespace {name}{'' if sure else UNREAD}"
         fix = "add a Namespace to the app, or CreateNamespace=true to its syncOptions"
         if not each.app:
             message += ", and one missing namespace blocks Talos's whole first boot"
@@ -48,8 +58,11 @@ def missing_namespaces(world: World) -> Iterator[Finding]:
 
 def unknown_kinds(world: World) -> Iterator[Finding]:
     crds = {kind: each for each in reversed(world.applied) if (kind := defined_kind(each.object))}
-    served = {lookup(e.body, "spec", "group") for e in world.of_kind("apiregistration.k8s.io", "APIService")}
+    served = {
+        str(lookup(e.body, "spec", "group")) for e in world.of_kind("apiregistration.k8s.io", "APIService")
+    }
     operated = operated_groups(each.object for each in world.applied)
+    installs = any(e.object.id.kind in _INSTALLERS.get(e.object.id.group, ()) for e in world.applied)
     seen = set()
     for each in world.applied:
         id, version = each.object.id, each.object.body["apiVersion"]
@@ -70,11 +83,11 @@ def unknown_kinds(world: World) -> Iterator[Finding]:
         elif id.group in operated and (kind in COMMON or id.kind.lower()[:-1] in operated[id.group]):
             continue
         else:
-            message = f"nothing defines the kind {name}{'' if sure else _UNREAD}"
+            message = f"nothing defines the kind {name}{'' if sure else UNREAD}"
             hint = did_you_mean(id.kind, _kinds_of(id.group, [*crds]))
             fix = hint or "add its CRD to externalManifests in cluster.yaml, or install the chart that has it"
             # An operator may register it, and Kubernetes may have kinds that talosmith does not know.
-            sure &= id.group not in operated and (bool(hint) or not _kinds_of(id.group, []))
+            sure &= id.group not in operated and (bool(hint) or not (installs or _kinds_of(id.group, [])))
         yield world.finding("unknown-kind", "error" if sure else "warning", each, message, fix, ("kind",))
 
 

@@ -8,10 +8,10 @@ from talosmith.model.findings import Finding, Severity
 from talosmith.model.machine_config import main_document, of_kind
 from talosmith.model.paths import items_at, lookup
 from talosmith.model.versions import TYPED_MANIFESTS_SINCE
-from talosmith.model.workloads import containers, images
-from talosmith.rules.world import Applied, World
+from talosmith.model.workloads import containers, images, split_image
+from talosmith.rules.world import UNREAD, Applied, World
 
-_CNIS = re.compile(r"cilium|calico|flannel|kube-router|kube-ovn|antrea|weave|kindnet|tigera|canal")
+_CNIS = re.compile(r"cilium|calico|flannel|kube-router|kube-ovn|antrea|weave-net|kindnet|tigera|canal")
 _NOT_A_CNI = re.compile(r"tetragon|envoy|hubble|multus|certgen")
 
 
@@ -24,11 +24,10 @@ def talos_network(world: World, config: Sequence[Any]) -> Iterator[Finding]:
     proxy_off = lookup(main, "cluster", "proxy", "disabled") or _is_off(of_kind(config, "KubeProxyConfig"))
     found = {name: each for each in reversed(world.applied) if (name := _cni(each))}
     first = {name: each for name, each in found.items() if not each.app}
-    # Manifests that a patch names are not read.
-    unseen = cni == "custom" or _has_own_manifests(world) or not world.first_layer_whole
-    severity: Severity = "warning" if unseen else "error"
+    severity: Severity = "error" if world.first_layer_whole and cni != "custom" else "warning"
+    doubt = "" if world.first_layer_whole else UNREAD
     if not flannel and not first and cni != "custom" and world.components_whole:
-        message = "Flannel is off and bootstrap/ has no CNI, so no Pod will start, not even Argo CD's"
+        message = f"Flannel is off and bootstrap/ has no CNI{doubt}, so no Pod will start, not even Argo CD's"
         yield _in_patch(
             world, severity, "cni", message, "add one with `talosmith add cilium`, or turn Flannel on"
         )
@@ -45,7 +44,7 @@ def talos_network(world: World, config: Sequence[Any]) -> Iterator[Finding]:
     replaced = str(lookup(settings, "kube-proxy-replacement")).lower() in ("true", "strict")
     own_proxy = any("kube-proxy" in each.id.name for each in world.of_kind("apps", "DaemonSet"))
     if proxy_off and not replaced and not own_proxy and (cilium or world.components_whole):
-        message = "kube-proxy is off and nothing replaces it, so no Service will work"
+        message = f"kube-proxy is off and nothing replaces it{doubt}, so no Service will work"
         fix = "set `kubeProxyReplacement: true` in Cilium's values, or turn kube-proxy on"
         yield _in_patch(
             world, "warning" if set(found) - {"cilium", "flannel"} else severity, "proxy", message, fix
@@ -63,7 +62,7 @@ def talos_network(world: World, config: Sequence[Any]) -> Iterator[Finding]:
 
 def _api_address(world: World, agent: Applied, config: Sequence[Any], proxy_off: bool) -> Iterator[Finding]:
     env = {
-        lookup(e, "name"): lookup(e, "value")
+        str(lookup(e, "name")): lookup(e, "value")
         for c in containers(agent.object.body)
         for e in items_at(c, "env")
     }
@@ -90,7 +89,9 @@ def _cni(each: Applied) -> str | None:
     id = each.object.id
     if id[:2] != ("apps", "DaemonSet") and id[1::2] != ("Deployment", "tigera-operator"):
         return None
-    named = f"{id.name} {' '.join(images(each.object.body).values())}"
+    # Not by who publishes an image: Cilium and Calico also publish tools.
+    programs = (split_image(image)[0].rpartition("/")[2] for image in images(each.object.body).values())
+    named = " ".join([id.name, *programs])
     if (match := _CNIS.search(named)) and not _NOT_A_CNI.search(id.name):
         return "calico" if match[0] == "tigera" else match[0]
     return None
@@ -98,14 +99,6 @@ def _cni(each: Applied) -> str | None:
 
 def _is_off(documents: Sequence[Any]) -> bool:
     return any(lookup(each, "enabled") is False for each in documents)
-
-
-def _has_own_manifests(world: World) -> bool:
-    texts = (file.text for files in world.repository.layout.patches.values() for file in files)
-    return any(
-        re.search(r"^[^#\n]*(inlineManifests|extraManifests|ManifestConfig)", each, re.MULTILINE)
-        for each in texts
-    )
 
 
 def _in_patch(world: World, severity: Severity, key: str, message: str, fix: str) -> Finding:

@@ -43,37 +43,34 @@ _ARGO_SETTINGS = {
 
 
 def plaintext_secrets(file: File) -> Iterator[Finding]:
-    found = list(_in_text(file))
-    yield from found
-    if any("machine config" in each.message for each in found):
+    text = file.source.text
+    keyless = text.startswith(_KEYLESS)
+    if not keyless and "\ncluster:" in text and (match := _CONFIG.search(text)):
+        yield _at(file, match, "this is a machine config, which holds the cluster's keys in clear")
         return
+    found = [] if keyless else list(_keys_in_text(file))
+    yield from found
     seen = {each.line for each in found}
     for document in file.documents:
         yield from (each for each in _in_document(file, document) if each.line not in seen)
 
 
-def _in_text(file: File) -> Iterator[Finding]:
-    text = file.source.text
-
-    def finding(position: int, what: str) -> Finding:
-        fix = f"take it out of git, or encrypt it with sops; {_ROTATE}"
-        line = text.count("\n", 0, position) + 1
-        return Finding(
-            rule="plaintext-secret", severity="error", message=what, file=file.path, line=line, fix=fix
-        )
-
-    if text.startswith(_KEYLESS):
-        return
-    if "\ncluster:" in text and (match := _CONFIG.search(text)):
-        yield finding(match.start(), "this is a machine config, which holds the cluster's keys in clear")
-        return
+def _keys_in_text(file: File) -> Iterator[Finding]:
     for pattern, what in ((_PEM, "a private key"), (_AGE, "an age key")):
-        for match in pattern.finditer(text):
-            yield finding(match.start(), f"{what} stands here in clear")
-        for match in _ENCODED.finditer(text):
+        for match in pattern.finditer(file.source.text):
+            yield _at(file, match, f"{what} stands here in clear")
+        for match in _ENCODED.finditer(file.source.text):
             with contextlib.suppress(ValueError):
                 if pattern.search(base64.b64decode(match[0][: len(match[0]) // 4 * 4]).decode()):
-                    yield finding(match.start(), f"{what} stands here, and base64 is no encryption")
+                    yield _at(file, match, f"{what} stands here, and base64 is no encryption")
+
+
+def _at(file: File, match: re.Match[str], message: str) -> Finding:
+    fix = f"take it out of git, or encrypt it with sops; {_ROTATE}"
+    line = file.source.text.count("\n", 0, match.start()) + 1
+    return Finding(
+        rule="plaintext-secret", severity="error", message=message, file=file.path, line=line, fix=fix
+    )
 
 
 def _in_document(file: File, document: yaml.Document) -> Iterator[Finding]:
@@ -94,7 +91,9 @@ def _in_document(file: File, document: yaml.Document) -> Iterator[Finding]:
 
     data = [path for path, value in _secret_data(body) if _is_clear(value)]
     for path in data:
-        yield finding(path, "error", f"{to_dotted(path)} is in clear", _how_to_encrypt(file, "it"))
+        # In a chart of the user's own, helm fills the value in.
+        if not ("/templates/" in file.path and "{{" in str(lookup(body, *path))):
+            yield finding(path, "error", f"{to_dotted(path)} is in clear", _how_to_encrypt(file, "it"))
     for index, generator in enumerate(items_at(body, "secretGenerator")):
         for key in ("literals", "files", "envs"):
             if items_at(generator, key) and encrypted.MARK not in str(generator[key]):

@@ -70,6 +70,8 @@ def _own(each: KubeObject) -> Iterator[Provider]:
         more = lookup(spec, "keystores") or lookup(spec, "additionalOutputFormats")
         keys = None if more else frozenset({"tls.crt", "tls.key", "ca.crt"})
         yield Provider("Secret", str(lookup(spec, "secretName")), keys, each)
+    elif id[:2] == ("talos.dev", "ServiceAccount"):
+        yield Provider("Secret", id.name, None, each)
     elif id[:2] == ("trust.cert-manager.io", "Bundle"):
         yield from (Provider(kind, id.name, None, each, _EVERYWHERE) for kind in ("Secret", "ConfigMap"))
     elif id.kind in ("Gateway", "Ingress") and _asks_for_certificates(each):
@@ -91,7 +93,7 @@ def _external_secret(each: KubeObject, spec: Any, name: str) -> Provider:
 def _keys(holder: Any) -> frozenset[str] | None:
     """One without data waits for a controller to fill it."""
     maps = (lookup(holder, field) for field in ("data", "stringData", "binaryData"))
-    return frozenset(key for each in maps if isinstance(each, dict) for key in each) or None
+    return frozenset(str(key) for each in maps if isinstance(each, dict) for key in each) or None
 
 
 def _annotations(body: Any) -> Iterator[tuple[str, str]]:

@@ -1,12 +1,13 @@
 """`secret-ref`: a Secret or ConfigMap, or a key of one, that its namespace will not have."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from talosmith.model.encrypted import MARK
 from talosmith.model.errors import did_you_mean
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.objects import ObjectId
-from talosmith.model.paths import items_at
+from talosmith.model.paths import items_at, leaves
 from talosmith.model.workloads import containers
 from talosmith.rules.providers import Provider, providers
 from talosmith.rules.references import Reference, references
@@ -27,15 +28,13 @@ def secret_refs(world: World) -> Iterator[Finding]:
             id = ObjectId("", ref.kind, ref.namespace, ref.name)
             if ref.name in _ALWAYS_THERE or not ref.namespace or any(t.matches(id) for t in declared):
                 continue
-            # An encrypted name may be any name.
-            if any(
-                p.name.startswith(MARK) and p.reaches(ref.namespace) for p in provided if p.kind == ref.kind
-            ):
-                continue
             alike = [p for p in provided if p.kind == ref.kind]
+            # An encrypted name may be any name.
+            if any(p.name.startswith(MARK) and p.reaches(ref.namespace) for p in alike):
+                continue
             here = [p for p in alike if p.name == ref.name and p.reaches(ref.namespace)]
             for severity, message, fix in (
-                _missing_keys(ref, here) if here else [_absent(world, each, ref, alike)]
+                _missing_keys(ref, here) if here else [_absent(world, each, ref, provided)]
             ):
                 if (each.object.file, message) not in seen:
                     seen.add((each.object.file, message))
@@ -62,7 +61,8 @@ def _missing_keys(ref: Reference, here: Sequence[Provider]) -> Iterator[Fault]:
             yield "error", f"the {ref.kind} {ref.name} has no key {key}; it has {', '.join(keys)}", fix
 
 
-def _absent(world: World, user: Applied, ref: Reference, alike: Sequence[Provider]) -> Fault:
+def _absent(world: World, user: Applied, ref: Reference, provided: Sequence[Provider]) -> Fault:
+    alike = [each for each in provided if each.kind == ref.kind]
     local = [each for each in alike if each.reaches(ref.namespace)]
     target = f"{ref.kind}/{ref.namespace}/{ref.name}"
     declare = f"if something else makes it, add {target} to `check.secrets` in cluster.yaml"
@@ -75,9 +75,13 @@ def _absent(world: World, user: Applied, ref: Reference, alike: Sequence[Provide
         if ref.name in (each.keys or ()):
             message = f"{ref.name} is the name of a key in the {ref.kind} {each.name}, not of a {ref.kind}"
             return "warning", message, f"name {each.name} here, and {ref.name} as the key"
-        if ref.name == each.by.id.name:
-            message = f"{ref.name} is the name of a {each.by.id.kind}, not of a Secret; it makes {each.name}"
-            return "warning", message, f"name {each.name} here"
+    if made := [each for each in local if ref.name == each.by.id.name]:
+        names = sorted({each.name for each in made})
+        message = f"{ref.name} is the name of a {made[0].by.id.kind}, not of a Secret"
+        return "warning", f"{message}; it makes {', '.join(names)}", f"name {' or '.join(names)} here"
+    if other := next((e for e in provided if e.name == ref.name and e.reaches(ref.namespace)), None):
+        message = f"{ref.name} is the name of a {other.kind}, not of a {ref.kind}"
+        return "warning", message, f"refer to it as a {other.kind}; {declare}"
     hint = did_you_mean(ref.name, [each.name for each in local if abs(len(each.name) - len(ref.name)) < 3])
     return "warning", nothing, f"{hint or 'add it'}{' Or' if hint else ';'} {declare}"
 
@@ -104,12 +108,16 @@ def _wrong_namespace(
 
 
 def _job_naming(world: World, ref: Reference) -> str | None:
-    """A Job whose command or script names it."""
+    """A Job whose command or script names it, and that can start without it."""
+    word = re.compile(rf"(?<![\w.-]){re.escape(ref.name)}(?![\w-])")
     for job in world.of_kind("batch", "Job", "CronJob"):
-        commands = str([(c.get("command"), c.get("args")) for c in containers(job.body)])
-        mounted = {each.name for each in references(job, "") if each.kind == "ConfigMap"}
-        scripts = (e for e in world.of_kind("", "ConfigMap") if e.id.namespace == ref.namespace)
-        commands += "".join(each.text for each in scripts if each.id.name in mounted)
-        if job.id.namespace == ref.namespace and ref.name in commands:
+        needs = {(each.kind, each.name) for each in references(job, "") if each.needed}
+        if job.id.namespace != ref.namespace or (ref.kind, ref.name) in needs:
+            continue
+        texts = [str(w) for c in containers(job.body) for k in ("command", "args") for w in items_at(c, k)]
+        for script in world.of_kind("", "ConfigMap"):
+            if script.id.namespace == ref.namespace and ("ConfigMap", script.id.name) in needs:
+                texts += (str(value) for _, value in leaves(script.body.get("data")))
+        if any(map(word.search, texts)):
             return job.id.name
     return None

@@ -30,6 +30,17 @@ def sops_config(root: Path, files: Sequence[File], cluster_keys: set[str]) -> It
     yield from _cluster_access([file for file in files if file.is_encrypted], cluster_keys)
 
 
+def stops_render(file: File) -> bool:
+    """Whether a render stumbles over a mistake that this rule explains better."""
+    return file.source.is_sops != file.is_encrypted or _hides_pin(file)
+
+
+def _hides_pin(file: File) -> bool:
+    header = re.match(r"(?:[ \t]*(?:#.*|---)?\n)*", file.source.text)
+    has_pins = file.is_values or (file.in_bootstrap and file.source.stem == "talos")
+    return bool(has_pins and header and "#ENC[" in header[0] and "renovate:" not in header[0])
+
+
 def _finding(file: File, severity: Severity, message: str, fix: str, line: int | None = None) -> Finding:
     line = line or line_at(file.documents[0], ("sops",))
     return Finding(rule="sops-config", severity=severity, message=message, file=file.path, line=line, fix=fix)
@@ -76,9 +87,7 @@ def _against_rule(root: Path, file: File) -> Iterator[Finding]:
 def _content(file: File) -> Iterator[Finding]:
     metadata = _metadata(file)
     regex = lookup(metadata, "encrypted_regex")
-    header = re.match(r"(?:[ \t]*(?:#.*|---)?\n)*", file.source.text)
-    has_pins = file.is_values or (file.in_bootstrap and file.source.stem == "talos")
-    if has_pins and header and "#ENC[" in header[0] and "renovate:" not in header[0]:
+    if _hides_pin(file):
         message = "the header is encrypted, so neither talosmith nor Renovate can read the pin"
         yield _finding(file, "error", message, f"set `encrypted_regex` in {RULES_FILE}, {_AFRESH}", 1)
     plain = [(each, path) for each in file.documents for path in _plain_paths(each)]

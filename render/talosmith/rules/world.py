@@ -10,6 +10,8 @@ from talosmith.pipeline.deploy import App
 from talosmith.repo.repository import Repository
 from talosmith.rules.files import File, line_at
 
+UNREAD = ", as far as could be read"
+
 
 @dataclass(frozen=True)
 class Applied:
@@ -30,8 +32,9 @@ class World:
     applied: list[Applied] = field(default_factory=list)
     apps: Sequence[App] = ()
     first_layer_whole: bool = True
-    """Whether every component and external manifest was read."""
+    """Whether all that Talos applies was read."""
     components_whole: bool = True
+    """Likewise, but for `externalManifests`, which mostly hold CRDs."""
     gaps: set[str] = field(default_factory=set)
     """The namespaces of what was not read; "" stands for any."""
 
@@ -52,15 +55,12 @@ class World:
         word: str = "",
     ) -> Finding:
         """`word` helps to find the line in the values from which a chart made the object."""
-        file, line = about.object.file, self._line(about, path, word)
-        if about.external:
-            file, line = self.repository.cluster_file.path, None
         return Finding(
             rule=rule,
             severity="warning" if about.app and about.app.guessed else severity,
             message=message,
-            file=file,
-            line=line,
+            file=about.object.file,
+            line=about.object.line if about.external else self._line(about, path, word),
             object=about.object.id,
             path=to_pointer(path) or None,
             fix=fix,

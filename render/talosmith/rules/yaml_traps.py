@@ -47,15 +47,24 @@ def _trap(
 ) -> tuple[Severity, str, str] | None:
     if lookup(document.value, "kind") == "CustomResourceDefinition":
         return None
-    value, typed = read_plain(text), read_plain(text, yes_no=not file.source.is_sops)
+    kustomized = file.in_kustomization and bool(lookup(document.value, "kind"))
+    # kustomize makes text of every annotation, and like sops takes `yes` and `no` for text.
+    if kustomized and token.path[:2] == ("metadata", "annotations"):
+        return None
+    value, typed = read_plain(text), read_plain(text, yes_no=not (file.source.is_sops or kustomized))
+    is_text = not token.is_key and _must_be_text(document, token.path)
     short = len(text) <= _SHORT and not re.search("(?i)pass|secret|token|pin|data", to_dotted(token.path))
     said, read = (f"`{text}`", as_key(value)) if short else ("as written", "another value")
-    if not token.is_key and not isinstance(typed, str | None) and _must_be_text(document, token.path):
+    if is_text and not isinstance(typed, str | None):
         return "error", "must be text, but is read as a number or a switch", "put it in quotes"
     if text in YES_NO and not file.is_talos:
+        if is_text or (kustomized and token.is_key):
+            return None
         if token.is_key:
             return "warning", f"is read as the key `{as_key(value)}`", "put it in quotes"
         fix = f"write `{as_key(value)}`, or put it in quotes if it is text"
+        if kustomized:
+            return "warning", f"is `{text}`, which kustomize turns into text", fix
         if file.source.is_sops:
             return "warning", f"is `{text}`, which sops turns into text, and any text is true to a chart", fix
         return (

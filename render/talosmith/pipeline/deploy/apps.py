@@ -19,6 +19,10 @@ class UnreadError(TalosmithError):
     """Argo CD can read this, but talosmith cannot."""
 
 
+class InexactChartError(UnreadError):
+    """A remote chart is not named by an address and one version, so there is nothing to download."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Wanted:
     """An Application, or what stands for one."""
@@ -61,6 +65,8 @@ class Deployment:
     """The remote charts that apps name, whether or not they could be had."""
     manifests: list[ExternalManifest] = field(default_factory=list)
     """Likewise the files that kustomizations name by URL."""
+    inexact: list[Finding] = field(default_factory=list)
+    """Those findings that are about a chart which `charts` cannot list, such as one at a range."""
     gaps: set[str] = field(default_factory=set)
     """The namespaces of the apps that were not read in full; "" where even that is unknown."""
 

@@ -14,13 +14,22 @@ from talosmith.model.scopes import Scopes
 from talosmith.pipeline import fit
 from talosmith.pipeline.deploy import reader
 from talosmith.pipeline.deploy.applications import is_application, pointers, wanted_by
-from talosmith.pipeline.deploy.apps import DEPLOY, App, Deployment, UnreadError, Wanted, as_finding
+from talosmith.pipeline.deploy.apps import (
+    DEPLOY,
+    App,
+    Deployment,
+    InexactChartError,
+    UnreadError,
+    Wanted,
+    as_finding,
+)
 from talosmith.pipeline.deploy.charts import served_api_versions
 from talosmith.pipeline.deploy.kustomization import NAMES, kustomization_in, read_kustomization
 from talosmith.pipeline.deploy.reader import Reading, Setting
 from talosmith.pipeline.deploy.tree import Tree, without_login
+from talosmith.pipeline.external import download_external
+from talosmith.pipeline.patch_manifests import patch_manifests
 from talosmith.pipeline.renderer import Renderer, Rendering
-from talosmith.pipeline.variables import external_manifests
 from talosmith.programs import process
 
 _HERE = "this repository"
@@ -30,18 +39,18 @@ _NOT_AT_SYNC = re.compile(r"test(-\w+)?|(pre|post)-?(delete|rollback)|skip|syncf
 def read_deploy(
     renderer: Renderer, rendering: Rendering, external: Sequence[KubeObject] | None = None
 ) -> Deployment:
-    """`external` are the objects of the external manifests, for a caller that has read them already."""
+    """`external` is what Talos applies beside the components, for a caller that has read it already."""
     if external is None:
         external = _external_objects(renderer)
     return _Search(renderer, [*rendering.objects, *external]).run()
 
 
 def _external_objects(renderer: Renderer) -> list[KubeObject]:
-    """They only tell charts which kinds exist, so one that cannot be had is for the caller to report."""
+    """One that cannot be had is for the caller to report."""
     objects = []
     with contextlib.suppress(TalosmithError):
-        for manifest in external_manifests(renderer.repository, renderer.sources):
-            objects += renderer.sources.manifest(manifest).objects
+        objects += patch_manifests(renderer).objects
+        objects += download_external(renderer).objects
     return objects
 
 
@@ -146,7 +155,7 @@ class _Search:
 
     def _read_source(self, reading: Reading, at: FieldPath, source: Any) -> None:
         name, address = reading.wanted.name, lookup(source, "repoURL")
-        fix = "check it by other means; `check.ignore` in cluster.yaml silences this"
+        fix = reader.BY_HAND
         if not address:
             raise UnreadError(f"the app {name} has no source that talosmith knows", fix=fix)
         if lookup(source, "chart") or str(address).startswith("oci://"):
@@ -257,6 +266,7 @@ class _Search:
             )
             result.findings += map(as_finding, reading.errors)
             result.charts += [each for each in reading.charts if each not in result.charts]
+            result.inexact += (as_finding(e) for e in reading.errors if isinstance(e, InexactChartError))
             result.manifests += [each for each in reading.manifests if each not in result.manifests]
             if reading.errors:
                 result.gaps.add(wanted.namespace)

@@ -13,14 +13,14 @@ from talosmith.model.errors import InputError, TalosmithError
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import FieldPath, items_at, lookup, with_value
 from talosmith.model.versions import Version
-from talosmith.pipeline.deploy.apps import UnreadError, Wanted
+from talosmith.pipeline.deploy.apps import InexactChartError, UnreadError, Wanted
 from talosmith.pipeline.deploy.charts import ChartUse, Values, is_from_crds_folder, objects_in
 from talosmith.pipeline.deploy.tree import Tree, glob_matches, without_login
 from talosmith.programs.sources import Sources
 from talosmith.repo.files import read_file
 
 _MANIFEST = re.compile(r".*\.(ya?ml|json)")
-_BY_HAND = "check it by other means; `check.ignore` in cluster.yaml silences this"
+BY_HAND = "check it by other means; `check.ignore` in cluster.yaml silences this"
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,9 @@ class Reading:
         try:
             ref = ChartRef(address if "://" in address else f"oci://{address}", str(name), str(version))
         except InputError as error:
-            raise UnreadError(f"the chart {name} was not read: {error.message}", fix=error.fix) from None
+            raise InexactChartError(
+                f"the chart {name} was not read: {error.message}", fix=error.fix
+            ) from None
         self.charts.append(ref)
         return str(ref), self.setting.sources.chart(ref).archive
 
@@ -104,7 +106,7 @@ def read_plain(reading: Reading, folder: str, options: Any) -> None:
             continue
         try:
             if name.endswith(".jsonnet"):
-                raise UnreadError("talosmith does not evaluate Jsonnet", file=path, fix=_BY_HAND)
+                raise UnreadError("talosmith does not evaluate Jsonnet", file=path, fix=BY_HAND)
             if _MANIFEST.fullmatch(name):
                 reading.objects += manifests_in(*reading.text(path))
         except TalosmithError as error:
@@ -204,7 +206,7 @@ def _values_path(reading: Reading, name: str, folder: str | None) -> str:
                 return tree.inside(tree.local(path))
     elif folder and "://" not in name:
         return tree.inside(tree.local(name)) if name.startswith("/") else tree.inside(folder, name)
-    raise UnreadError(f"the values file {without_login(name)} is not in this repository", fix=_BY_HAND)
+    raise UnreadError(f"the values file {without_login(name)} is not in this repository", fix=BY_HAND)
 
 
 def _mapping(value: Any, what: str, file: str | None) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The repository as Argo CD sees it: which addresses mean it, and which paths lie in it."""
 
-import contextlib
 import fnmatch
 import os
 import posixpath
@@ -8,8 +7,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from talosmith.model.errors import InputError, ProgramError
-from talosmith.programs import process
+from talosmith.model.errors import InputError
+from talosmith.programs import git
 
 
 class Tree:
@@ -26,7 +25,8 @@ class Tree:
         A clone may have no remote, or a fork's. Then an address counts if its path exists here.
         """
         pairs = [(_normal(address), path) for address, path in pointers]
-        self._addresses |= self._remotes()
+        if (self._top / ".git").exists():
+            self._addresses |= set(map(_normal, git.remotes(self.root)))
         if not any(address in self._addresses for address, _ in pairs):
             self._addresses |= {address for address, path in pairs if self._has(path)}
 
@@ -60,13 +60,6 @@ class Tree:
     def _has(self, pattern: str) -> bool:
         fixed = self.local(re.sub(r"[^/]*[*?\[{].*", "", pattern))
         return fixed != "." and not fixed.startswith("..") and os.path.exists(self.root / fixed)  # noqa: PTH110
-
-    def _remotes(self) -> set[str]:
-        with contextlib.suppress(ProgramError):
-            if (self._top / ".git").exists():
-                listing = process.run("git", ["config", "--get-regexp", r"^remote\..*\.url$"], cwd=self.root)
-                return {_normal(line.partition(" ")[2]) for line in listing.stdout.splitlines()}
-        return set()
 
 
 def glob_matches(pattern: str, path: str) -> bool:

@@ -5,8 +5,9 @@ from pathlib import Path
 from talosmith.model.charts import ChartRef
 from talosmith.model.components import ExternalManifest
 from talosmith.model.errors import DownloadError, TalosmithError
+from talosmith.model.findings import Finding
 from talosmith.pipeline.deploy import read_deploy
-from talosmith.pipeline.external import named_in_patches
+from talosmith.pipeline.patch_manifests import patch_manifests
 from talosmith.pipeline.renderer import Renderer
 from talosmith.pipeline.variables import external_manifests
 from talosmith.programs import process
@@ -15,8 +16,10 @@ from talosmith.programs.sources import Sources, chart_file_name, manifest_file_n
 from talosmith.repo.repository import Repository
 
 
-def vendor(repository: Repository, sources: Sources, folder: Path) -> tuple[list[Path], list[TalosmithError]]:
-    """The files that are now in `folder`, and an error for each that could not be had."""
+def vendor(
+    repository: Repository, sources: Sources, folder: Path
+) -> tuple[list[Path], list[TalosmithError], list[Finding]]:
+    """The files now in `folder`, an error for each that could not be had, and a warning for each left out."""
     renderer = Renderer(repository, sources, keyless=True)
     # A component that does not render can still be copied, and `check` is there to say what ails it.
     deployment = read_deploy(renderer, renderer.render(on_error=lambda error: None))
@@ -38,12 +41,12 @@ def vendor(repository: Repository, sources: Sources, folder: Path) -> tuple[list
     failed = (each for each in deployment.findings if each.rule == "incomplete")
     results += (TalosmithError(each.message, file=each.file, fix=each.fix) for each in failed)
     try:
-        manifests = [*external_manifests(repository, sources), *named_in_patches(renderer)]
+        manifests = [*external_manifests(repository, sources), *patch_manifests(renderer).external]
         results += process.parallel(copy, [*manifests, *deployment.manifests])
     except DownloadError as error:  # a URL needs the appVersion of a chart that is missing
         results.append(error)
     copied = [each for each in results if isinstance(each, Path)]
-    return copied, [each for each in results if not isinstance(each, Path)]
+    return copied, [each for each in results if not isinstance(each, Path)], deployment.inexact
 
 
 def _refuse_same_file(charts: list[ChartRef]) -> None:

@@ -15,8 +15,9 @@ def run(args: argparse.Namespace) -> int:
     from talosmith.jobs.vendor import vendor
 
     console.progress("downloading")
-    copied, failures = vendor(options.repository(args), options.sources(args), Path(args.folder))
+    copied, failures, left_out = vendor(options.repository(args), options.sources(args), Path(args.folder))
     console.result("\n".join([*map(str, copied), f"{count(len(copied), 'file')} in {args.folder}"]))
+    console.notes(left_out)
     for failure in failures:
         console.error(failure)
     return 2 if failures else 0

@@ -182,3 +182,9 @@ def test_an_app_stays_inside_the_repository(repo):
     repo.run("check").expect(
         1, "lies outside the repository", "deploy/b/kustomization.yaml:1: resources names absent.yaml"
     )
+
+
+def test_vendor_names_a_chart_at_a_range(repo):
+    source = {"repoURL": "http://127.0.0.1:9", "chart": "web", "targetRevision": "1.*"}
+    hand_over(repo, application("web", "web", source=source))
+    repo.run("vendor", repo.out).expect(0, "bootstrap/argocd.yaml", "'1.*' is not an exact version")

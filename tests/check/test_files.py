@@ -70,6 +70,7 @@ def test_names_of_secrets_and_encrypted_ones_are_no_leak(repo, found):
         "deploy/a/repo.yaml",
         thing("Secret", "r", metadata=labels, stringData={"url": "https://example.com"}),
     )
+    save(repo, "deploy/c/templates/s.yaml", thing("Secret", "s", stringData={"url": "db://{{ .Values.db }}"}))
     values = "existingSecret: db-login\nsecretKey: password\nclientSecret: $oidc.secret\n"
     values += "password: ''\ntoken: true\n"
     repo.write("bootstrap/a-values.yaml", pin("a") + values + "# -----BEGIN PRIVATE KEY-----\n")
@@ -109,6 +110,18 @@ def test_sops_mistakes(repo, found):
     )
 
 
+def test_a_sops_mistake_is_said_once_and_needs_no_sops(repo, only_programs):
+    repo.encrypt("bootstrap/good.sops.yaml", yaml.dump(thing("Secret", "a", stringData={"k": "v"})))
+    repo.write("bootstrap/misnamed.yaml", repo.read("bootstrap/good.sops.yaml"))
+    save(repo, "bootstrap/clear.sops.yaml", thing("ConfigMap", "a"))
+    only_programs("talosctl")
+    findings = repo.run("check", "--format", "json").expect(1).findings
+    assert [(each["rule"], each["file"]) for each in findings if each["severity"] == "error"] == [
+        ("sops-config", "bootstrap/clear.sops.yaml"),
+        ("sops-config", "bootstrap/misnamed.yaml"),
+    ]
+
+
 def test_the_clusters_key_must_open_each_sops_secret(repo, found, monkeypatch):
     key = age.generate()
     repo.encrypt(
@@ -134,12 +147,16 @@ def test_yaml_traps(repo, found):
         "deploy/a/map.yaml",
         "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {port: 80, b: '1'}\n",
     )
+    repo.write("deploy/k/kustomization.yaml", "resources: [pods/a.yaml]\n")
+    pod = "kind: Pod\nmetadata: {name: a, annotations: {port: 80}, labels: {a: yes}}\n"
+    repo.write("deploy/k/pods/a.yaml", pod + "spec: {hostNetwork: yes}\n")
     repo.talos("---\napiVersion: v1alpha1\nkind: HostnameConfig\nauto: off\n")
     findings = found("yaml-trap", "--quick")
-    assert len(findings) == 6
+    assert len(findings) == 7
     assert places(findings) == {
         *(("bootstrap/a-values.yaml", line, "warning") for line in (3, 4, 5, 6, 8)),
         ("deploy/a/map.yaml", 4, "error"),
+        ("deploy/k/pods/a.yaml", 3, "warning"),
     }
     assert "`1.10` becomes 1.1" in findings[1]["message"]
 

@@ -19,6 +19,11 @@ def pod(name, secret, key=None, **options):
     return thing("Pod", name, spec={"containers": [{"name": "main", **use}]})
 
 
+def job(name, script, **container):
+    template = {"spec": {"containers": [{"args": [script], **container}]}}
+    return thing("Job", name, api="batch/v1", spec={"template": template})
+
+
 def test_what_provides_a_secret(repo, found):
     hand_over(repo)
     gateway, issuer = "gateway.networking.k8s.io/v1", {"annotations": {"cert-manager.io/issuer": "a"}}
@@ -49,11 +54,13 @@ def test_what_provides_a_secret(repo, found):
         thing("SealedSecret", "sealed", api="bitnami.com/v1", spec={"encryptedData": {"k": "x"}}),
         thing("Certificate", "c", api="cert-manager.io/v1", spec={"secretName": "certificate"}),
         thing("Gateway", "annotated", api=gateway, metadata=issuer, spec=listening("gateway")),
-        *(pod(name, name) for name in provided),
+        thing("ServiceAccount", "talos", api="talos.dev/v1alpha1"),
+        job("maker", "create secret by-job"),
+        job("reader", "ls minio-access", envFrom=[{"secretRef": {"name": "minio-access"}}]),
+        *(pod(name, name) for name in (*provided, "talos", "by-job", "by")),
         pod("right-key", "sops", "user"),
         pod("optional", "absent", optional=True),
         thing("Issuer", "good", api="cert-manager.io/v1", spec=solving("sealed")),
-        pod("wrong-namespace", "minio-access"),
         pod("avoided", "private"),
         pod("wrong-key", "sops", "usr"),
         pod("key-as-name", "user"),
@@ -77,16 +84,18 @@ def test_what_provides_a_secret(repo, found):
     repo.configure(check={"secrets": ["Secret/debug/declared"]})
     findings = found("secret-ref", others=True)
     assert verdicts(findings) == {
-        **dict.fromkeys(["wrong-namespace", "avoided", "wrong-key", "ingress", "bad"], "error"),
-        **dict.fromkeys(["key-as-name", "outer-name", "map", "bare"], "warning"),
+        **dict.fromkeys(["reader", "avoided", "wrong-key", "ingress", "bad"], "error"),
+        **dict.fromkeys(["key-as-name", "outer-name", "map", "bare", "by-job", "by"], "warning"),
     }
     by_name = {each["object"]["name"]: each for each in findings}
-    wrong = by_name["wrong-namespace"]
-    assert wrong["message"] == "minio-access exists in namespace minio, but this Pod runs in debug"
+    wrong = by_name["reader"]
+    assert wrong["message"] == "minio-access exists in namespace minio, but this Job runs in debug"
     assert "name: minio-access" in repo.read(wrong["file"]).split("\n")[wrong["line"] - 1]
     assert by_name["wrong-key"]["fix"] == "did you mean 'user'?"
     assert "the name of a key" in by_name["key-as-name"]["message"]
     assert "the name of a SopsSecret" in by_name["outer-name"]["message"]
+    assert by_name["map"]["message"] == "sops is the name of a Secret, not of a ConfigMap"
+    assert ["the Job maker" in by_name[name]["message"] for name in ("by-job", "by")] == [True, False]
 
 
 def test_a_stand_in_is_never_blamed(repo, found):
@@ -139,6 +148,31 @@ def test_namespaces_and_kinds_must_come_in_time(repo):
     assert verdicts(outcome.of("unknown-kind")) == dict.fromkeys(kinds, "warning") | {"removed": "error"}
     repo.vendor_manifest(url, yaml.dump(thing("Namespace", "absent")))
     assert "nowhere" not in verdicts(repo.run("check", "--format", "json").of("missing-namespace"))
+
+
+def test_an_operator_may_install_further_kinds(repo, found):
+    provider = thing("Provider", "aws", api="pkg.crossplane.io/v1")
+    bucket = thing("Bucket", "b", api="s3.example.com/v1")
+    odd = thing("APIService", "odd", api="apiregistration.k8s.io/v1", spec={"group": []})
+    save(repo, "bootstrap/a.yaml", crd("pkg.crossplane.io", "Provider"), provider, bucket, odd)
+    assert verdicts(found("unknown-kind")) == {"b": "warning"}
+
+
+def test_manifests_in_a_patch_count_and_encrypted_ones_are_unread(repo):
+    url = "http://127.0.0.1:9/cni.yaml"
+    repo.vendor_manifest(url, yaml.dump(crd("example.com", "Own")))
+    agents = [thing("DaemonSet", name, "own", "apps/v1") for name in ("calico-node", "kube-proxy")]
+    inline = {"name": "cni", "contents": yaml.dump_all([thing("Namespace", "own"), *agents])}
+    network = {"network": {"cni": {"name": "none"}}, "proxy": {"disabled": True}}
+    patch = yaml.dump({"cluster": network | {"inlineManifests": [inline], "extraManifests": [url]}})
+    save(repo, "bootstrap/a.yaml", thing("Own", "a", "own", "example.com/v1"))
+    repo.configure(scopes={"Own.example.com": "Namespaced"})
+    repo.write("bootstrap/talos-controlplane.yaml", patch)
+    assert repo.run("check", "--format", "json").expect(0).findings == []
+    repo.remove("bootstrap/talos-controlplane.yaml")
+    repo.encrypt("bootstrap/talos-controlplane.sops.yaml", patch, "--encrypted-regex=^contents$")
+    outcome = repo.run("check", "--format", "json").expect(0, "inline manifest cni", "is encrypted")
+    assert [each["rule"] for each in outcome.findings] == ["missing-namespace", "unread"]
 
 
 def test_custom_resources_meet_their_schema(repo, found):
@@ -211,7 +245,8 @@ def test_talos_network(repo, found):
     )
     cilium(repo, "7445", {"enable-gateway-api": "true", "kube-proxy-replacement": "true"}, *gateway_class)
     assert messages() == ""
-    repo.remove("bootstrap/cilium.yaml")
+    pod = {"spec": {"containers": [{"image": "quay.io/cilium/startup-script:1"}]}}
+    save(repo, "bootstrap/cilium.yaml", thing("DaemonSet", "tuning", api="apps/v1", spec={"template": pod}))
     said = messages()
     assert all(each in said for each in ("no CNI", "kube-proxy is off"))
 

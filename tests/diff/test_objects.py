@@ -181,6 +181,43 @@ def test_bases_that_are_empty_unknown_or_not_fetched(repo, tmp_path):
     talosmith("-C", tmp_path / "shallow", "--offline", "diff", "--base", "HEAD^").expect(2, "--unshallow")
 
 
+def test_adopting_never_plans_an_install(repo):
+    cluster = repo.read("bootstrap/cluster.yaml")
+    repo.remove("bootstrap/cluster.yaml")
+    repo.write("bootstrap/old.yaml", thing("ConfigMap", "old"))
+    repo.commit()
+    repo.remove("bootstrap/talos.yaml")
+    repo.commit()
+    repo.talos()
+    repo.write("bootstrap/cluster.yaml", cluster)
+    repo.write("bootstrap/new.yaml", thing("ConfigMap", "new"))
+    for base, added in (("HEAD^", ["new"]), ("HEAD", ["new", "old"])):
+        outcome = diff(repo, "--base", base).expect(1)
+        assert outcome.findings[0]["rule"] == "adoption"
+        assert [each["object"]["name"] for each in outcome.of("object-added")] == added
+        assert "--insecure" not in outcome.out
+
+
+def test_what_argo_cd_applies_is_named_and_not_compared(repo):
+    repo.configure(skip=["repos.yaml"])
+    for path in ("bootstrap/repos.yaml", "deploy/a/gone.yaml", "deploy/a/comment.yml"):
+        repo.write(path, thing("ConfigMap", "a"))
+    repo.write("deploy/a/logo.png", b"\xff\x00")
+    repo.write(".gitignore", "*.tgz\n")
+    repo.commit()
+    repo.write("deploy/a/comment.yml", "# why\n" + thing("ConfigMap", "a"))
+    repo.write("deploy/a/ignored.tgz", "a")
+    diff(repo).expect(0)
+    repo.remove("deploy/a/gone.yaml")
+    for path in ("bootstrap/repos.yaml", "deploy/b c/new.yaml"):
+        repo.write(path, thing("ConfigMap", "b"))
+    assert [each["message"] for each in diff(repo).expect(1).findings] == [
+        "bootstrap/repos.yaml: changed",
+        "deploy/a/gone.yaml: removed",
+        "deploy/b c/new.yaml: added",
+    ]
+
+
 def test_the_real_cilium_bump_fits_one_screen(repo, public_charts):
     shutil.rmtree(repo.root / "bootstrap")
     shutil.copytree(Path(__file__).parents[2] / "bootstrap", repo.root / "bootstrap")

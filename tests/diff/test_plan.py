@@ -96,6 +96,13 @@ def test_nodes_come_and_go(repo):
     assert heads(commands) == ["render out", "apply-config --insecure"]
 
 
+def test_a_new_role_is_a_reinstall_and_a_new_endpoint_a_danger(repo):
+    repo.configure(nodes=[NODES[0] | {"role": "controlplane"}, NODES[1]], endpoint="https://192.0.2.9:6443")
+    outcome, commands = run(repo)
+    assert [each["rule"] for each in outcome.findings[:2]] == ["endpoint-changed", "needs-reinstall"]
+    assert [each[1] for each in commands if "out/w1.yaml" in each] == ["--insecure"]
+
+
 def test_without_talosctl_the_rest_is_reported(repo, only_programs):
     repo.talos("machine: {network: {nameservers: [192.0.2.1]}}\n", talos="v1.12.7", kubernetes="v1.33.1")
     repo.write("bootstrap/thing.yaml", THING)

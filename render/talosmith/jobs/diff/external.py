@@ -4,12 +4,11 @@ import contextlib
 from dataclasses import dataclass, field, replace
 
 from talosmith.jobs.diff.sides import Sides
-from talosmith.model import machine_config, yaml
 from talosmith.model.components import ExternalManifest
 from talosmith.model.errors import DownloadError, TalosmithError
 from talosmith.model.findings import Finding
-from talosmith.model.objects import KubeObject, read_objects
-from talosmith.pipeline.patches import node_patches
+from talosmith.model.objects import KubeObject
+from talosmith.pipeline.patch_manifests import patch_manifests
 from talosmith.pipeline.renderer import Renderer
 from talosmith.pipeline.variables import external_manifests
 
@@ -76,24 +75,12 @@ def _unaffected(sides: Sides) -> set[str]:
 
 def _read(side: Renderer, objects: list[KubeObject], sealed: set[str], skip: set[str]) -> dict[str, str]:
     """A side's addresses by name. The objects in its patches go into `objects`, or if encrypted `sealed`."""
-    repository = side.repository
-    names = repository.cluster.external_manifests.keys() - skip
-    urls = {each.name: each.url for each in external_manifests(repository, side.sources, names)}
-    for node in (each for each in repository.cluster.nodes if each.is_control_plane):
-        for patch in node_patches(repository, side.sources, side.secrets, node):
-            value, path = [patch.document.value], patch.file.path
-            stand_ins = [*side.secrets.open(patch.file).secrets.values()] if patch.file.is_sops else []
-            for number, url in enumerate(machine_config.external_urls(value), 1):
-                if url in stand_ins:
-                    sealed.add(f"external manifest {number} of {path}")
-                else:
-                    urls[url] = url
-            for name, text in machine_config.inline_texts(value).items():
-                if text in stand_ins:
-                    sealed.add(f"the inline manifest {name} of {path}")
-                else:
-                    objects += read_objects(yaml.load_documents(text, path), path, generated=True)
-    return urls
+    names = side.repository.cluster.external_manifests.keys() - skip
+    urls = {each.name: each.url for each in external_manifests(side.repository, side.sources, names)}
+    in_patches = patch_manifests(side)
+    objects += in_patches.objects
+    sealed.update(in_patches.encrypted)
+    return urls | {each.url: each.url for each in in_patches.external}
 
 
 def _compare(sides: Sides, others: Others, name: str, old: str | None, new: str | None) -> None:

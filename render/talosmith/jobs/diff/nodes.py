@@ -49,6 +49,10 @@ def node_changes(sides: Sides, *, full: bool) -> NodeChanges:
             return NodeChange(node, is_new=True), [
                 Finding(rule="node-added", severity="note", message="added")
             ]
+        if old.role != node.role:
+            message = f"its role changes from {old.role} to {node.role}, which takes a reset and a reinstall"
+            danger = Finding(rule="needs-reinstall", severity="warning", message=message)
+            return NodeChange(node, is_new=True), [danger]
         return _compare(sides, base, old, node, assemblers, full)
 
     partners = _partners(base, head) if base else {}
@@ -114,7 +118,7 @@ def _compare(
         if len(trees) < 2:
             return NodeChange(new), findings
     found = changes(*trees)
-    findings += _dangers(found, old, new)
+    findings += _disk_changes(found)
     bumped = base.repository.kubernetes != head.repository.kubernetes
     images = {c.path: c.before for c in found if bumped and _is_kubernetes_image(c)}
     paths = [c.path for c in found if c.path not in images] + [_tree_path(head, new, s) for s in secrets]
@@ -168,12 +172,8 @@ def _tree_path(side: Renderer, node: Node, secret: EncryptedValue) -> FieldPath:
     return (kind, *secret.path) if kind else secret.path
 
 
-def _dangers(found: list[Change], old: Node, new: Node) -> list[Finding]:
+def _disk_changes(found: list[Change]) -> list[Finding]:
     messages = []
-    if old.role != new.role:
-        messages.append(
-            f"its role changes from {old.role} to {new.role}, which takes a reset and a reinstall"
-        )
     for each in found:
         if effects.is_disk_layout(each.path, added=len(each.path) == 1 and each.before is ABSENT):
             name = ".".join(map(str, each.path[:3] if each.path[0] == "machine" else each.path[:1]))

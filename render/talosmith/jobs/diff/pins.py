@@ -1,4 +1,4 @@
-"""Changed versions, and a changed secrets bundle."""
+"""Changes to the cluster as a whole: its versions, its endpoint and its secrets bundle."""
 
 from collections.abc import Iterator
 
@@ -42,6 +42,13 @@ def pin_changes(base: Repository | None, head: Repository) -> Iterator[Finding]:
     if base.config_version != head.config_version:
         message = f"configVersion: {spell(base.config_version)} -> {spell(head.config_version)}"
         yield Finding(rule="pin-changed", severity="note", message=message, file=head.cluster_file.path)
+    if base.cluster.endpoint != head.cluster.endpoint:
+        message = (
+            "the endpoint changes; it is also the issuer of service account tokens, so Pods need new ones"
+        )
+        fix = "restart the Pods that use the API afterwards, and fetch a new kubeconfig"
+        file = head.cluster_file.path
+        yield Finding(rule="endpoint-changed", severity="warning", message=message, file=file, fix=fix)
     if head.talos.minor > base.talos.minor + 1:
         message = f"Talos skips a minor from {base.talos} to {head.talos}; upgrade one minor at a time"
         yield _about(head.pins[TALOS], "skipped-minor", message, "warning")

@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     invitation = join.invite(
         options.repository(args), options.sources(args), args.name, ttl, auto_approve=args.auto_approve
     )
-    join.write_kubeconfig(invitation, Path(args.out))
+    join.write_kubeconfig(invitation.kubeconfig, Path(args.out))
     sys.stdout.write(invitation.manifests)
     console.say(_steps(invitation, args.out))
     return 0

@@ -72,7 +72,13 @@ def test_a_failure_leaves_the_repository_as_it_was(repo, add, web, snapshot):
         (["web", "--repo", web.url, "--secret", "password"], "is empty"),
         (["web", "--repo", web.url, "--secret", "a", "--secret", "a.b"], "lies below it"),
         (["cilum"], "did you mean 'cilium'"),
-        (["cilium", "--version", "1.0.0"], "as it was tested"),
+        (["grafana", "--secret", "a"], "neither a preset nor a chart"),
+        (["kwatch", "--secret", "a"], "asks for its own secrets"),
+        (["cilium", "--to", "deploy"], "belongs in bootstrap/"),
+        (["cilium", "--version", "1.x"], "not an exact version"),
+        (["cilium", "--namespace", "cni"], "count on cilium being in the namespace kube-system"),
+        (["gateway-api", "--version", "1.0.0"], "has no chart"),
+        (["gateway-api", "--namespace", "a"], "has no namespace"),
     ):
         add(*arguments, offline=False).expect(2, cause)
         assert snapshot() == before, arguments

@@ -5,8 +5,8 @@ from pathlib import Path
 from support.commands import program, talosmith
 from support.leaks import LeakWatch
 from talosmith.compare.config import config_tree
+from talosmith.jobs.add.choose import missing_needs
 from talosmith.jobs.add.draft import Draft
-from talosmith.jobs.add.install import missing_needs
 from talosmith.jobs.add.presets import all_presets, reference
 from talosmith.jobs.init import fill_in
 from talosmith.model import pins, yaml
@@ -15,10 +15,10 @@ ANSWER = "https://marker.example.com/[= 8d1f =]/REPLACE-WITH-YOUR-KEY"
 NAMES = {"name": "test", "endpoint": "x", "address": "x", "repository": "me/home"}
 
 
-def add_preset(repo, add, name):
+def add_preset(repo, add, name, *flags):
     preset = all_presets()[name]
     questions = sum(len(each.asks) for each in (*missing_needs(Draft(repo.root), preset), preset))
-    return add(name, "--yes", stdin=f"{ANSWER}\n" * questions).expect(0).out
+    return add(name, "--yes", *flags, stdin=f"{ANSWER}\n" * questions).expect(0).out
 
 
 def add_all(repo, add):
@@ -102,6 +102,30 @@ def test_an_encrypted_patch_gets_pins_and_keeps_its_settings(repo, add, no_key, 
     assert "depName=kubernetes-sigs/gateway-api" in repo.decrypt("bootstrap/talos.sops.yaml")
 
 
+def test_a_preset_takes_a_version_and_a_namespace(repo, add):
+    repo.vendor_chart("argo-cd", version="9.0.0")
+    add("argocd", "--yes", "--version", "9.0.0", "--namespace", "gitops", stdin="x").expect(0, "10.1.1 only")
+    add("reloader", "--version", "2.0.0", "--namespace", "123").expect(0, "the pin is unchecked")
+    add("metrics-server", "--version", "3.0.0", "--namespace", "gitops").expect(0, "keeps its Pod Security")
+    add("lvm-localpv", "--namespace", "kube-system").expect(0)
+
+    releases = Draft(repo.root).repository().releases
+    assert {
+        name: (each.ref.version, each.options.namespace, bool(each.options.namespace_labels))
+        for name, each in releases.items()
+    } == {
+        "argocd": ("9.0.0", "gitops", True),
+        "lvm-localpv": ("1.5.0", "kube-system", False),
+        "metrics-server": ("3.0.0", "gitops", False),
+    }
+    assert releases["lvm-localpv"].options.drop
+    app = yaml.load(repo.read("deploy/reloader/application.yaml"), "")["spec"]
+    assert (app["source"]["targetRevision"], app["destination"]["namespace"]) == ("2.0.0", "123")
+    assert yaml.load(repo.read("deploy/reloader/namespace.yaml"), "")["metadata"]["name"] == "123"
+    for file in repo.root.glob("*/**/*.yaml"):
+        assert not re.search("namespace: (argocd|openebs|reloader)", file.read_text()), file
+
+
 def test_no_secret_of_a_preset_leaks(repo, tmp_path):
     watch = LeakWatch(tmp_path, "marker-51b7e0aa", "AGE-SECRET-KEY")
     watch.run(
@@ -117,6 +141,16 @@ def test_every_preset_passes_check_and_rehearse(repo, add, public_charts, monkey
     for command in ("check", "rehearse"):
         findings = repo.run(command, "--format", "json").expect(0).findings
         assert [each for each in findings if each["severity"] != "note"] == []
+
+
+def test_presets_pass_check_in_other_namespaces(repo, add, public_charts, monkeypatch):
+    monkeypatch.setenv("TALOSMITH_VENDOR", str(public_charts))
+    repo.write("renovate.json", reference()["renovate.json"])
+    movable = [name for name, each in all_presets().items() if each.namespace and not each.fixed_namespace]
+    for name in sorted(movable, key=lambda name: all_presets()[name].layer):
+        add_preset(repo, add, name, "--namespace", f"my-{name}")
+    findings = repo.run("check", "--format", "json").expect(0).findings
+    assert [each for each in findings if each["severity"] != "note"] == []
 
 
 def test_each_preset_passes_with_only_what_it_needs(repo, add, public_charts, monkeypatch, tmp_path):

@@ -87,6 +87,33 @@ def test_a_rule_that_encrypts_everything_gets_another_before_it(repo, add):
     assert values(repo) == {"plain": 1, "password": MARKER}
 
 
+def test_a_key_that_every_object_has_stays_out_of_the_shared_rule(repo, add):
+    repo.chart("web")
+    before = yaml.load(repo.read(".sops.yaml"), "")["creation_rules"]
+    add("web", "--secret", "db.name", stdin=MARKER).expect(0)
+    add("web", "--secret", "db.type", stdin=MARKER).expect(0)
+    rules = yaml.load(repo.read(".sops.yaml"), "")["creation_rules"]
+    (own,) = (each for each in rules if each not in before)
+    assert len(rules) == len(before) + 1 and own["encrypted_regex"].endswith("|name|type)$")
+
+
+def test_a_sops_secret_that_is_encrypted_by_suffix(repo, add):
+    rules = f"creation_rules:\n  - {{age: {repo.recipient}, encrypted_suffix: Templates}}\n"
+    repo.write(".sops.yaml", rules)
+    text = "kind: SopsSecret\nmetadata: {name: web}\nspec:\n  secretTemplates:\n    - name: other\n"
+    repo.encrypt(
+        "deploy/web/s.sops.yaml", f"{text}    - name: web\n      # {MARKER}\n      stringData: {{}}\n"
+    )
+    add("web", "--secret", "k", stdin="v").expect(0, "keys of the Secret web")
+    assert repo.read(".sops.yaml") == rules
+    text = repo.read("deploy/web/s.sops.yaml")
+    assert "other" not in text and MARKER not in text
+    assert yaml.load(repo.decrypt("deploy/web/s.sops.yaml"), "")["spec"]["secretTemplates"] == [
+        {"name": "other"},
+        {"name": "web", "stringData": {"k": "v"}},
+    ]
+
+
 def test_what_would_lose_or_change_something_is_refused(repo, add, snapshot):
     further = "---\napiVersion: v1\nkind: Namespace\nmetadata: {name: web}\n"
     repo.chart("web", values=f"auth: {{user: me}}\nlist: [a]\nshared: &s x\ncopy: *s\n{further}")
@@ -100,6 +127,10 @@ def test_what_would_lose_or_change_something_is_refused(repo, add, snapshot):
         "--encrypted-regex",
         "token",
     )
+    noted = f"{charts.pin('noted')}a: 1\nown:\n  # {MARKER}\n  token: x\n"
+    flags = ("--age", repo.recipient, "--unencrypted-regex", "^a$", "--filename-override", "a.yaml")
+    noted = program("sops", "--config", os.devnull, "encrypt", *flags, "/dev/stdin", stdin=noted)
+    repo.write("bootstrap/noted-values.sops.yaml", noted)
     before = snapshot()
     for name, key, stdin, cause in (
         ("web", "auth", "x", "holds other values"),
@@ -108,6 +139,8 @@ def test_what_would_lose_or_change_something_is_refused(repo, add, snapshot):
         ("web", "shared", "x", "without changing something else"),
         ("web", "auth.name", "x1", "would also hide an object's metadata.name"),
         ("web", "auth.pass", b"\xff\xfe", "not UTF-8"),
+        ("web", "sops.key", "x", "keeps the top-level key"),
+        ("noted", "password", "x", "would leave comments in clear"),
         ("keys", "password", "x", "sops would change the meaning"),
         ("two", "password", "x", "who can read it"),
     ):
@@ -115,6 +148,14 @@ def test_what_would_lose_or_change_something_is_refused(repo, add, snapshot):
         assert snapshot() == before, key
     repo.remove(".sops.yaml")
     add("web", "--secret", "password", stdin="x").expect(2, "no creation rule")
+
+
+def test_a_closed_stdin_is_no_fault(repo, monkeypatch):
+    repo.chart("web")
+    monkeypatch.setattr("sys.stdin", None)
+    repo.run("add", "web", "--secret", "password").expect(2, "is empty")
+    repo.run("add", "reloader").expect(2, "--yes")
+    repo.run("init", "--from-config", "-").expect(2, "nothing is piped in")
 
 
 def test_deploy_secrets_become_a_sops_secret(repo, add):

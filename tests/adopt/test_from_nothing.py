@@ -114,6 +114,9 @@ def test_secrets_stay_encrypted_and_nothing_is_lost(repo, script, tmp_path, monk
     assert nodes == [{"name": "cp1", "role": "controlplane", "address": "192.0.2.11"}]
     repo.render("--keyless").expect(0)
 
+    repo.write("bootstrap/moved.yaml", manifest)
+    script.adopt().expect(0, "moved.yaml: a patch's inline manifest 'mine' also gives 1 object")
+
 
 @pytest.mark.parametrize(
     ("patches", "shape", "node"),
@@ -153,7 +156,7 @@ def test_what_is_not_a_control_planes_config_is_refused(repo, script, tmp_path):
     repo.render("--keyless").expect(0)
     for text, cause in (
         (script.config(role="worker").read_text(), "a worker's config"),
-        ("", "not a machine config"),
+        ("", "it is empty"),
         ("- a\n", "not a machine config"),
         (f"a: [{MARKER}\n", "not valid YAML"),
         (as_resources(good, "192.0.2.1", "192.0.2.2"), "2 nodes"),

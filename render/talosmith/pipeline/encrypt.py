@@ -20,7 +20,7 @@ def encrypt(text: str, path: str, rules: str, keys: Iterable[str] | None, regex:
     own = creation_rules.keys_of(rule)
     wanted = ""
     if keys is not None:
-        wanted = _either(rule.get("encrypted_regex"), regex)
+        wanted = _either(creation_rules.secret_regex(rule), regex)
         wanted = creation_rules.covering(wanted, keys)
         own |= {"encrypted_regex": wanted, "mac_only_encrypted": True}
     stores = lookup(yaml.load(rules, RULES_FILE), "stores", default={})
@@ -38,7 +38,7 @@ def _either(first: str | None, second: str | None) -> str:
 def _confirm(text: str, path: str, regex: str) -> None:
     for document in yaml.load_documents(text, path, yaml.Reader.SOPS):
         for place, value in leaves(encrypted.content(document)):
-            secret = any(isinstance(step, str) and creation_rules.matches(regex, step) for step in place)
+            secret = creation_rules.covers(regex, place)
             if secret and value not in ("", None, [], {}) and not str(value).startswith(encrypted.MARK):
                 raise ProgramError(
                     f"sops left {to_dotted(place)} in clear, so nothing was written",

@@ -1,5 +1,6 @@
 summary: Argo CD, which applies each folder in deploy/
 layer: bootstrap
+namespace: argocd
 needs: [gateway-api]
 asks:
   REPLACE-WITH-YOUR-OAUTH-CLIENT-SECRET: the OIDC client secret

@@ -1,5 +1,7 @@
 summary: the CNI, in place of Flannel and kube-proxy, with Gateway API and Hubble
 layer: bootstrap
+namespace: kube-system
+fixedNamespace: true
 needs: [gateway-api]
 files: [bootstrap/cilium-values.yaml]
 cluster: [/charts/cilium, /check]

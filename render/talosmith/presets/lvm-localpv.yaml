@@ -1,5 +1,6 @@
 summary: the default StorageClass, on an LVM thin pool, with snapshots
 layer: bootstrap
+namespace: openebs
 files: [bootstrap/lvm-localpv-values.yaml, bootstrap/storage.yaml]
 cluster:
   - /charts/lvm-localpv

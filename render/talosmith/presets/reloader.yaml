@@ -1,4 +1,5 @@
 summary: restarts workloads when their ConfigMaps or Secrets change
 layer: deploy
+namespace: reloader
 needs: [argocd]
 files: [deploy/reloader]

@@ -1,5 +1,7 @@
 summary: turns SopsSecrets into Secrets, with an age key of the cluster's own
 layer: deploy
+namespace: sops-secrets-operator
+fixedNamespace: true
 needs: [argocd]
 clusterKey: true
 files: [bootstrap/sops-age.sops.yaml, deploy/sops-secrets-operator]

@@ -1,12 +1,12 @@
 """The creation rules of .sops.yaml: which one covers a file, and changing them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from talosmith.model import yaml
 from talosmith.model.errors import InputError
-from talosmith.model.paths import leaves, lookup
+from talosmith.model.paths import FieldPath, leaves, lookup
 from talosmith.repo import edits
 
 RULES_FILE = ".sops.yaml"
@@ -15,6 +15,7 @@ Rule = Mapping[str, Any]
 
 _RULES = "creation_rules"
 _WHAT_IS_SECRET = re.compile(r"(un)?encrypted_(regex|suffix|comment_regex)|mac_only_encrypted|path_regex")
+_IN_EVERY_OBJECT = {"apiVersion", "kind", "metadata", "name", "namespace", "spec", "type"}
 
 
 def find_rule(text: str, path: str) -> tuple[int, Rule] | None:
@@ -48,6 +49,17 @@ def matches(regex: str, text: str) -> bool:
         ) from None
 
 
+def covers(regex: str, place: FieldPath) -> bool:
+    """sops encrypts all that lies below a key which the regex matches."""
+    return any(matches(regex, step) for step in place if isinstance(step, str))
+
+
+def secret_regex(rule: Rule) -> str:
+    """The keys that a rule or a file's `sops:` block names as secret. Empty if it names none."""
+    suffix = rule.get("encrypted_suffix")
+    return str(rule.get("encrypted_regex") or (f"{_escape(str(suffix))}$" if suffix else ""))
+
+
 def keys_of(rule: Rule) -> dict[str, Any]:
     """To whom it encrypts, without what it encrypts."""
     return {key: value for key, value in rule.items() if not _WHAT_IS_SECRET.fullmatch(key)}
@@ -62,24 +74,30 @@ def age_recipients(value: Any) -> set[str]:
 def covering(regex: str | None, names: Iterable[str]) -> str:
     """`regex`, extended where it does not match a name."""
     missing = [name for name in dict.fromkeys(names) if not (regex and matches(regex, name))]
-    new = "|".join(re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", name) for name in missing)
+    new = "|".join(map(_escape, missing))
     if regex and (not new or re.fullmatch(r"\^\(([^()\\]|\\.)*\)\$", regex)):
         return f"{regex[:-2]}|{new})$" if new else regex
     return f"{regex}|^({new})$" if regex else f"^({new})$"
 
 
-def with_secret_keys(text: str, path: str, names: Iterable[str]) -> str:
+def with_secret_keys(text: str, path: str, names: Sequence[str]) -> str:
     """The rules, changed so that encrypting `path` afresh encrypts the values of these keys."""
     index, rule = require_rule(text, path)
-    regex = covering(rule.get("encrypted_regex"), names)
-    if not rule.get("encrypted_regex"):
-        # That rule would hide the pin, and must go on hiding everything in its other files.
-        return with_rule(text, index, f"(^|/){re.escape(path)}$".replace(r"\-", "-"), regex, keys_of(rule))
-    if regex == rule["encrypted_regex"]:
+    regex = covering(secret_regex(rule), names)
+    if regex == secret_regex(rule):
         return text
+    only_this_file = f"(^|/){re.escape(path)}$".replace(r"\-", "-")
+    harms_others = _IN_EVERY_OBJECT.intersection(names) and rule.get("path_regex") != only_this_file
+    # A rule with no regex must go on hiding all that it does in its other files.
+    if harms_others or not rule.get("encrypted_regex"):
+        return with_rule(text, index, only_this_file, regex, keys_of(rule))
     return edits.put(text, RULES_FILE, (_RULES, index, "encrypted_regex"), regex)
 
 
 def with_rule(text: str, index: int, path_regex: str, encrypted_regex: str, keys: Rule) -> str:
     rule = {"path_regex": path_regex, "encrypted_regex": encrypted_regex, "mac_only_encrypted": True, **keys}
     return edits.add_item(text, RULES_FILE, (_RULES,), rule, index=index)
+
+
+def _escape(name: str) -> str:
+    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", name)

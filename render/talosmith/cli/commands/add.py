@@ -19,8 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     what.add_argument("--list", action="store_true", help="show the presets")
     parser.add_argument("--repo", metavar="URL", help="the chart's repository: https://... or oci://...")
     parser.add_argument("--chart", help="the chart's name there (default: NAME)")
-    parser.add_argument("--version", help="default: the newest stable one")
-    parser.add_argument("--namespace", help="default: NAME")
+    parser.add_argument("--version", help="default: the newest stable one, or the preset's")
+    parser.add_argument("--namespace", help="default: NAME, or the preset's")
     parser.add_argument(
         "--to", choices=("bootstrap", "deploy"), help="Talos applies bootstrap (default), Argo CD deploy"
     )
@@ -81,7 +81,7 @@ class _User:
     def agrees(self, question: str) -> bool:
         if self._yes:
             return True
-        if not sys.stdin.isatty():
+        if not _has_terminal():
             raise TalosmithError(f"{question}, and there is no terminal to ask on", fix="--yes adds them too")
         console.progress("")
         print(f"{question}. Add them too? [Y/n] ", end="", file=sys.stderr, flush=True)
@@ -94,9 +94,7 @@ class _User:
         console.progress("")
         try:
             answers = (
-                [getpass.getpass(f"{each}: ") for each in questions]
-                if sys.stdin.isatty()
-                else _piped(questions)
+                [getpass.getpass(f"{each}: ") for each in questions] if _has_terminal() else _piped(questions)
             )
         except EOFError:
             raise KeyboardInterrupt from None
@@ -108,9 +106,13 @@ class _User:
         return answers
 
 
+def _has_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
 def _piped(questions: Sequence[str]) -> list[str]:
     """One secret is all of stdin; several are a line each."""
-    data = sys.stdin.buffer.read(_MOST_SECRET_BYTES + 1)
+    data = sys.stdin.buffer.read(_MOST_SECRET_BYTES + 1) if sys.stdin else b""
     if len(data) > _MOST_SECRET_BYTES:
         raise TalosmithError(
             "stdin has more than the 1 MiB that a Secret can hold", fix="pipe in only the secret"

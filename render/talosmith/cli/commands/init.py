@@ -61,8 +61,7 @@ def _new(args: argparse.Namespace) -> int:
 
 
 def _adopt(args: argparse.Namespace) -> int:
-    from talosmith.jobs.adopt import adopt, enclosing_root
-    from talosmith.jobs.adopt.running import read_running
+    from talosmith.jobs.adopt import adopt, enclosing_root, read_running
 
     for option in ("name", "endpoint", "github"):
         if getattr(args, option):
@@ -70,7 +69,7 @@ def _adopt(args: argparse.Namespace) -> int:
                 f"--{option} is for a new cluster, and --from-config takes everything from the config",
                 fix="leave one of them out",
             )
-    if args.from_config in ("-", "/dev/stdin") and sys.stdin.isatty():
+    if args.from_config in ("-", "/dev/stdin") and (sys.stdin is None or sys.stdin.isatty()):
         raise TalosmithError(
             "nothing is piped in", fix="put `talosctl get machineconfig v1alpha1 -o yaml |` in front"
         )

@@ -1,37 +1,29 @@
 """A chart in bootstrap/: its values file, and its entry in cluster.yaml."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
+from talosmith.jobs.add.chart import NewChart
 from talosmith.jobs.add.draft import Draft
 from talosmith.jobs.add.secrets import SecretFile, create_encrypted
 from talosmith.model import pins, yaml
-from talosmith.model.charts import ChartRef
 from talosmith.model.paths import lookup
 from talosmith.repo.layout import BOOTSTRAP
 
 
-def add_chart(
-    draft: Draft,
-    name: str,
-    ref: ChartRef,
-    namespace: str,
-    *,
-    values: str = "",
-    labels: Mapping[str, str] | None = None,
-    secret_keys: Sequence[str] = (),
-) -> None:
+def add_chart(draft: Draft, chart: NewChart, secret_keys: Sequence[str] = ()) -> None:
+    name, ref = chart.name, chart.ref
     if ref.is_oci:
         source = f"datasource=docker depName={ref.repository.removeprefix('oci://')}/{ref.name}"
     else:
         source = f"datasource=helm depName={ref.name} registryUrl={ref.repository}"
-    text = f"# renovate: {source}\n# version: {ref.version}\n{values}"
+    text = f"# renovate: {source}\n# version: {ref.version}\n{chart.values}"
     if secret_keys:
         create_encrypted(draft, f"{BOOTSTRAP}/{name}-values.sops.yaml", text, secret_keys)
     else:
         draft.create(f"{BOOTSTRAP}/{name}-values.yaml", text)
-    draft.configure(("charts", name, "namespace"), namespace)
-    for key, value in (labels or {}).items():
+    draft.configure(("charts", name, "namespace"), chart.namespace)
+    for key, value in chart.labels.items():
         draft.configure(("charts", name, "namespaceLabels", key), value)
 
 

@@ -1,25 +1,25 @@
 """A chart in deploy/: an Argo CD Application, its Namespace, and a SopsSecret."""
 
-import contextlib
 import re
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from talosmith.compare.mask import MASK
+from talosmith.jobs.add.chart import NewChart
 from talosmith.jobs.add.draft import Draft
+from talosmith.jobs.add.existing import argo_namespace, has_namespace, objects_in
 from talosmith.jobs.add.secrets import SecretFile, create_encrypted, rules_of
 from talosmith.model import yaml
-from talosmith.model.charts import ChartRef
-from talosmith.model.errors import InputError, TalosmithError
+from talosmith.model.errors import TalosmithError
 from talosmith.model.objects import BUILT_IN_NAMESPACES
-from talosmith.model.paths import items_at, leaves, lookup
+from talosmith.model.paths import items_at, lookup
 from talosmith.pipeline.deploy.apps import DEPLOY
 from talosmith.repo import edits
-from talosmith.repo.layout import BOOTSTRAP
 
 SECRET_KEYS = ("data", "stringData")
 
+_TEMPLATES = ("spec", "secretTemplates")
 _APPLICATION = """\
 # The folder's own Application is named {name}, hence the suffix.
 apiVersion: argoproj.io/v1alpha1
@@ -56,15 +56,8 @@ spec:
 """
 
 
-def add_app(
-    draft: Draft,
-    name: str,
-    ref: ChartRef,
-    namespace: str,
-    *,
-    values: str = "",
-    labels: Mapping[str, str] | None = None,
-) -> None:
+def add_app(draft: Draft, chart: NewChart) -> None:
+    name, ref, namespace, labels = chart.name, chart.ref, chart.namespace, chart.labels
     fields = {
         "home": argo_namespace(draft),
         "repository": ref.repository.removeprefix("oci://"),  # as Argo CD wants a registry of charts
@@ -75,7 +68,7 @@ def add_app(
     }
     text = _APPLICATION.format(
         name=name,
-        values="\n" + textwrap.indent(values.rstrip("\n"), " " * 8) if values else " {}",
+        values="\n" + textwrap.indent(chart.values.rstrip("\n"), " " * 8) if chart.values else " {}",
         **{key: yaml.dump([value])[2:-1] for key, value in fields.items()},
     )
     if not has_namespace(draft, namespace):
@@ -88,43 +81,6 @@ def add_app(
             "warning", f"the namespace {namespace} is declared already", f"{name} is meant for {wanted}"
         )
     draft.create(f"{DEPLOY}/{name}/application.yaml", text)
-
-
-def argo_namespace(draft: Draft) -> str:
-    releases = draft.repository().releases.values()
-    return next((each.options.namespace for each in releases if each.ref.name == "argo-cd"), "argocd")
-
-
-def has_namespace(draft: Draft, namespace: str) -> bool:
-    """A second declaration would give it two owners."""
-    charts = (each.options.namespace for each in draft.repository().releases.values())
-    declared = (body for top in (BOOTSTRAP, DEPLOY) for _, _, body in objects_in(draft, top))
-    return namespace in (*BUILT_IN_NAMESPACES, *charts) or any(
-        body["kind"] == "Namespace" and lookup(body, "metadata", "name") == namespace for body in declared
-    )
-
-
-def charts_in_use(draft: Draft) -> set[str]:
-    """By the charts' own names, in both layers."""
-    applications = (body for top in (BOOTSTRAP, DEPLOY) for _, _, body in objects_in(draft, top))
-    deployed = {
-        str(value)
-        for body in applications
-        if body["kind"] == "Application"
-        for path, value in leaves(body)
-        if path[-1] == "chart"
-    }
-    return deployed | {each.ref.name for each in draft.repository().releases.values()}
-
-
-def objects_in(draft: Draft, folder: str) -> Iterator[tuple[str, int, dict[str, Any]]]:
-    """Each with its file, and the number of its document."""
-    for path in draft.yaml_files(folder):
-        with contextlib.suppress(InputError):  # a chart's template, say; `check` judges these files
-            documents = yaml.load_documents(draft.read(path), path)
-            yield from (
-                (path, i, each.value) for i, each in enumerate(documents) if lookup(each.value, "kind")
-            )
 
 
 def add_sops_secret(draft: Draft, name: str, templates: Mapping[str, Mapping[str, str]]) -> None:
@@ -161,25 +117,29 @@ class AppSecret:
                 fix="use letters, digits, `.`, `_` and `-`",
             )
         held = [
-            (path, document, index, str(lookup(template, "name")))
+            (path, document, [lookup(each, "name") for each in templates])
             for path, document, body in objects_in(self.draft, f"{DEPLOY}/{self.app}")
-            for index, template in enumerate(items_at(body, "spec", "secretTemplates"))
+            if (templates := items_at(body, *_TEMPLATES))
         ]
         self.name, self._file = self.app, None
-        if held:
-            path, self._document, self._index, self.name = next(
-                (e for e in held if e[3] == self.app), held[0]
-            )
-            self._file = SecretFile(self.draft, path)
-        else:
+        if not held:
             rules_of(self.draft, f"{DEPLOY}/{self.app}/secrets.sops.yaml")
+            return
+        path, self._document, on_disk = next((each for each in held if self.app in each[2]), held[0])
+        self._file = SecretFile(self.draft, path)
+        # The operator's own manual has the templates encrypted whole, names and all.
+        body = yaml.load_documents(self._file.text, path)[self._document].value
+        names = [lookup(each, "name") for each in items_at(body, *_TEMPLATES)]
+        self._index = names.index(self.app) if self.app in names else 0
+        if self.app not in names:
+            self.name = str(names[0]) if names[0] == on_disk[0] else MASK
 
     def save(self, values: Sequence[str]) -> None:
         data = dict(zip(self.keys, values, strict=True))
         if self._file is None:
             add_sops_secret(self.draft, self.app, {self.name: data})
         else:
-            holder = ("spec", "secretTemplates", self._index, "stringData")
+            holder = (*_TEMPLATES, self._index, "stringData")
             self._file.save(
                 {(*holder, key): value for key, value in data.items()}, self._document, SECRET_KEYS
             )

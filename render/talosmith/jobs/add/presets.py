@@ -1,14 +1,16 @@
 """The presets, as their data files describe them. docs/adding.md explains each key."""
 
 import functools
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from talosmith.jobs.init import SCAFFOLD, read_templates
 from talosmith.model import pins, yaml
 from talosmith.model.charts import ChartRef
 from talosmith.model.paths import lookup
+from talosmith.repo import edits
 
 PRESETS = Path(__file__).parent.parent.parent / "presets"
 
@@ -24,30 +26,27 @@ class Preset:
     encrypt: Sequence[str] = ()
     """The keys that hold secrets, in bootstrap/."""
     note: str = ""
+    namespace: str | None = None
+    fixed_namespace: bool = False
 
     # A preset has a chart of its own, ...
     chart: Mapping[str, str] | None = None
-    namespace: str | None = None
     pod_security: str | None = None
     values: str = ""
     secrets: str = ""
     manifests: str = ""
 
     # ... or takes its parts from the reference cluster, so that the two cannot drift apart.
-    files: Sequence[str] = ()
+    templates: Mapping[str, str] = field(default_factory=dict)
+    """Those that `files` names, by path."""
     cluster: Sequence[str] = ()
     talos: Sequence[str] = ()
     cluster_key: bool = False
 
-    @property
-    def templates(self) -> dict[str, str]:
-        """`files`, with each folder opened."""
-        return {
-            path: text
-            for each in self.files
-            for path, text in reference().items()
-            if path == each or path.startswith(f"{each}/")
-        }
+    moved: bool = False
+    """The user chose the namespace."""
+    shared: bool = False
+    """That namespace is declared already, so it gets no labels."""
 
     @property
     def ref(self) -> ChartRef | None:
@@ -61,6 +60,27 @@ class Preset:
                 return ChartRef(source["repoURL"], source["chart"], source["targetRevision"])
         return None
 
+    def at_version(self, version: str) -> "Preset":
+        assert self.ref
+        pinned = self._with_text(r"# version: |targetRevision: ", self.ref.version, version)
+        return replace(pinned, chart=self.chart and {**self.chart, "version": version})
+
+    def in_namespace(self, namespace: str, *, shared: bool) -> "Preset":
+        before = r" namespace: |kind: Namespace\nmetadata:\n  name: "
+        changed = self._with_text(before, str(self.namespace), edits.scalar(namespace))
+        return replace(changed, namespace=namespace, moved=True, shared=shared)
+
+    def _with_text(self, before: str, old: str, new: str) -> "Preset":
+        """With `new` on each line that ends in the pattern `before` and then `old`."""
+
+        def changed(text: str) -> str:
+            return re.sub(rf"({before}){re.escape(old)}$", lambda m: m[1] + new, text, flags=re.MULTILINE)
+
+        templates = {path: changed(text) for path, text in self.templates.items()}
+        return replace(
+            self, templates=templates, values=changed(self.values), manifests=changed(self.manifests)
+        )
+
 
 @functools.cache
 def reference() -> dict[str, str]:
@@ -72,8 +92,10 @@ def all_presets() -> dict[str, Preset]:
     found = {}
     for path in sorted(PRESETS.glob("*.yaml"), key=lambda each: each.stem):
         data = yaml.load(path.read_text("utf-8"), path.name, yaml.Reader.STRICT)
-        renamed = {"podSecurity": "pod_security", "clusterKey": "cluster_key"}
+        files = tuple(f"{each}/" for each in data.pop("files", ()))
         found[path.stem] = Preset(
-            name=path.stem, **{renamed.get(key, key): each for key, each in data.items()}
+            name=path.stem,
+            templates={name: text for name, text in reference().items() if f"{name}/".startswith(files)},
+            **{re.sub("([A-Z])", r"_\1", key).lower(): each for key, each in data.items()},
         )
     return found

@@ -37,14 +37,18 @@ def has_entry(draft: Draft, pointer: str) -> bool:
     return find(ours, path) is not ABSENT or any(_VERSION.sub("", url) == wanted for url in urls)
 
 
-def copy_entries(draft: Draft, pointers: Sequence[str]) -> None:
+def copy_entries(draft: Draft, pointers: Sequence[str], leave_out: FieldPath) -> None:
     """Into cluster.yaml, with the pins that they use. What the user has set stays."""
     source = _cluster_text()
     for pointer in pointers:
         if not has_entry(draft, pointer):
             path = parse_pointer(pointer)
             value = find(yaml.load(source, ""), path)
-            _merge(draft, path, value, source)
+            if leave_out[:-1] == path:
+                for key in [key for key in value if key != leave_out[-1]]:
+                    _merge(draft, (*path, key), value[key], source)
+            else:
+                _merge(draft, path, value, source)
             for name in re.findall(r"pins\['(.*?)'\]", str(value)):
                 _copy_pin(draft, name)
 

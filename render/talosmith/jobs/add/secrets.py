@@ -1,7 +1,7 @@
 """Putting secrets into a file, which is then encrypted whole and afresh."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from talosmith.jobs.add.draft import Draft
@@ -16,6 +16,7 @@ from talosmith.repo.files import SourceFile
 
 _KEY = r"(?:[^\s.\[\]\\=]|\\\.)+"
 _STEP = rf"{_KEY}(?:\[\d{{1,6}}\])*"
+_HIDDEN_COMMENT = f"#{encrypted.MARK}"
 _IDENTITY = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))
 
 
@@ -49,18 +50,19 @@ class SecretFile:
         self._draft, self._old_path = draft, path
         self.text = draft.read(path)
         self._keys: list[str] = []
-        self._regex = None
+        self._regex = ""
+        self._hidden_comments = self.text.count(_HIDDEN_COMMENT)
         file = SourceFile(path, self.text)
         self.path = path if file.is_sops else f"{path.removesuffix(file.name)}{file.stem}.sops.yaml"
         rule = creation_rules.require_rule(rules_of(draft, self.path), self.path)[1]
-        self._rule_regex = str(rule.get("encrypted_regex") or "")
+        self._rule_regex = creation_rules.secret_regex(rule)
         documents = yaml.load_documents(self.text, path, yaml.Reader.SOPS)
         self._before = {(each.document, each.path) for each in encrypted.encrypted_values(documents, path)}
         if not encrypted.is_encrypted(documents):
             self.text = _same_through_sops(self.text, path)
             return
         _refuse_other_recipients(documents[0].value["sops"], rule, path)
-        self._regex = lookup(documents[0].value, "sops", "encrypted_regex")
+        self._regex = creation_rules.secret_regex(documents[0].value["sops"])
         if not self._regex:
             self._keys = [last_key(place) for _, place in sorted(self._before, key=str)]
         try:
@@ -74,12 +76,14 @@ class SecretFile:
         self._before = {(index + 1, place) for index, place in self._before}
 
     def check(self, place: FieldPath, document: int = 0) -> None:
-        if (
-            isinstance(
-                old := find(yaml.load_documents(self.text, self.path)[document].value, place), dict | list
+        if place[0] == "sops":
+            raise InputError(
+                "sops keeps the top-level key `sops` for itself",
+                file=self._old_path,
+                fix="put the value in a Secret as a further document, and name that in the values",
             )
-            and old
-        ):
+        old = find(yaml.load_documents(self.text, self.path)[document].value, place)
+        if isinstance(old, dict | list) and old:
             raise InputError(
                 f"{to_dotted(place)} holds other values, which would be lost",
                 file=self._old_path,
@@ -87,11 +91,12 @@ class SecretFile:
             )
         self._with(place, "x", document)
 
-    def save(self, values: Mapping[FieldPath, str], document: int = 0, keys: Iterable[str] = ()) -> None:
+    def save(self, values: Mapping[FieldPath, str], document: int = 0, keys: Sequence[str] = ()) -> None:
         """`keys` are encrypted in place of the values' own."""
         for place, value in values.items():
             self.text = self._with(place, value, document)
-        names = [*self._keys, *(keys or (last_key(each) for each in values if not self._covered(each)))]
+        uncovered = [last_key(each) for each in values if not self._covered(each)]
+        names = [*self._keys, *(keys if keys and uncovered else uncovered)]
         result = _encrypt(self._draft, self.path, self.text, names, self._regex)
         self._confirm(result, self._before | {(document, place) for place in values})
         if self.path == self._old_path:
@@ -101,9 +106,7 @@ class SecretFile:
             self._draft.replace(self._old_path, None)
 
     def _covered(self, place: FieldPath) -> bool:
-        """sops encrypts all that lies below a key which the rule names."""
-        regex = self._rule_regex
-        return bool(regex) and any(creation_rules.matches(regex, s) for s in place if isinstance(s, str))
+        return bool(self._rule_regex) and creation_rules.covers(self._rule_regex, place)
 
     def _with(self, place: FieldPath, value: str, document: int) -> str:
         holder = yaml.load_documents(self.text, self.path)[document].value
@@ -129,6 +132,12 @@ class SecretFile:
         for _, place in sorted(secret - hidden, key=str):
             raise ProgramError(
                 f"sops left {to_dotted(place)} in clear, so nothing was written", file=self.path
+            )
+        if result.count(_HIDDEN_COMMENT) < self._hidden_comments:
+            raise InputError(
+                "encrypting it afresh would leave comments in clear that are encrypted now",
+                file=self._old_path,
+                fix=f"add the secret with `sops edit {self._old_path}`",
             )
         for index, document in enumerate(yaml.load_documents(self.text, self.path)):
             content = encrypted.content(after[index]) if index < len(after) else None

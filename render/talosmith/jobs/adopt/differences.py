@@ -1,5 +1,6 @@
 """What a roll-out of the repository would change in the running config, masked."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from talosmith.compare.fields import changes
 from talosmith.compare.marks import Fields, Marks
 from talosmith.compare.objects import ObjectChange, object_changes
 from talosmith.jobs.adopt import urls
-from talosmith.jobs.adopt.running import Running, hostname_in, inline_objects
+from talosmith.jobs.adopt.running import Running, hostname_in, inline_objects, manifest_names
 from talosmith.jobs.render import manifests_of
 from talosmith.model import machine_config, yaml
 from talosmith.model.cluster import Node
@@ -37,6 +38,7 @@ def differences(renderer: Renderer, running: Running) -> list[Finding]:
         *_settings(renderer, assembler, node, documents, running),
         *_urls(documents, running),
         *_objects(renderer, rendering, documents, running),
+        *_given_twice(rendering, documents),
         *(note for note in config.notes if note.rule != "talosctl"),  # its warnings may quote the config
     ]
 
@@ -114,6 +116,24 @@ def _objects(
                 fix="mend it and put it in bootstrap/, if you need it",
             )
         yield from _lost(name, [each for each in objects or () if each.id in lost], len(objects or ()))
+
+
+def _given_twice(rendering: Rendering, documents: machine_config.Documents) -> Iterator[Finding]:
+    """A manifest that the patch keeps is easily forgotten there once a file gives it."""
+    owners = {each.id: component for component in rendering.components for each in component.all_objects}
+    manifests = inline_objects(documents)
+    times = Counter(id for objects in manifests.values() for id in {each.id for each in objects or ()})
+    for name, objects in manifests.items():
+        twice = [each.id for each in objects or () if each.id in owners and times[each.id] > 1]
+        if twice and name not in manifest_names(each.name for each in rendering.components):
+            yield Finding(
+                rule="kept",
+                severity="warning",
+                message=f"a patch's inline manifest {name!r} also gives {count(len(twice), 'object')} "
+                f"of this file, such as {twice[0]}",
+                file=owners[twice[0]].file,
+                fix="remove it from the patch",
+            )
 
 
 def _changed(change: ObjectChange, marks: Marks, file: str | None) -> Iterator[Finding]:

@@ -7,9 +7,8 @@ from talosmith.compare.tidy import tidy
 from talosmith.jobs.adopt import urls
 from talosmith.jobs.adopt.charts import Trial, fit_chart
 from talosmith.jobs.adopt.plan import Plan
-from talosmith.jobs.adopt.running import Running, inline_objects
+from talosmith.jobs.adopt.running import Running, inline_objects, manifest_names
 from talosmith.model import machine_config
-from talosmith.model.components import NAMESPACES_MANIFEST
 from talosmith.model.errors import InputError
 from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject, ObjectId, to_stream
 from talosmith.model.paths import lookup
@@ -57,8 +56,7 @@ def leftovers(
     plan.namespaces = [_bare(each) for _, each in sorted(namespaces.items())]
     if not keep:
         return []
-    taken = {f"{name}{suffix}" for name in renderer.repository.component_names for suffix in ("", "-secrets")}
-    taken |= {NAMESPACES_MANIFEST}
+    taken = manifest_names(renderer.repository.component_names)
     texts = {}
     for name, text in machine_config.inline_texts(running.documents).items():
         objects = running.manifests[name]

@@ -1,7 +1,7 @@
 """The machine config of a running control plane. It holds the root keys, so it stays in memory."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from talosmith.compare.config import config_tree
 from talosmith.jobs.render import KEYLESS_WARNING
 from talosmith.model import encrypted, machine_config, yaml
+from talosmith.model.components import NAMESPACES_MANIFEST
 from talosmith.model.errors import InputError, RejectedError
 from talosmith.model.objects import KubeObject, read_objects
 from talosmith.model.paths import lookup
@@ -48,6 +49,8 @@ def read_running(name: str) -> Running:
         text = decode(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), label)
     else:
         label, text = name, read_text(Path(name), name)
+    if not text.strip():
+        raise InputError("it is empty", file=label, fix=f"see whether {_GET} prints a config")
     if KEYLESS_WARNING in text:
         raise InputError(
             "it is a keyless render, whose keys are throwaway ones", file=label, fix=f"use {_GET}"
@@ -85,6 +88,11 @@ def inline_objects(documents: machine_config.Documents) -> dict[str, list[KubeOb
     return {
         name: objects and list(fit.place(objects, "default", scopes, [])) for name, objects in read.items()
     }
+
+
+def manifest_names(components: Iterable[str]) -> set[str]:
+    """The inline manifests that a render may make of these."""
+    return {NAMESPACES_MANIFEST, *(f"{name}{suffix}" for name in components for suffix in ("", "-secrets"))}
 
 
 def hostname_in(tree: Mapping[str, Any]) -> str | None:

@@ -1,0 +1,120 @@
+"""Which of the planned files are secret, and to whom they are encrypted."""
+
+from pathlib import Path
+from typing import Any
+
+from talosmith.jobs import init
+from talosmith.jobs.adopt import patch
+from talosmith.jobs.adopt.plan import Plan
+from talosmith.jobs.adopt.running import Running
+from talosmith.model import yaml
+from talosmith.model.encrypted import EncryptedValue
+from talosmith.model.errors import TalosmithError
+from talosmith.pipeline.encrypt import encrypt
+from talosmith.pipeline.secrets import Decrypted
+from talosmith.repo import creation_rules, edits
+from talosmith.repo.creation_rules import RULES_FILE
+from talosmith.repo.files import SourceFile, read_file
+from talosmith.repo.layout import BOOTSTRAP, BUNDLE_FILE, file_names
+
+_RULES = """\
+# The first rule that matches wins. After changing a recipient, run `sops updatekeys FILE`.
+creation_rules:
+  - path_regex: (^|/)bootstrap/talos-secrets\\.sops\\.ya?ml$
+    age: {age}
+  - path_regex: (^|/)bootstrap/[^/]+\\.sops\\.ya?ml$
+    encrypted_regex: {regex}
+    mac_only_encrypted: true
+    age: {age}
+
+stores:
+  yaml:
+    indent: 2
+"""
+
+_Keys = dict[str, list[str] | None]
+"""By file: the keys to encrypt, or None for all of it."""
+
+
+class FreshSecrets(Decrypted):
+    """What was just encrypted needs no key: the user may have given only its recipient."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.clear: dict[str, str] = {}
+
+    def _reveal(
+        self, file: SourceFile, on_disk: list[yaml.Document], secrets: list[EncryptedValue]
+    ) -> list[tuple[Any, str]]:
+        if file.path not in self.clear:
+            return super()._reveal(file, on_disk, secrets)
+        return [(each.value, each.text) for each in yaml.load_documents(self.clear[file.path], file.path)]
+
+
+def encrypted_files(
+    plan: Plan, running: Running, secrets: FreshSecrets, recipient: str | None, key_file: Path | None
+) -> tuple[dict[str, str], init.NewKey | None]:
+    """The files as they are written, and the key if one has to be made."""
+    files = plan.files()
+    secret: _Keys = {}
+    for layer, documents in plan.patches.items():
+        if keys := patch.secret_keys(documents):
+            path = f"{BOOTSTRAP}/{layer}.sops.yaml"
+            secrets.clear[path], secret[path] = files.pop(f"{BOOTSTRAP}/{layer}.yaml"), keys
+    if plan.patches:
+        plan.note("derived", "note", "secrets are told by name and look: read the patches before you commit")
+    if not plan.existing("talos-secrets"):
+        secrets.clear[BUNDLE_FILE], secret[BUNDLE_FILE] = running.bundle, None
+    if not secret:
+        return files, None
+    if plan.has(RULES_FILE):
+        rules, key = _users_rules(plan, secret, recipient, key_file), None
+    else:
+        rules, key = _new_rules(plan, secret, recipient, key_file)
+        files[RULES_FILE] = rules
+    files |= {path: encrypt(secrets.clear[path], path, rules, keys) for path, keys in secret.items()}
+    return files, key
+
+
+def _users_rules(plan: Plan, secret: _Keys, recipient: str | None, key_file: Path | None) -> str:
+    rules = read_file(plan.root, RULES_FILE).text
+    for path, names in secret.items():
+        rule = creation_rules.require_rule(rules, path)[1]
+        _warn_of_narrow_rule(plan, path, creation_rules.secret_regex(rule), names)
+        if key_file or (recipient and not creation_rules.age_recipients(rule) >= set(recipient.split(","))):
+            raise TalosmithError(
+                f"it already says to whom {path} is encrypted",
+                file=RULES_FILE,
+                fix="leave out --age and --key-file, or change the rule",
+            )
+    return rules
+
+
+def _new_rules(
+    plan: Plan, secret: _Keys, recipient: str | None, key_file: Path | None
+) -> tuple[str, init.NewKey | None]:
+    if not recipient and any(SourceFile(name, "").is_sops for name in file_names(plan.root)):
+        raise TalosmithError(
+            f"{BOOTSTRAP}/ has encrypted files, but no {RULES_FILE} beside it says to whom",
+            fix="pass your recipient with --age",
+        )
+    key = None if recipient else init.new_key(plan.root, plan.repository().cluster.name, key_file)
+    names = (name for keys in secret.values() for name in keys or ())
+    regex = creation_rules.covering("^(data|stringData)$", names)
+    return _RULES.format(age=key.key.recipient if key else recipient, regex=edits.scalar(regex)), key
+
+
+def _warn_of_narrow_rule(plan: Plan, path: str, regex: str | None, keys: list[str] | None) -> None:
+    if regex and (keys is None or creation_rules.covering(regex, keys) != regex):
+        fix = (
+            "give it a rule with no `encrypted_regex`"
+            if keys is None
+            else f"add these to its `encrypted_regex`: {', '.join(keys)}"
+        )
+        plan.note(
+            "narrow-rule",
+            "warning",
+            f"encrypting {path} afresh by its rule would leave secrets in clear",
+            fix,
+            RULES_FILE,
+        )

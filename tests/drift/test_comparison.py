@@ -25,9 +25,9 @@ spec:
 """
 
 
-@pytest.mark.parametrize("verb", ["create", "replace", "apply"])
-def test_a_cluster_that_matches_git_has_no_drift(site, verb):
-    bodies = site.load(verb=verb)
+@pytest.mark.parametrize(("verb", "manager"), [("create", "talos"), ("replace", "curl"), ("apply", "talos")])
+def test_a_cluster_that_matches_git_has_no_drift(site, verb, manager):
+    bodies = site.load(verb=verb, manager=manager)
     if verb == "replace":  # the server refuses to replace these three
         again = [each for each in bodies if each["kind"] not in ("Job", "Pod", "PersistentVolumeClaim")]
         site.cluster.load(again, verb, "talosctl")
@@ -128,6 +128,17 @@ def test_what_left_git_and_is_still_live_is_found(site, verb):
     assert all("talosctl upgrade-k8s --to 1.34.3" in each["fix"] for each in errors.values())
 
 
+def test_whoever_made_the_object_is_not_said_to_have_edited_it(site):
+    service = "{apiVersion: v1, kind: Service, metadata: {name: NAME}, spec: {ports: [{port: 80}]}}"
+    site.load(service.replace("{ports", "{ipFamilyPolicy: PreferDualStack, ports"), manager="curl")
+    site.chart(service)
+
+    (finding,) = site.errors().values()
+
+    assert finding["path"] == "/spec/ipFamilyPolicy"
+    assert "git changed and was not rolled out, or curl at " in finding["message"]
+
+
 def test_a_hand_edit_names_its_writer_and_the_command_that_undoes_it(site):
     site.load(SETTINGS, "apply", values="mode: fast")
     site.patch("configmap", ("add", "/data/debug", "true"))
@@ -165,10 +176,12 @@ def test_what_controllers_add_is_no_drift_but_another_deployer_is(site):
     bundle = base64.b64encode(site.cluster.ca_file.read_bytes()).decode()
     site.patch("mutatingwebhookconfiguration", ("add", "/webhooks/0/clientConfig/caBundle", bundle))
     site.patch("configmap", ("add", "/data/state", "x"), manager="example-operator")
+    site.patch("configmap", ("add", "/data/debug", "true"), manager="cilium")  # `cilium config set`
     site.patch("serviceaccount", ("add", "/metadata/labels", {"a": "b"}), manager="argocd-controller")
 
     assert set(site.errors("--only=*webhook*", "--only=configmap", "--only=serviceaccount")) == {
-        ("ServiceAccount", "/metadata/labels/a")
+        ("ConfigMap", "/data/debug"),
+        ("ServiceAccount", "/metadata/labels/a"),
     }
 
 

@@ -97,3 +97,39 @@ def test_a_stand_in_with_a_fixed_value_is_still_known_for_a_secret(loaded, monke
     loaded.repo.configure(standIns=[rule])
 
     assert CURRENT not in loaded.drift().expect(0).text
+
+
+def test_a_key_that_left_string_data_is_found_after_server_side_apply(site):
+    secret = "{apiVersion: v1, kind: Secret, metadata: {name: NAME}, stringData: {kept: a, gone: b}}"
+    site.load(secret, "apply")
+    site.chart(secret.replace(", gone: b", ""))
+
+    assert set(site.errors("--secrets")) == {("Secret", "/data/gone")}
+
+
+def test_a_value_that_moved_into_a_secret_stays_masked_when_git_has_no_secret_left(site):
+    deployment = CHART.rpartition("---\n")[2].replace("[serve, {{ .Values.password }}]", "ARGS")
+    site.load(deployment.replace("ARGS", f"[--mode=old, --dsn={OLD}], env: [{{name: A, value: {OLD}}}]"))
+    reference = "{name: A, valueFrom: {secretKeyRef: {name: a, key: a}}}"
+    site.chart(deployment.replace("ARGS", f"[--mode=new, --dsn=$(A)], env: [{reference}]"))
+    site.patch("deployment", ("add", "/spec/template/spec/containers/0/workingDir", "/by/hand"))
+
+    assert OLD not in site.drift().expect(1, "env[A].value is only live", "--mode=old", "/by/hand").text
+
+
+def test_secrets_that_a_chart_parses_are_no_drift_once_they_have_a_shape(site):
+    chart = """\
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: NAME
+  annotations: {user: {{ (fromJson .Values.secretLogin).user | quote }} }
+data: {{ .Values.secretBlock | nindent 2 }}
+"""
+    site.load(chart, values='secretLogin: \'{"user": "a"}\'\nsecretBlock: "a: b\\nc: d"\n', secret=True)
+    (finding,) = site.errors().values()
+    assert "`standIns`" in finding["fix"]
+
+    rule = {"file": f"{site.name}-values.sops.yaml", "path": "/secretLogin", "value": '{"user": "b"}'}
+    site.repo.configure(standIns=[rule])
+    site.drift().expect(0)

@@ -41,7 +41,7 @@ def _texts(mapping: Any) -> dict[str, Any]:
 def _set(mapping: dict[str, Any], key: str, value: dict[str, Any]) -> None:
     if value:
         mapping[key] = value
-    else:
+    elif not (isinstance(mapping.get(key), str) and mapping[key]):  # a stand-in for a block of entries stays
         mapping.pop(key, None)
 
 

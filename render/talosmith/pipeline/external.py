@@ -3,7 +3,6 @@
 from collections.abc import Container
 from dataclasses import dataclass, replace
 
-from talosmith.model import machine_config
 from talosmith.model.components import ExternalManifest
 from talosmith.model.errors import DownloadError
 from talosmith.model.objects import KubeObject
@@ -52,9 +51,3 @@ def control_plane_patches(renderer: Renderer) -> list[Patch]:
     return [
         each for node in planes for each in node_patches(repository, renderer.sources, renderer.secrets, node)
     ]
-
-
-def named_in_patches(renderer: Renderer) -> list[ExternalManifest]:
-    values = [each.document.value for each in control_plane_patches(renderer)]
-    urls = [*machine_config.early_urls(values), *machine_config.external_urls(values)]
-    return [ExternalManifest("of a patch", url) for url in dict.fromkeys(urls)]

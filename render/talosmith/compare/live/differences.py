@@ -72,19 +72,17 @@ def _added_by_the_cluster(change: Change, owning: list[Writer], git: Body, live:
         return True
     if not owning and writers(live):
         return True  # the server itself, or an admission webhook
-    by_hand = any(not each.is_talos and not each.applies_whole_objects for each in owning)
     if live["kind"] == "Service" and _ALLOCATED.fullmatch(pointer):
+        asked_for = change.after in ("None", "PreferDualStack") or (owning and "nodePort" in pointer)
         # clusterIPs only ever repeats clusterIP.
-        return "clusterIPs" in pointer or not (
-            by_hand or change.after == "None" or (owning and "nodePort" in pointer)
-        )
+        return "clusterIPs" in pointer or not (asked_for or any(each.edits_by_hand for each in owning))
     if live["kind"] == "Job" and change.right[:2] == ("metadata", "labels"):
         # A Job without labels gets its Pod's.
         return (
             "labels" not in git["metadata"]
             and find(live, ("spec", "template", *change.right)) == change.after
         )
-    return live["kind"] == "Pod" and not by_hand and _is_pod_admission(change, live)
+    return live["kind"] == "Pod" and _is_pod_admission(change, live)
 
 
 def _is_pod_admission(change: Change, live: Body) -> bool:

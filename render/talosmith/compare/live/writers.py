@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from talosmith.model.objects import Body
@@ -12,9 +12,10 @@ _TALOS = re.compile(r"talos|talosctl.*|machined")
 _WHOLE_OBJECTS = re.compile(r"kubectl(-client-side-apply|-create|-replace)?|helm|before-first-apply")
 # These say "controller", but apply manifests from some other place: what they change is drift.
 _DEPLOYERS = re.compile(r"argocd-controller|(helm|kustomize)-controller|kubectl.*")
+# Plain `cilium` is its command line, with which people edit cilium-config.
 _CONTROLLERS = re.compile(
     r".*(controller|operator|injector|certgen|provisioner|reloader|rotator|webhook).*|cert-manager.*"
-    r"|kube-(apiserver|scheduler)|kubelet|cilium.*|keda|longhorn-manager|manager",
+    r"|kube-(apiserver|scheduler)|kubelet|cilium-agent|keda|longhorn-manager|manager",
     re.IGNORECASE,
 )
 
@@ -26,6 +27,8 @@ class Writer:
     """Of its latest write to the object, in RFC 3339."""
     scaled: bool
     fields: Any = field(repr=False, compare=False)
+    is_creator: bool = False
+    """Whether it made the object, and has not written to it since."""
 
     @property
     def is_talos(self) -> bool:
@@ -38,7 +41,12 @@ class Writer:
 
     @property
     def applies_whole_objects(self) -> bool:
-        return bool(_WHOLE_OBJECTS.fullmatch(self.name)) and not self.scaled
+        """It may have been given git's objects, or any others."""
+        return self.is_creator or (bool(_WHOLE_OBJECTS.fullmatch(self.name)) and not self.scaled)
+
+    @property
+    def edits_by_hand(self) -> bool:
+        return not (self.is_talos or self.is_controller or self.applies_whole_objects)
 
     def __str__(self) -> str:
         when = re.fullmatch(r"(.{10})T(.{5}):..Z", self.time)
@@ -58,12 +66,20 @@ def writers(live: Body) -> list[Writer]:
         for e in entries
         if e.get("subresource") != "status"
     ]
-    return sorted(found, key=lambda each: each.time)
+    # Times are in seconds. Of those who wrote in the same one, the creator wrote the most.
+    found.sort(key=lambda each: (each.time, -len(str(each.fields))))
+    created = lookup(live, "metadata", "creationTimestamp")
+    if found and found[0].time == created and not found[0].name.startswith("kubectl"):
+        found[0] = replace(found[0], is_creator=True)
+    return found
 
 
 def owners(live: Body, path: FieldPath) -> list[Writer]:
     """Those who own the field, oldest first."""
-    depths = [(writer, _depth(writer.fields, live, path)) for writer in writers(live)]
+    spellings = [path]
+    if live["kind"] == "Secret" and path[:1] == ("data",):
+        spellings.append(("stringData", *path[1:]))  # server-side apply records what was sent
+    depths = [(each, max(_depth(each.fields, live, one) for one in spellings)) for each in writers(live)]
     # Owning an empty `resources: {}` is not owning what someone else later put in it.
     deepest = max((depth for _, depth in depths), default=0)
     return [writer for writer, depth in depths if depth and depth == deepest]

@@ -1,12 +1,12 @@
 """Objects that Talos once applied, that have left git, and that its next sync will prune."""
 
 from talosmith.jobs.drift.expected import Expected
-from talosmith.model import inventory, machine_config, yaml
+from talosmith.model import inventory
 from talosmith.model.errors import ClusterError, DownloadError, InputError
 from talosmith.model.findings import Finding
-from talosmith.model.objects import ObjectId, read_objects
+from talosmith.model.objects import ObjectId
 from talosmith.model.paths import lookup
-from talosmith.pipeline.external import control_plane_patches, named_in_patches
+from talosmith.pipeline.patch_manifests import patch_manifests
 from talosmith.pipeline.probe import probe
 from talosmith.pipeline.renderer import Renderer
 from talosmith.programs.kubernetes import Api, ForbiddenError
@@ -57,10 +57,10 @@ def _not_among(ids: list[ObjectId], known: set[ObjectId]) -> list[ObjectId]:
 
 def _from_patches(renderer: Renderer) -> set[ObjectId]:
     """What the user's own patches have Talos apply."""
-    objects = [o for each in named_in_patches(renderer) for o in renderer.sources.manifest(each).objects]
-    for patch in control_plane_patches(renderer):
-        for name, text in machine_config.inline_texts([patch.document.value]).items():
-            objects += read_objects(yaml.load_documents(text, name), name)
+    named = patch_manifests(renderer)
+    if named.encrypted:
+        raise InputError("a manifest is encrypted")
+    objects = named.objects + [o for each in named.external for o in renderer.sources.manifest(each).objects]
     return {each.id._replace(namespace="") for each in objects}  # their scope is not known here
 
 

@@ -71,7 +71,7 @@ def _explain(
             passed_over.setdefault(("unknown-object", each.component.file), []).append(f"a {id.kind}")
             continue
         marks = known.of(id)
-        wording = Wording(each, marks, sync, mask_live=selection.mask_live)
+        wording = Wording(each, marks, sync, keyless=keyless, mask_live=selection.mask_live)
         yield from _about_the_object(each, wording)
         for difference in each.differences if not each.error else ():
             change = difference.change
@@ -86,7 +86,7 @@ def _explain(
                 )
             else:
                 yield wording.difference(difference)
-                yield from filter(None, [wording.downgrade(change)])
+                yield from filter(None, [wording.downgrade(difference)])
     yield from (_passed_over(rule, file, names) for (rule, file), names in passed_over.items())
 
 

@@ -26,11 +26,14 @@ _SECRET_LOOKING = re.compile(
 
 
 class Wording:
-    def __init__(self, observed: Observed, marks: Marks, sync_command: str, *, mask_live: bool) -> None:
+    def __init__(
+        self, observed: Observed, marks: Marks, sync_command: str, *, keyless: bool, mask_live: bool
+    ) -> None:
         """`sync_command` makes Talos apply the manifests that the node holds."""
         self._observed = observed
         self._live = observed.live or {}
         self._sync = sync_command
+        self._has_stand_ins = keyless and observed.component.has_secrets
         self._mask_live = mask_live
         self._hidden = mask.hidden_in(tidy(observed.wanted.body), marks)
 
@@ -58,7 +61,7 @@ class Wording:
 
     def difference(self, difference: Difference) -> Finding:
         change = difference.change
-        git, live = self._values(change)
+        git, live = self._values(difference)
         label, path, detail = self.label(change), self._pointer(change), None
         if change.before is ABSENT:
             rule, what = "only-live", f"{label} is only live: {mask.spell(live)}"
@@ -78,10 +81,14 @@ class Wording:
                 "controller-owned", "note", f"{what}; {difference.writer} took it over", path=path
             )
         why, fix = self._cause(difference, path)
+        if self._has_stand_ins and change.before == "":
+            # What a chart picks out of a stand-in that does not parse is empty in every probe.
+            fix += "; if the chart takes this out of a secret, give that one a shape under `standIns`"
         return self.finding(rule, "error", f"{what}; {why}", fix=fix, path=path, detail=detail)
 
-    def downgrade(self, change: Change) -> Finding | None:
-        git, live = self._values(change)
+    def downgrade(self, difference: Difference) -> Finding | None:
+        change = difference.change
+        git, live = self._values(difference)
         if change.path[-1:] != ("image",) or not _is_older(str(git), str(live)):
             return None
         return self.finding(
@@ -92,7 +99,8 @@ class Wording:
             path=self._pointer(change),
         )
 
-    def _values(self, change: Change) -> tuple[Any, Any]:
+    def _values(self, difference: Difference) -> tuple[Any, Any]:
+        change = difference.change
         git = mask.masked(change.before, change.left, self._hidden)
         if self._hidden.covers(change.left) or (
             is_secret(self._observed.wanted.id) and change.right[0] == "data"
@@ -100,10 +108,21 @@ class Wording:
             return git, mask.MASK
         if change.reordered:
             return git, change.after
-        doubtful = self._observed.component.has_secrets or is_secret(self._observed.wanted.id) or self._hidden
-        if self._mask_live or doubtful or _SECRET_LOOKING.search(f"{change.steps[-2:]} {change.after}"):
+        if self._may_be_secret(difference):
             return git, mask.masked_unless_harmless(change.after, change.right)
         return git, change.after
+
+    def _may_be_secret(self, difference: Difference) -> bool:
+        """Of a live value. Probing cannot mark a secret that has left git."""
+        change, component = difference.change, self._observed.component
+        if self._mask_live or component.has_secrets or is_secret(self._observed.wanted.id) or self._hidden:
+            return True
+        if _SECRET_LOOKING.search(f"{change.steps[-2:]} {change.after}"):
+            return True
+        # A value that moves into a Secret leaves nothing in its old place, or a variable's name.
+        moved = change.before in (ABSENT, "") or "$" in str(change.before)
+        by_hand = difference.writer and difference.writer.edits_by_hand
+        return moved and not by_hand and any("secret" in each.text.lower() for each in component.all_objects)
 
     def _pointer(self, change: Change) -> str:
         return to_pointer(change.path[: len(self._hidden.covering(change.left) or change.path)])
@@ -112,7 +131,7 @@ class Wording:
         writer, everyone = difference.writer, writers(self._live)
         if writer is None:
             # Removing a field leaves no record of who did it.
-            editors = [e for e in everyone if not (e.is_talos or e.is_controller or e.applies_whole_objects)]
+            editors = [e for e in everyone if e.edits_by_hand]
             how = "removed" if difference.change.after is ABSENT else "edited"
             last = f" (the object was last edited by {editors[-1]})" if editors else ""
             return f"{NOT_ROLLED_OUT}, or it was {how} by hand{last}", self.roll_out

@@ -64,6 +64,7 @@ def test_layers_apply_in_order_and_only_control_planes_get_manifests(repo):
         ("", {"hostname": False}, "v1.12", None),
         (HOSTNAME + "hostname: own\n", {}, "v1.12", "own"),
         (HOSTNAME + "hostname: own\nauto: off\n", {}, "v1.12", "own"),
+        (HOSTNAME + "auto: off\n", {}, "v1.12", "cp1"),
         (HOSTNAME + "auto: stable\n", {}, "v1.12", None),
         (HOSTNAME + "$patch: delete\n", {}, "v1.12", None),
         ("machine: {network: {hostname: own}}\n", {}, "v1.12", "own"),
@@ -167,6 +168,15 @@ def test_from_1_14_manifests_are_typed_documents(typed_patch):
         ("KubeInlineManifestConfig", "app"),
         ("KubeExternalManifestConfig", "crds"),
     ]
+
+
+def test_from_1_14_a_manifests_name_is_a_subdomain_and_stands_once(repo):
+    repo.talos(talos="v1.14.0")
+    repo.configure(externalManifests={"crds": "https://example.com/crds.yaml"})
+    for name, cause in (("crds", "only one of the two"), ("My_Things", "cannot be the name")):
+        file = repo.write(f"bootstrap/{name}.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}")
+        repo.render("--as=patch").expect(2, f"bootstrap/{name}.yaml: ", cause)
+        file.unlink()
 
 
 @pytest.mark.skipif(not SCHEMA.exists(), reason="Sidero Labs' schema is not ours to ship")

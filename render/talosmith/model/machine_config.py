@@ -1,9 +1,11 @@
 """Talos machine config: where each shape keeps the things that talosmith cares about."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from talosmith.model.components import ExternalManifest, InlineManifest
+from talosmith.model.errors import InputError
 from talosmith.model.paths import items_at, lookup
 from talosmith.model.versions import HOSTNAME_DOCUMENT_SINCE, TYPED_MANIFESTS_SINCE, Minor
 
@@ -12,6 +14,8 @@ Documents = Sequence[Any]
 
 INLINE_KIND = "KubeInlineManifestConfig"
 EXTERNAL_KIND = "KubeExternalManifestConfig"
+
+_SUBDOMAIN = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
 
 
 def main_document(documents: Documents) -> dict[str, Any]:
@@ -54,6 +58,7 @@ def manifests_patch(
 ) -> list[dict[str, Any]]:
     """The documents that give a control plane these manifests."""
     if config_version >= TYPED_MANIFESTS_SINCE:
+        _check_typed_names(inline, external)
         return [
             *(_typed(INLINE_KIND, name=each.name, manifest=each.text) for each in inline),
             *(_typed(EXTERNAL_KIND, name=each.name, url=each.url) for each in external),
@@ -71,11 +76,31 @@ def hostname_patch(name: str, patches: Documents, config_version: Minor) -> dict
     """What goes before the user's patches so that a node has its name, unless they see to that."""
     if config_version < HOSTNAME_DOCUMENT_SINCE:
         return None if of_kind(patches, "HostnameConfig") else {"machine": {"network": {"hostname": name}}}
-    if any("$patch" in each or "auto" in each for each in of_kind(patches, "HostnameConfig")):
+    if any(
+        "$patch" in each or each.get("auto", "off") != "off" for each in of_kind(patches, "HostnameConfig")
+    ):
         return None
-    if any(isinstance(lookup(each, "machine", "network", "hostname"), str) for each in patches):
+    if any(isinstance(lookup(each, "machine", "network", "hostname"), str | int) for each in patches):
         return _typed("HostnameConfig") | {"$patch": "delete"}  # the two forms may not stand together
     return _typed("HostnameConfig", hostname=name, auto="off")
+
+
+def _check_typed_names(inline: Sequence[InlineManifest], external: Sequence[ExternalManifest]) -> None:
+    for each in inline:
+        if not re.fullmatch(_SUBDOMAIN, each.name):
+            raise InputError(
+                f"from configVersion v1.14, {each.name!r} cannot be the name of a manifest",
+                file=each.objects[0].file,
+                fix="rename the file: lower-case letters, digits and `-`",
+            )
+        # talosctl lets this through, and the node keeps both under one ID.
+        if any(other.name == each.name for other in external):
+            raise InputError(
+                f"an external manifest is also named {each.name!r}, "
+                "and from configVersion v1.14 a node would apply only one of the two",
+                file=each.objects[0].file,
+                fix=f"rename it under externalManifests in cluster.yaml, say to {each.name}-crds",
+            )
 
 
 def _typed(kind: str, **fields: str) -> dict[str, Any]:

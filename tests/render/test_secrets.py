@@ -174,10 +174,37 @@ def test_a_failure_that_a_stand_in_causes_names_the_key_and_can_be_mended(repo):
     repo.chart("app", check, values="auth: {token: 123e4567-e89b-42d3-a456-426614174000}\n", secret=True)
     repo.render("--as=patch").expect(0)
 
-    repo.render("--keyless").expect(2, "bad format", "stand-in for auth.token", "standIns")
+    repo.render("--keyless").expect(2, "bad format", "stand-in for auth.token", "path: /auth/token")
 
-    repo.configure(standIns=[{"file": "app-values.sops.yaml", "path": "/auth/token", "format": "uuid"}])
+    for path in ("/auth/token", "/auth"):
+        repo.configure(standIns=[{"file": "app-values.sops.yaml", "path": path, "format": "uuid"}])
+        repo.render("--keyless", "--as=patch").expect(0)
+
+
+def test_talosctl_accepts_the_stand_ins_of_addresses_and_intervals(repo):
+    documents = {
+        "WireguardConfig": {
+            "name": "wg0",
+            "privateKey": "x",
+            "peers": [{"publicKey": "x", "allowedIPs": ["x"], "persistentKeepaliveInterval": "x"}],
+        },
+        "LinkConfig": {"name": "eth0", "routes": [{"destination": "x", "gateway": "x", "source": "x"}]},
+        "SideroLinkConfig": {"apiUrl": "x"},
+        "KmsgLogConfig": {"name": "log", "url": "x"},
+        "EventSinkConfig": {"endpoint": "x"},
+    }
+    patch = yaml.dump_all(
+        [
+            {"machine": {"logging": {"destinations": [{"endpoint": "x", "format": "json_lines"}]}}},
+            *({"apiVersion": "v1alpha1", "kind": kind, **fields} for kind, fields in documents.items()),
+        ]
+    )
+    file, flag = "bootstrap/talos-controlplane.sops.yaml", "--encrypted-regex"
+    repo.encrypt(file, patch, flag, "^(privateKey|peers|routes|apiUrl|url|endpoint)$")
     repo.render("--keyless").expect(0)
+
+    repo.encrypt(file, "apiVersion: v1alpha1\nkind: SideroLinkConfig\napiUrl: x\n", flag, ".")
+    repo.render("--keyless").expect(2, "covers only its secrets")
 
 
 def test_a_wholly_encrypted_manifest_needs_the_key(repo):

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from talosmith.model.cluster import StandInRule
 from talosmith.model.encrypted import EncryptedValue
 from talosmith.model.errors import InputError, RejectedError, StandInError, TalosmithError
+from talosmith.model.paths import to_pointer
 from talosmith.pipeline.secrets import Secrets, StandIns
 from talosmith.repo.files import SourceFile
 
@@ -92,8 +93,15 @@ def _keyless(
         f"{secrets.scrub(failure.message)}\nThe stand-in for {_names(suspects)} may be the cause.",
         file=failure.file or suspects[0].file,
         line=failure.line,
-        fix="if it renders with the key, give it a `format` or `value` under `standIns` in cluster.yaml",
+        fix=_way_out(suspects),
     )
+
+
+def _way_out(suspects: Sequence[EncryptedValue]) -> str:
+    if any(each.path in (("kind",), ("version",)) for each in suspects if "/talos" in each.file):
+        return "encrypt the file afresh, with an `encrypted_regex` in .sops.yaml that covers only its secrets"
+    entry = f"{{file: {suspects[0].file}, path: {to_pointer(suspects[0].path)}, value: ...}}"
+    return f"if it renders with the key, give it a shape under `standIns` in cluster.yaml: `{entry}`"
 
 
 def _quotes(message: str, key: EncryptedValue, value: Any) -> bool:

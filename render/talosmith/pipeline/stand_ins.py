@@ -24,18 +24,22 @@ _BY_NAME = (
     (r".*\.json", "json"),
     (r"(.*\.)?crt|certificates?", "certificate"),
     (r"tls\.key|ca\.key", "private-key"),
-    (r".*(url|uri)s?|issuer", "url"),
+    (r".*(url|uri|dsn)s?|issuer", "url"),
     (r".*e?mail(address)?", "email"),
     (r".*(cidr|subnet)s?|allowedips", "cidr"),
     (r"(.*[-_.])?ips?|(loadbalancer|cluster|external|host)ips?|gateway|nameservers", "ip"),
     (r"(.*[-_.])?(host(name)?|domain|fqdn)s?|k8sservicehost|certsans|dnsnames", "hostname"),
 )
 _BY_NAME_IF_LONG = ((r"ca|.*cert|cabundle", "certificate"), (r"key|.*privatekey", "private-key"))
+# A path starts with the document's kind, where it has one.
 _BY_PATH_IN_TALOS = (
     (r"(.*/)?(private|public|preshared)key", "wireguard-key"),
-    (r"(.*/)?peers/endpoint", "host-port"),
-    (r"(.*/)?nameservers/address", "ip"),
-    (r"(.*/)?(address(es)?|network|destination)", "cidr"),
+    (r"(.*/)?peers/endpoint|eventsinkconfig/endpoint", "host-port"),
+    (r"(.*/)?(nameservers/address|routes/source)|.*vipconfig/name", "ip"),
+    (r"(.*/)?(address(es)?|network|destination|except)", "cidr"),
+    (r".*interval", "duration"),
+    (r"machine/logging/destinations/endpoint|kmsglogconfig/url", "tcp-url"),
+    (r"siderolinkconfig/apiurl", "origin"),
     (r"(.*/)?endpoints?", "url"),
     (r"(.*/)?(hardwareaddr|permanentaddr)", "mac"),
     (r"(machine|cluster)/token", "token"),
@@ -76,7 +80,9 @@ def stand_in(
 
 
 def _covers(rule: StandInRule, secret: EncryptedValue) -> bool:
-    return secret.file in (rule.file, f"bootstrap/{rule.file}") and rule.path == tuple(map(str, secret.path))
+    """A rule for a list or a mapping holds for each secret in it."""
+    above = tuple(map(str, secret.path[: len(rule.path)]))
+    return secret.file in (rule.file, f"bootstrap/{rule.file}") and rule.path == above
 
 
 def _digest(ciphertext: str, variant: int) -> bytes:
@@ -95,8 +101,9 @@ def _not_text(type: str, number: int, variant: int) -> Any:
 def _form(secret: EncryptedValue, document: Any) -> str:
     names = [step.lower() for step in secret.path if isinstance(step, str)] or [""]
     in_talos = re.match(r"bootstrap/talos(-controlplane|-worker|-node-.*)?\.sops\.", secret.file)
+    kind = str(lookup(document, "kind", default="")).lower()
     tables = (
-        (_BY_PATH_IN_TALOS if in_talos else (), "/".join(names)),
+        (_BY_PATH_IN_TALOS if in_talos else (), "/".join([kind, *names]).removeprefix("/")),
         (_BY_NAME, names[-1]),
         (_BY_NAME_IF_LONG if secret.length >= _PEM_LENGTH else (), names[-1]),
     )
@@ -144,6 +151,7 @@ _FORMS: dict[str, Callable[[str, int], str]] = {
     "dockerconfigjson": lambda digits, _: json.dumps(
         {"auths": {_host(digits): {"auth": _base64(f"{digits[12:20]}:{digits[20:40]}".encode())}}}
     ),
+    "duration": lambda digits, variant: f"{int(digits[:3], 16) * 2 + 1 + variant}s",
     "email": lambda digits, _: f"s{digits[12:24]}@{_host(digits)}",
     "hex": lambda digits, _: f"a{digits[1:]}",
     "host-port": lambda digits, variant: f"{_ip(digits, variant)}:{1024 + int(digits[4:7], 16)}",
@@ -151,6 +159,8 @@ _FORMS: dict[str, Callable[[str, int], str]] = {
     "ip": _ip,
     "json": lambda digits, _: json.dumps({"standIn": digits[:16]}),
     "mac": lambda digits, _: ":".join(["02", *re.findall("..", digits[:10])]),
+    "origin": lambda digits, _: f"https://{_host(digits)}",
+    "tcp-url": lambda digits, _: f"tcp://{_host(digits)}:514",
     "token": lambda digits, _: f"s{digits[:5]}.{digits[5:21]}",
     "url": lambda digits, _: f"https://{_host(digits)}/{digits[12:20]}",
     "uuid": lambda d, _: f"{d[:8]}-{d[8:12]}-4{d[12:15]}-8{d[15:18]}-{d[18:30]}",

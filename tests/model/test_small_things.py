@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from talosmith.model.errors import InputError
 from talosmith.model.objects import ObjectId, Target
 from talosmith.model.quantities import thousandths
 from talosmith.model.schematic import schematic_id
@@ -71,7 +72,28 @@ def test_targets(target, matches):
             "overlay: {name: rpi_generic, image: siderolabs/sbc-raspberrypi}",
             "ee21ef4a5ef808a9b7484cc0dda0f25075021691c8c09a276591eedb638ea1f9",
         ),
+        (
+            "customization: {meta: [{value: foo, key: 0xa}], bootloader: none}",
+            "d308a2a5ee2277bed5fbaa104fcbc8d59122abfa737df987a95b4ca763459a7f",
+        ),
+        (
+            "customization: {secureboot: {includeWellKnownCertificates: true}}",
+            "fa8e05f142a851d3ee568eb0a8e5841eaf6b0ebc8df9a63df16ac5ed2c04f3e6",
+        ),
     ],
 )
 def test_a_schematic_has_the_factorys_id(text, id):
     assert schematic_id(text, "") == id
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ("extraKernelArgs: quiet", "extraKernelArgs must be a list"),
+        ("meta: [{key: 12, value: 5}]", "value must be text"),
+        ("systemExtensions: [siderolabs/zfs]", "systemExtensions must be a mapping"),
+    ],
+)
+def test_a_schematic_of_another_shape_gets_no_id(fields, cause):
+    with pytest.raises(InputError, match=cause):
+        schematic_id(f"customization: {{{fields}}}", "")

@@ -1,57 +1,79 @@
 """Image Factory schematics: the ID is the SHA-256 of the factory's own serialisation."""
 
 import hashlib
+import re
 from typing import Any
 
 from talosmith.model import yaml
 from talosmith.model.errors import InputError, did_you_mean
+from talosmith.model.paths import FieldPath, to_dotted
+from talosmith.model.scalars import read_plain
 
-# The factory's fields in its order. None marks a value that is taken as it comes.
+# The factory's fields in its order, with their types.
 _SHAPE: dict[str, Any] = {
-    "owner": None,
-    "overlay": {"image": None, "name": None, "options": None},
+    "owner": str,
+    "overlay": {"image": str, "name": str, "options": dict},
     "customization": {
-        "embeddedMachineConfiguration": None,
-        "extraKernelArgs": None,
-        "meta": {"key": None, "value": None},
-        "systemExtensions": {"officialExtensions": None},
-        "bootloader": None,
-        "secureboot": {"enrollKeys": None, "includeWellKnownCertificates": None},
-        "diskImage": {"sectorSize": None},
+        "embeddedMachineConfiguration": str,
+        "extraKernelArgs": [str],
+        "meta": [{"key": int, "value": str}],
+        "systemExtensions": {"officialExtensions": [str]},
+        "bootloader": str,
+        "secureboot": {"enrollKeys": str, "includeWellKnownCertificates": bool},
+        "diskImage": {"sectorSize": int},
     },
 }
-
-
-def schematic_id(text: str, file: str) -> str:
-    schematic = _ordered(yaml.load(text, file, yaml.Reader.STRICT) or {}, _SHAPE, file)
-    schematic.setdefault("customization", {})
-    return hashlib.sha256(_go_yaml(schematic, 0).encode()).hexdigest()
-
+_WRITTEN_IF_EMPTY = {"customization", "image", "name", "key", "value"}
+_TYPE_NAMES = {
+    str: "text (quote it)",
+    int: "a number",
+    bool: "true or false",
+    list: "a list",
+    dict: "a mapping",
+}
+# Such text, a MAC address for one, is quoted by `yaml.dump` for other readers' sake, and not by Go.
+# Go does quote base-60 numbers and dates.
+_PLAIN_IN_GO = r"(?![-+]?\d+(:[0-5]?\d)+(\.\d*)?$|\d{4}-\d\d?-\d\d?($|T))[-+.\d][-+.:\w]*\w"
 
 EMPTY_SCHEMATIC = hashlib.sha256(b"customization: {}\n").hexdigest()
 
 
-def _ordered(value: Any, shape: dict[str, Any] | None, file: str) -> Any:
-    if shape is None or value is None:
-        return _sorted(value)
-    if isinstance(value, list) and "key" in shape:
-        return [{"key": 0, "value": ""} | _ordered(item or {}, shape, file) for item in value]
-    if not isinstance(value, dict):
+def schematic_id(text: str, file: str) -> str:
+    schematic = _as_the_factory_holds(yaml.load(text, file, yaml.Reader.STRICT), _SHAPE, file, ())
+    if schematic["customization"].get("bootloader") == "none":  # its zero value
+        del schematic["customization"]["bootloader"]
+    return hashlib.sha256(_go_yaml(schematic, 0).encode()).hexdigest()
+
+
+def _as_the_factory_holds(value: Any, shape: Any, file: str, path: FieldPath) -> Any:
+    wanted = shape if isinstance(shape, type) else type(shape)
+    value = wanted() if value is None else value
+    if type(value) is not wanted:
         raise InputError(
-            f"expected a mapping with {', '.join(shape)}", file=file, fix="see the Image Factory's docs"
+            f"{to_dotted(path) or 'the schematic'} must be {_TYPE_NAMES[wanted]}",
+            file=file,
+            fix="write it as the Image Factory shows it",
         )
+    if isinstance(shape, type):
+        return _sorted(value)
+    if isinstance(shape, list):
+        return [_as_the_factory_holds(item, shape[0], file, (*path, i)) for i, item in enumerate(value)]
     for key in value.keys() - shape.keys():
         raise InputError(
             f"the schematic has the unknown key {key!r}, so its ID cannot be computed",
             file=file,
             fix=did_you_mean(key, shape) or "remove the file and pin the ID with `# schematic: <id>`",
         )
-    fields = {key: _ordered(value.get(key), inner, file) for key, inner in shape.items()}
-    return {key: item for key, item in fields.items() if item}
+    fields = {key: _as_the_factory_holds(value.get(key), shape[key], file, (*path, key)) for key in shape}
+    if path == ("overlay",) and not any(fields.values()):
+        return {}
+    return {key: item for key, item in fields.items() if item or key in _WRITTEN_IF_EMPTY}
 
 
 def _sorted(value: Any) -> Any:
-    return {key: _sorted(value[key]) for key in sorted(value)} if isinstance(value, dict) else value
+    if isinstance(value, dict):
+        return {key: _sorted(value[key]) for key in sorted(value)}
+    return [*map(_sorted, value)] if isinstance(value, list) else value
 
 
 def _go_yaml(value: Any, column: int) -> str:
@@ -76,5 +98,11 @@ def _nests(value: Any) -> bool:
 
 
 def _scalar(value: Any, column: int) -> str:
-    head, *block = yaml.dump([value]).removeprefix("- ").removesuffix("...\n").split("\n")[:-1]
-    return "\n".join([head, *(line and " " * column + line[2:] for line in block)])
+    if isinstance(value, str) and re.fullmatch(_PLAIN_IN_GO, value) and read_plain(value) == value:
+        return value
+    if isinstance(value, str) and "\n" in value and not re.search(r" (\n|\Z)|\r", value):
+        indent = "4" if value[0] in " \n" else ""
+        chomp = "+" if value.endswith("\n\n") else "" if value.endswith("\n") else "-"
+        lines = value.removesuffix("\n").split("\n")
+        return "\n".join([f"|{indent}{chomp}", *(line and " " * column + line for line in lines)])
+    return yaml.dump([value]).removeprefix("- ").removesuffix("\n")

@@ -24,7 +24,7 @@ def job(name, script, **container):
     return thing("Job", name, api="batch/v1", spec={"template": template})
 
 
-def test_what_provides_a_secret(repo, found):
+def test_what_provides_a_secret(repo):
     hand_over(repo)
     gateway, issuer = "gateway.networking.k8s.io/v1", {"annotations": {"cert-manager.io/issuer": "a"}}
 
@@ -82,7 +82,10 @@ def test_what_provides_a_secret(repo, found):
     )
     save(repo, "deploy/hidden/pod.yaml", pod("encrypted-name", "minio-access"))
     repo.configure(check={"secrets": ["Secret/debug/declared"]})
-    findings = found("secret-ref", others=True)
+    outcome = repo.run("check", "--format", "json").expect(1)
+    assert [each["file"] for each in outcome.of("unread")] == ["deploy/hidden/all.sops.yaml"]
+    findings = outcome.of("secret-ref")
+    assert all(each["file"] and each["fix"] for each in findings)
     assert verdicts(findings) == {
         **dict.fromkeys(["reader", "avoided", "wrong-key", "ingress", "bad"], "error"),
         **dict.fromkeys(["key-as-name", "outer-name", "map", "bare", "by-job", "by"], "warning"),

@@ -38,9 +38,10 @@ def missing_namespaces(world: World) -> Iterator[Finding]:
     seen = set()
     for each in world.applied:
         name = each.object.id.namespace
-        if not name or name in first or (each.app and name in later) or (name, each.object.file) in seen:
+        place = (name, each.app.name if each.app else each.object.file)
+        if not name or name in first or (each.app and name in later) or place in seen:
             continue
-        seen.add((name, each.object.file))
+        seen.add(place)
         sure = world.first_layer_whole and not (each.app and world.gaps & {"", name})
         message = f"only {later[name]} creates" if name in later else "nothing creates"
         message += f" the namespace {name}{'' if sure else UNREAD}"

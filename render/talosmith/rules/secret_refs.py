@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from talosmith.model.encrypted import MARK
 from talosmith.model.errors import did_you_mean
 from talosmith.model.findings import Finding, Severity
-from talosmith.model.objects import ObjectId
+from talosmith.model.objects import KubeObject, ObjectId
 from talosmith.model.paths import items_at, leaves
 from talosmith.model.workloads import containers
 from talosmith.rules.providers import Provider, providers
@@ -28,17 +28,23 @@ def secret_refs(world: World) -> Iterator[Finding]:
             id = ObjectId("", ref.kind, ref.namespace, ref.name)
             if ref.name in _ALWAYS_THERE or not ref.namespace or any(t.matches(id) for t in declared):
                 continue
-            alike = [p for p in provided if p.kind == ref.kind]
-            # An encrypted name may be any name.
-            if any(p.name.startswith(MARK) and p.reaches(ref.namespace) for p in alike):
+            local = [p for p in provided if p.kind == ref.kind and p.reaches(ref.namespace)]
+            here = [p for p in local if p.name == ref.name]
+            if not here and (hidden := [p.by for p in local if p.name.startswith(MARK)]):
+                yield _unknown_names(world, hidden[0])
                 continue
-            here = [p for p in alike if p.name == ref.name and p.reaches(ref.namespace)]
             for severity, message, fix in (
                 _missing_keys(ref, here) if here else [_absent(world, each, ref, provided)]
             ):
                 if (each.object.file, message) not in seen:
                     seen.add((each.object.file, message))
                     yield world.finding("secret-ref", severity, each, message, fix, ref.path, ref.name)
+
+
+def _unknown_names(world: World, holder: KubeObject) -> Finding:
+    message = "the names of its Secrets are encrypted, so any Secret is taken to exist in this namespace"
+    fix = "encrypt it afresh with `encrypted_regex: ^(data|stringData)$`"
+    return world.finding("unread", "note", Applied(holder), message, fix)
 
 
 def _issuer_namespace(world: World) -> str:
@@ -101,7 +107,9 @@ def _wrong_namespace(
     homes = ", ".join(sorted({each.by.id.namespace for each in elsewhere}))
     where = "runs in" if id.namespace == ref.namespace else "looks for it in"
     fix = "share it with a ClusterSecret or add it to this app's SopsSecret"
-    if ref.kind != "Secret" or not user.app:
+    if id.kind == "ClusterIssuer":
+        fix = f"move it to {ref.namespace}, or use an Issuer"
+    elif ref.kind != "Secret" or not user.app:
         fix = f"add a copy in {ref.namespace}"
     message = f"{ref.name} exists in namespace {homes}, but this {id.kind} {where} {ref.namespace}"
     return severity, message, f"{fix}; {declare}"

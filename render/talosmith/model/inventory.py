@@ -8,6 +8,8 @@ INVENTORY: Body = {
     "kind": "ConfigMap",
     "metadata": {"namespace": "kube-system", "name": "talos-bootstrap-manifests-inventory"},
 }
+OWNER = "config.k8s.io/owning-inventory"
+"""The annotation that names it, on each of those objects."""
 
 _RBAC = "rbac.authorization.k8s.io"
 # What Talos adds by itself, from its k8stemplates package.

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from support.cluster import wait_for
+from support.cluster import running_cluster, wait_for
 from support.commands import TALOSMITH, program, talosmith
-from support.manifests import application, config_map, stream
+from support.manifests import application, config_map, crd, custom, stream
 from talosmith.jobs.rehearse import talos
 from talosmith.jobs.rehearse.revision import ControlPlane, read_revision
 from talosmith.jobs.rehearse.run import rehearse_on
+from talosmith.jobs.rehearse.settings import server_settings
 from talosmith.model.components import ExternalManifest, InlineManifest
 from talosmith.model.objects import KubeObject
 from talosmith.model.versions import Version
@@ -55,6 +56,20 @@ def test_settings_that_stop_the_api_server_are_a_finding(repo):
     (finding,) = repo.run("rehearse", "--format", "json").expect(1).findings
     assert (finding["rule"], finding["file"]) == ("server-settings", "bootstrap/talos-controlplane.yaml")
     assert finding["message"].endswith('exemptions.namespaces[1]: Duplicate value: "kube-system"')
+
+
+def test_the_server_cannot_dial_even_a_webhook_that_got_stored(repo, web):
+    hook = {"clientConfig": {"url": f"https://{web.host}/"}, "conversionReviewVersions": ["v1"]}
+    converted = crd("Widget", conversion={"strategy": "Webhook", "webhook": hook})
+    versions = converted["spec"]["versions"]
+    versions.append(versions[0] | {"name": "v2", "storage": False})
+    settings = server_settings(ControlPlane(Repository.open(repo.root), Sources(offline=True)))
+
+    with running_cluster(*settings) as cluster:
+        cluster.load([converted])
+        answer = cluster.write(custom("Widget", "a") | {"apiVersion": "example.com/v2"}, "create", "test")
+
+    assert f"dial unix {os.devnull}" in answer.message
 
 
 def test_what_cannot_be_had_is_exit_2(repo, only_programs):

@@ -127,6 +127,7 @@ def write_deploy(repo):
     repo.write("deploy/site/all.yaml", stream(*site))
     ssa = [
         crd("Gadget"),
+        thing("apiextensions.k8s.io/v1", "CustomResourceDefinition", "widgets.example.com"),  # only a part
         config_map("big-ssa", **big),
         config_map("no-namespace", None),
         config_map("odd", dta={}),
@@ -151,7 +152,7 @@ def run(new_repo):
 @pytest.mark.parametrize(
     "name",
     "before-its-crd own-subnet in-kube-system in-open in-exempt with-claim valid hook-server "
-    "behind-a-webhook other-apps-crd big-ssa".split(),
+    "behind-a-webhook other-apps-crd big-ssa widgets.example.com".split(),
 )
 def test_what_a_cluster_takes_is_not_reported(run, about, name):
     assert about(run, name) == []

@@ -103,6 +103,7 @@ def _etcd_arguments(folder: Path, client: int, peer: int) -> list[str]:
         # A lone member need not wait long before it elects itself.
         "--heartbeat-interval=10",
         "--election-timeout=100",
+        "--unsafe-no-fsync",  # the data is thrown away
     ]
 
 

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 
+from talosmith.compare.rollout import is_irreversible
 from talosmith.jobs.rehearse.revision import Revision
 from talosmith.jobs.rehearse.verdict import about
 from talosmith.model.findings import Finding, count
-from talosmith.model.objects import CRD, KubeObject
+from talosmith.model.objects import KubeObject
 from talosmith.model.paths import lookup
 from talosmith.model.scopes import defined_kind
 from talosmith.model.versions import PRUNES_SINCE, spell
-from talosmith.model.workloads import WORKLOADS
-
-_HOLD_DATA = ("Namespace", CRD, "PersistentVolumeClaim", "PersistentVolume")
 
 
 def pruning(base: Revision, head: Revision) -> Iterator[Finding]:
@@ -31,7 +29,7 @@ def pruning(base: Revision, head: Revision) -> Iterator[Finding]:
             if each.id not in deployed:
                 message = f"it leaves the app {app.name}, and Argo CD deletes it if that app prunes"
                 message += ", though it moves to bootstrap/" * (each.id in kept)
-                yield about(each, "pruned", "warning" if _is_weighty(each) else "note", message)
+                yield _pruned(each, message)
 
 
 def _pruned_by_talos(each: KubeObject, head: Revision, *, moved: bool) -> Finding:
@@ -43,7 +41,7 @@ def _pruned_by_talos(each: KubeObject, head: Revision, *, moved: bool) -> Findin
         return about(each, "pruned", "error", message, fix="keep it, or remove those too")
     if each.id.kind == "Namespace" or defined_kind(each):
         message += ", and with it every object " + ("of its kind" if defined_kind(each) else "in it")
-    return about(each, "pruned", "warning" if _is_weighty(each) else "note", message)
+    return _pruned(each, message)
 
 
 def _holds(holder: KubeObject, other: KubeObject) -> bool:
@@ -52,5 +50,5 @@ def _holds(holder: KubeObject, other: KubeObject) -> bool:
     return defined_kind(holder) == other.id[:2]
 
 
-def _is_weighty(each: KubeObject) -> bool:
-    return each.id.kind in _HOLD_DATA or each.id[:2] in WORKLOADS
+def _pruned(each: KubeObject, message: str) -> Finding:
+    return about(each, "pruned", "warning" if is_irreversible(each.id) else "note", message)

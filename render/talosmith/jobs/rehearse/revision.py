@@ -1,6 +1,6 @@
 """One revision of a repository: all that Talos and Argo CD would apply from it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,12 +9,12 @@ from talosmith.model import machine_config, yaml
 from talosmith.model.components import ExternalManifest, InlineManifest, inline_manifests
 from talosmith.model.errors import DownloadError, InputError, StandInError
 from talosmith.model.objects import KubeObject, ObjectId, read_objects
-from talosmith.model.paths import items_at, leaves, lookup
+from talosmith.model.paths import leaves, lookup
 from talosmith.pipeline.assemble import Assembler, Manifests
 from talosmith.pipeline.deploy import Deployment, read_deploy
+from talosmith.pipeline.external import download_external
 from talosmith.pipeline.patches import Patch, node_patches
 from talosmith.pipeline.renderer import Renderer, Rendering
-from talosmith.pipeline.variables import external_manifests
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
 
@@ -73,11 +73,10 @@ def read_revision(control_plane: ControlPlane) -> Revision:
     renderer = control_plane.renderer
     repository, sources = renderer.repository, renderer.sources
     rendering = renderer.render()
-    external = {}
-    for manifest in external_manifests(repository, sources):
-        entry = repository.cluster_file.error(("externalManifests", manifest.name), "", None)
-        external[manifest] = _download(manifest, sources, entry.file, entry.line)
-    early = {}
+    downloads = download_external(renderer)
+    if downloads.errors:
+        raise downloads.errors[0]
+    external, early = dict(downloads.found), {}
     for priority, manifest in _urls_in_patches(control_plane):
         control_plane.refuse_stand_ins(manifest.url, "an external manifest")
         objects = _download(manifest, sources, *control_plane.place_of(manifest.url))
@@ -98,7 +97,7 @@ def read_revision(control_plane: ControlPlane) -> Revision:
 
 def _download(
     manifest: ExternalManifest, sources: Sources, file: str | None, line: int | None
-) -> Sequence[KubeObject]:
+) -> list[KubeObject]:
     try:
         objects = sources.manifest(manifest).objects
     except DownloadError as error:
@@ -109,14 +108,10 @@ def _download(
 
 def _urls_in_patches(control_plane: ControlPlane) -> Iterator[tuple[str, ExternalManifest]]:
     """Each with the priority that puts it ahead of the inline manifests, if it has one."""
-    cluster = machine_config.main_document(control_plane.documents).get("cluster")
-    for priority, urls in (
-        ("05", items_at(cluster, "network", "cni", "urls")),
-        ("30", items_at(cluster, "externalCloudProvider", "manifests")),
-        ("", items_at(cluster, "extraManifests")),
-    ):
-        for url in map(str, urls):
-            yield priority, ExternalManifest(url.partition("?")[0].rpartition("/")[2], url)
+    main = [machine_config.main_document(control_plane.documents)]
+    urls = machine_config.early_urls(main) | dict.fromkeys(machine_config.external_urls(main), "")
+    for url, priority in urls.items():
+        yield priority, ExternalManifest(url.partition("?")[0].rpartition("/")[2], url)
     for each in machine_config.of_kind(control_plane.documents, machine_config.EXTERNAL_KIND):
         yield "", ExternalManifest(str(lookup(each, "name")), str(lookup(each, "url")))
 

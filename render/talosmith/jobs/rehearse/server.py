@@ -1,13 +1,15 @@
 """Writing objects to a throwaway API server, on which no Pod ever runs."""
 
+import itertools
 import json
 import time
 from collections.abc import Callable, Sequence
+from datetime import datetime
 
 from talosmith.jobs.rehearse.answers import NOT_SENT, NOT_SERVED, Answer, Cause, Verb, blanked, causes_of
 from talosmith.model.errors import ClusterError
 from talosmith.model.objects import Body, KubeObject, identify
-from talosmith.model.paths import lookup, with_value
+from talosmith.model.paths import items_at, lookup, with_value
 from talosmith.model.scopes import GroupKind, defined_kind
 from talosmith.programs import process
 from talosmith.programs.kubernetes import Api, Resource, Response
@@ -33,12 +35,16 @@ class Server:
     def __init__(self, api: Api) -> None:
         self.api = api
         self._settled = 0.0
+        self._awaited: dict[GroupKind, KubeObject] = {}
+        """CRDs that were written, and may not be served yet. Other objects go on meanwhile."""
         self._new_crds: dict[GroupKind, tuple[KubeObject, float]] = {}
 
     def resource(self, each: KubeObject) -> Resource | None:
         api_version = each.body["apiVersion"]
         if api_version.count("/") > 1 or {"", ".", ".."}.intersection(api_version.split("/")):
             return None
+        if crd := self._awaited.pop(each.id[:2], None):
+            self._await_served(crd)
         return self.api.resource(api_version, each.id.kind)
 
     def live(self, each: KubeObject) -> Body | None:
@@ -93,15 +99,16 @@ class Server:
     def write_all(
         self, objects: Sequence[KubeObject], write: Callable[[KubeObject], Answer | None]
     ) -> list[Answer]:
-        """In order. CRDs that stand together go side by side, and are served before anything follows."""
+        """In order. CRDs that stand together go side by side, and all are served in the end."""
         answers: list[Answer | None] = []
         crds: dict[str, KubeObject] = {}
 
         def flush() -> None:
             written = process.parallel(write, crds.values())
             for answer in written:
-                if answer and answer.ok:
-                    self._await_served(answer.object)
+                # A server-side apply may hold only a part of a CRD that is served already.
+                if answer and answer.ok and lookup(answer.object.body, "spec", "names", "kind"):
+                    self._awaited[defined_kind(answer.object) or ("", "")] = answer.object
             answers.extend(written)
             crds.clear()
 
@@ -113,6 +120,8 @@ class Server:
             else:
                 answers.append(write(each))
         flush()
+        while self._awaited:
+            self._await_served(self._awaited.popitem()[1])
         return [answer for answer in answers if answer]
 
     def settle(self) -> None:
@@ -143,6 +152,9 @@ class Server:
         if time.monotonic() > served + 5:
             return
         conditions = lookup(self.live(crd), "status", "conditions", default=[])
+        established = (each["lastTransitionTime"] for each in conditions if each["type"] == "Established")
+        if all(time.time() > datetime.fromisoformat(each).timestamp() + 5 for each in established):
+            return
         older = [each | {"lastTransitionTime": "2020-01-01T00:00:00Z"} for each in conditions]
         if resource := self.resource(crd):
             path, patch = f"{resource.path(name=crd.id.name)}/status", {"status": {"conditions": older}}
@@ -151,12 +163,14 @@ class Server:
 
     def _await_served(self, crd: KubeObject) -> None:
         group, kind = defined_kind(crd) or ("", "")
-        served = [each["name"] for each in crd.body["spec"]["versions"] if each.get("served")]
+        served = [each["name"] for each in items_at(crd.body, "spec", "versions") if each.get("served")]
         deadline = time.monotonic() + process.time_limit()
-        while not all(self.api.resource(f"{group}/{each}", kind, refresh=True) for each in served):
-            conditions = lookup(self.live(crd), "status", "conditions", default=[])
-            if any(each["type"] == "NamesAccepted" and each["status"] == "False" for each in conditions):
-                return  # another CRD has its names, so its objects will be reported as unknown
+        for attempt in itertools.count(1):
+            if all(self.api.resource(f"{group}/{each}", kind, refresh=True) for each in served):
+                break
+            # Only now and then: reading a big CRD costs the server as much as the work that we wait for.
+            if attempt % 40 == 0 and self._lost_its_names(crd):
+                return  # its objects will be reported as unknown
             if time.monotonic() > deadline:
                 raise ClusterError(
                     f"the throwaway API server never served {crd.id}",
@@ -164,6 +178,11 @@ class Server:
                 )
             time.sleep(0.05)
         self._new_crds[group, kind] = (crd, time.monotonic())
+
+    def _lost_its_names(self, crd: KubeObject) -> bool:
+        """Whether another CRD has them."""
+        conditions = items_at(self.live(crd), "status", "conditions")
+        return any(each["type"] == "NamesAccepted" and each["status"] == "False" for each in conditions)
 
 
 def annotated(each: KubeObject, name: str, value: str) -> KubeObject:

@@ -1,6 +1,7 @@
 """The part of a control plane's config that decides what its API server accepts."""
 
 import json
+import os
 from typing import Any
 
 from talosmith.jobs.rehearse.revision import ControlPlane
@@ -13,6 +14,14 @@ from talosmith.model.paths import items_at, lookup
 _PASSED_ON = ("feature-gates", "runtime-config", "service-node-port-range")
 # A webhook's address may be a real one. The other two wait for controllers, and none runs here.
 _PLUGINS_OFF = "MutatingAdmissionWebhook,ValidatingAdmissionWebhook,ServiceAccount,ResourceQuota"
+# No webhook or APIService is ever stored as written, but an admission policy could turn an object into one.
+# So all that the server dials, other than etcd, has to go through a proxy that does not exist.
+_DEAD_END = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": os.devnull}}}
+_NO_EGRESS = {
+    "apiVersion": "apiserver.k8s.io/v1beta1",
+    "kind": "EgressSelectorConfiguration",
+    "egressSelections": [{"name": name, "connection": _DEAD_END} for name in ("cluster", "controlplane")],
+}
 
 
 def server_settings(control_plane: ControlPlane) -> tuple[list[str], dict[str, str]]:
@@ -43,13 +52,14 @@ def server_settings(control_plane: ControlPlane) -> tuple[list[str], dict[str, s
     }
     arguments = [
         "--admission-control-config-file={folder}/admission.json",
+        "--egress-selector-config-file={folder}/egress.json",
         f"--disable-admission-plugins={_PLUGINS_OFF}",
         # Neither changes an answer, and both take time to start for every CRD.
         "--enable-priority-and-fairness=false",
         "--watch-cache=false",
         *(f"--{name}={_joined(value)}" for name, value in flags.items() if value),
     ]
-    return arguments, {"admission.json": json.dumps(admission)}
+    return arguments, {"admission.json": json.dumps(admission), "egress.json": json.dumps(_NO_EGRESS)}
 
 
 def refusal_to_start(error: ProgramError, control_plane: ControlPlane) -> Finding:

@@ -6,14 +6,13 @@ from dataclasses import replace
 from talosmith.jobs.rehearse.answers import NOT_SENT, NOT_SERVED, Answer, Cause
 from talosmith.jobs.rehearse.server import Server, annotated
 from talosmith.model.components import ExternalManifest, InlineManifest
-from talosmith.model.inventory import INVENTORY
+from talosmith.model.inventory import INVENTORY, OWNER
 from talosmith.model.objects import KubeObject
 from talosmith.model.scopes import defined_kind, is_built_in
 from talosmith.model.versions import PRUNES_SINCE, TYPED_MANIFESTS_SINCE, Minor, Version
 from talosmith.programs.kubernetes import Api
 
 _INVENTORY = INVENTORY["metadata"]["name"]
-_OWNER = "config.k8s.io/owning-inventory"
 _SKIPPED = (NOT_SERVED, 400, 405, 422)
 
 
@@ -92,8 +91,8 @@ def definitions_first(objects: Sequence[KubeObject]) -> list[KubeObject]:
 
 
 def _apply(server: Server, each: KubeObject, *, dry_run: bool = False) -> Answer:
-    if each.annotation(_OWNER) not in ("", _INVENTORY):
-        text = f"Talos refuses an object whose {_OWNER} is not its own"
+    if each.annotation(OWNER) not in ("", _INVENTORY):
+        text = f"Talos refuses an object whose {OWNER} is not its own"
         return Answer(each, "apply", 400, (Cause("metadata.annotations", text),))
-    answer = server.write(annotated(each, _OWNER, _INVENTORY), "apply", dry_run=dry_run)
+    answer = server.write(annotated(each, OWNER, _INVENTORY), "apply", dry_run=dry_run)
     return replace(answer, object=each)

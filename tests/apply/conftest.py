@@ -6,10 +6,16 @@ import pytest
 from support.cluster import running_cluster
 from support.commands import program
 from support.site import MARK, Site
+from talosmith.model.findings import Report
 from talosmith.pipeline.credentials import Authorities
 from talosmith.programs import catalog, process
 
-_OFFLINE = {("version", "--client"), ("gen", "config"), ("validate", "--mode=metal")}
+_OFFLINE = {
+    ("version", "--client"),
+    ("gen", "config"),
+    ("validate", "--mode=metal"),
+    ("machineconfig", "patch"),
+}
 _LEFT_BY_A_TEST = (
     MARK,
     "/api/v1/namespaces/kube-system/configmaps/talos-bootstrap-manifests-inventory",
@@ -31,7 +37,8 @@ def authorities(_seed_repository):
 @pytest.fixture(scope="session")
 def bundled_cluster(authorities):
     """An API server whose CA is the one in the `repo` fixture's bundle."""
-    with running_cluster(authority=authorities.kubernetes) as cluster:
+    lean = ["--watch-cache=false", "--enable-priority-and-fairness=false"]
+    with running_cluster(lean, authority=authorities.kubernetes) as cluster:
         yield cluster
 
 
@@ -57,8 +64,15 @@ def _offline_calls_once(_answers, monkeypatch):
 
 
 @pytest.fixture
-def site(repo, bundled_cluster, authorities, _offline_calls_once):
+def checked_site(repo, bundled_cluster, authorities, _offline_calls_once):
     with contextlib.ExitStack() as stack:
         yield Site(repo, bundled_cluster, authorities, stack)
     for path in _LEFT_BY_A_TEST:
         bundled_cluster.api.request("DELETE", path)
+
+
+@pytest.fixture
+def site(checked_site, monkeypatch):
+    """Without the opening `check`, which makes every config once more. A spawned `apply` still runs it."""
+    monkeypatch.setattr("talosmith.jobs.apply.run.check", lambda *_, **__: Report(title="", summary=""))
+    return checked_site

@@ -26,10 +26,26 @@ def test_a_reboot_has_to_be_asked_for_and_ends_before_the_next_one_begins(site):
     assert site.untouched
 
     site.repo.remove("bootstrap/app.yaml")
-    first.booting_reads, left = 3, []
+    first.booting_reads, left = 1000, []
     site.nodes["cp2"].on_apply = lambda mode: left.append(first.is_booting)
-    site.apply("--yes", "--mode=reboot").expect(0)
+    site.apply("--yes", "--mode=reboot", "--wait=1s").expect(2, "it is still booting", "no later node")
+    assert left == []
+
+    first.booting_reads = 2
+    first.boot()
+    site.apply("--yes", "--mode=reboot").expect(0, "1 of 2 nodes")
     assert modes(first) == ["reboot"] and left == [False]
+
+
+def test_a_node_need_show_no_more_than_its_config_and_its_manifests(site):
+    site.repo.talos("apiVersion: v1alpha1\nkind: HostnameConfig\nauto: stable\n")
+    node = site.start()
+    node.offers = ("machineconfig", "manifests")
+    site.repo.talos(NEEDS_REBOOT)
+
+    site.apply("--yes", "--mode=auto", "--allow=Node/cp1").expect(0, "it may get another name")
+
+    assert modes(node) == ["auto"]
 
 
 def test_a_staged_config_is_not_overwritten_by_a_sync(site):

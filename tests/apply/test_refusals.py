@@ -51,7 +51,8 @@ def newer_talosctl(tmp_path, monkeypatch):
     return install
 
 
-def test_a_mistake_in_bootstrap_stops_it_before_any_node_is_asked(site):
+def test_a_mistake_in_bootstrap_stops_it_before_any_node_is_asked(checked_site):
+    site = checked_site
     site.start()
     site.repo.write("bootstrap/app.yaml", "kind: ConfigMap\n")
 

@@ -9,6 +9,23 @@ from support.site import MARK, NOWHERE, settings
 from talosmith.model.paths import lookup
 
 LABEL = "machine: {nodeLabels: {zone: attic}}\n"
+# None of this may look like a node that lags.
+TEXTS = [
+    "\nleading\n",
+    "\n\n  indented\nless\n",
+    "  a\nb",
+    "\ttab\nx\n",
+    "trailing \n\n",
+    "2024-01-02",
+    "1e3",
+    "é☃",
+]
+ODD = {
+    "apiVersion": "v1",
+    "kind": "ConfigMap",
+    "metadata": {"name": "odd", "namespace": "default", "creationTimestamp": None},
+    "data": {f"k{index}": text for index, text in enumerate(TEXTS)},
+}
 
 
 def images(documents):
@@ -16,18 +33,22 @@ def images(documents):
     return [image for place in places if (image := lookup(documents[0], *place, "image"))]
 
 
-def test_a_change_goes_to_control_planes_first_and_is_synced_once_all_serve_it(site):
+def test_a_change_goes_to_control_planes_first_and_is_synced_once_all_serve_it(checked_site):
+    site = checked_site
     site.repo.write("bootstrap/app.yaml", settings("low"))
     site.start("w1", "cp1", "cp2")
     site.repo.write("bootstrap/app.yaml", settings("high"))
     site.repo.talos(LABEL)
+    site.repo.write("bootstrap/odd.yaml", json.dumps(ODD).encode())
     site.repo.write("deploy/broken/app.yaml", "not: [yaml")
     order = []
     for node in site.nodes.values():
         node.on_apply = lambda mode, name=node.name: order.append((name, mode))
     site.nodes["cp1"].slow_reads = site.nodes["cp2"].slow_reads = 3
 
-    done = site.apply("--yes").expect(0, "cp1, cp2\n", 'data.level: (masked) -> "high"', "No drift")
+    done = site.apply("--yes", "--wait=1m").expect(
+        0, "cp1, cp2\n", 'data.level: (masked) -> "high"', "No drift"
+    )
 
     assert order[:3] == [("cp1", "no-reboot"), ("cp2", "no-reboot"), ("w1", "no-reboot")]
     assert site.live("ConfigMap", "settings")["data"] == {"level": "high"}
@@ -192,26 +213,3 @@ def test_a_finished_job_is_deleted_and_a_running_one_is_not(site):
     site.finish_job("setup")
     site.apply("--yes").expect(0, "deleted the finished Job/default/setup")
     assert "setup:v2" in str(site.live("Job", "setup", "batch/v1")["spec"])
-
-
-def test_odd_texts_and_numbers_do_not_look_like_a_node_that_lags(site):
-    texts = [
-        "\nleading\n",
-        "\n\n  indented\nless\n",
-        "  a\nb",
-        "\ttab\nx\n",
-        "trailing \n\n",
-        "2024-01-02",
-        "1e3",
-        "é☃",
-    ]
-    body = {
-        "apiVersion": "v1",
-        "kind": "ConfigMap",
-        "metadata": {"name": "odd", "namespace": "default", "creationTimestamp": None},
-        "data": {f"k{index}": text for index, text in enumerate(texts)},
-    }
-    site.start()
-    site.repo.write("bootstrap/odd.yaml", json.dumps(body).encode())
-
-    site.apply("--yes", "--wait=1s").expect(0, "No drift")

@@ -1,7 +1,7 @@
 """No secret, new or old, gets out of `apply`."""
 
 from support.leaks import LeakWatch
-from support.site import MARK
+from support.site import MARK, settings
 
 CHART = """\
     apiVersion: v1
@@ -73,6 +73,16 @@ def test_neither_a_roll_out_nor_a_refusal_shows_one(site, tmp_path):
     node.refusal = None
     watch.run(*command).expect(0, "No drift")
     assert site.live("ConfigMap", "own", namespace="kube-public")["data"] == {"key": "new-marker-inline"}
+
+
+def test_the_closing_report_masks_the_last_secret_of_a_component(site):
+    site.repo.write("bootstrap/app.yaml", settings("old-marker"))  # nothing in git tells that it was one
+    site.start("cp1", "cp2")
+    site.repo.write("bootstrap/app.yaml", settings("high"))
+
+    done = site.apply("--yes", "--node=cp1").expect(1, 'data.level is "high" in git, (masked) live')
+
+    assert "old-marker" not in done.text
 
 
 def test_the_api_servers_complaint_is_not_passed_on(site, tmp_path):

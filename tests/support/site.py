@@ -1,13 +1,14 @@
 """A repository with its cluster: Talos stand-ins in front of a real API server."""
 
 import contextlib
+import io
 import os
 import pty
-import select
-import subprocess
+import sys
 from datetime import timedelta
+from unittest import mock
 
-from support.commands import TALOSMITH, Outcome
+from support.commands import TALOSMITH
 from support.talos_api import TalosApi
 from support.talos_node import TalosNode
 from talosmith.jobs.render import render
@@ -56,17 +57,15 @@ class Site:
     def at_a_terminal(self, answer, *flags):
         """`answer` gets each question, and gives the reply."""
         ours, theirs = pty.openpty()
-        pipes = {"stdin": theirs, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        with subprocess.Popen(self.command(*flags), **pipes) as child:
-            heard = b""
-            while select.select([child.stderr], [], [], 120)[0] and (more := child.stderr.read1()):
-                heard += more
-                if heard.endswith(b"[y/N] "):
-                    os.write(ours, answer(heard.decode().split("[y/N] ")[-2]).encode() + b"\n")
-            out = child.communicate(timeout=60)[0].decode()
-        os.close(ours)
-        os.close(theirs)
-        return Outcome(child.returncode, out, heard.decode())
+
+        class Keyboard(io.TextIOWrapper):
+            def readline(self):
+                question = sys.stderr.getvalue().split("[y/N] ")[-2]
+                os.write(ours, f"{answer(question)}\n".encode())
+                return super().readline()
+
+        with io.FileIO(ours), Keyboard(io.FileIO(theirs)) as keyboard, mock.patch("sys.stdin", keyboard):
+            return self.apply(*flags)
 
     def live(self, kind, name, api_version="v1", namespace="default"):
         metadata = {"name": name, "namespace": namespace}

@@ -168,6 +168,7 @@ def _resources(node, request):
         found = {
             name.lower(): (1, encode((1, name), (2, name.partition(".")[0]), (3, home), (5, alias)), {})
             for name, (home, alias) in _DEFINITIONS.items()
+            if node.offers is None or alias in node.offers
         }
     else:
         found = node.resources(type.partition(".")[0])

@@ -32,6 +32,8 @@ class TalosNode:
         self.name, self.address, self.cluster, self.talos = name, address, cluster, talos
         self.schematic = None
         self.down = False
+        self.offers = None
+        """The names of the resources that `talosctl get` finds on it. None means all."""
         self.refusal = None
         """What it answers to any new config."""
         self.slow_reads = 0

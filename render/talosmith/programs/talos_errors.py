@@ -15,6 +15,7 @@ from talosmith.model.objects import ObjectId
 class Cause(Enum):
     UNREACHABLE = auto()
     OTHER_CA = auto()
+    NO_SUCH_RESOURCE = auto()
     NEW_KIND = auto()
     """Before Talos 1.13, a sync does not see the CRDs that it has just created."""
     JOB_EXISTS = auto()
@@ -121,6 +122,10 @@ def explain(stderr: str, what: str, by_hand: str, objects: Iterable[ObjectId] = 
             Cause.OTHER_CA,
             f"{what}: its CA is not this repository's, so it belongs to another cluster",
             "check its address in cluster.yaml; after `talosctl rotate-ca`, update the secrets bundle",
+        )
+    if re.search(r'resource "\w+" is not registered', text):
+        return NodeError(
+            Cause.NO_SUCH_RESOURCE, f"{what}: it lacks a resource that Talos has", "check its address"
         )
     about = [id for id in objects if _names(text, id)]
     if about:

@@ -27,7 +27,9 @@ _ENVIRONMENT = dict.fromkeys(("TALOSCONFIG", "SIDEROV1_KEYS_DIR", "SIDERO_SERVIC
 class Configs:
     running: str = field(repr=False)
     saved: str | None = field(repr=False)
-    """What the node boots with next. None if that is unknown: a `try` may be about to be undone."""
+    """What the node boots with next. A node lists none until one is sent."""
+    as_booted: bool
+    """Whether the running one has not changed since the node booted."""
 
 
 class NodeClient:
@@ -52,16 +54,15 @@ class NodeClient:
         running = lookup(found, "v1alpha1", "spec")
         if not isinstance(running, str):
             raise NodeError(Cause.OTHER, f"{self._name} shows no machine config", "wait until it has booted")
-        # A node lists no saved config until one is sent, and counts each change to the running one.
         as_booted = str(lookup(found, "v1alpha1", "metadata", "version")) == "1"
-        return Configs(running, lookup(found, "persistent", "spec", default=running if as_booted else None))
+        return Configs(running, lookup(found, "persistent", "spec"), as_booted)
 
     def manifests(self) -> dict[str, list[Body]]:
         """What `upgrade-k8s` would sync now, by Talos's ID for each manifest."""
         return {each["metadata"]["id"]: each["spec"] or [] for each in self._get("manifests")}
 
     def hostname(self) -> str:
-        return str(lookup(self._get("hostname"), 0, "spec", "hostname", default=""))
+        return str(lookup(self._get_if_offered("hostname"), 0, "spec", "hostname", default=""))
 
     def schematic(self) -> str | None:
         """The Image Factory records it as an extension."""
@@ -70,16 +71,17 @@ class NodeClient:
             (str(each["version"]) for each in extensions if lookup(each, "name") == "schematic"), None
         )
 
-    def has_booted(self) -> bool:
-        """Whether all its services came up, etcd among them."""
-        return bool(lookup(self._get("machinestatus"), 0, "spec", "stage") == "running")
+    def is_booting(self) -> bool:
+        """Whether it says that some service, such as etcd, has not come up."""
+        stage = lookup(self._get_if_offered("machinestatus"), 0, "spec", "stage", default="running")
+        return bool(stage != "running")
 
     def in_maintenance(self) -> bool:
         """Only a node without a config answers a client without a certificate."""
         try:
             self._read(["get", "machinestatus", "--insecure", "--nodes", self._direct], signed=False)
-        except NodeError:
-            return False
+        except NodeError as error:
+            return error.cause is Cause.NO_SUCH_RESOURCE
         return True
 
     def apply(self, config: str, mode: str, *, undo_after: timedelta | None = None) -> None:
@@ -110,6 +112,14 @@ class NodeClient:
 
     def _get(self, resource: str) -> list[Any]:
         return list(_json_stream(self._read(["get", resource, "--output=json", *self._reach])))
+
+    def _get_if_offered(self, resource: str) -> list[Any]:
+        try:
+            return self._get(resource)
+        except NodeError as error:
+            if error.cause is Cause.NO_SUCH_RESOURCE:
+                return []
+            raise
 
     def _read(self, words: Sequence[str], *, signed: bool = True) -> str:
         what, seconds = f"cannot read {self._name}", min(process.time_limit(), _READ_SECONDS)

@@ -7,7 +7,7 @@ from talosmith.compare.config import config_tree
 from talosmith.model import machine_config, yaml
 from talosmith.model.errors import ClusterError, InputError
 from talosmith.model.objects import KubeObject, read_objects
-from talosmith.model.paths import lookup, same
+from talosmith.model.paths import same
 
 USER_PREFIX = "99-"
 """Of the IDs that Talos gives to inline and external manifests."""
@@ -44,15 +44,11 @@ class Config:
     @cached_property
     def downloads(self) -> dict[str, str]:
         """The URL of each manifest that the node downloads, by Talos's ID."""
-        cluster = lookup(machine_config.main_document(self.documents), "cluster")
-        lists = {
-            "05-": lookup(cluster, "network", "cni", "urls"),
-            "30-": lookup(cluster, "externalCloudProvider", "manifests"),
-            USER_PREFIX: lookup(cluster, "extraManifests"),
-        }
+        main = [machine_config.main_document(self.documents)]
         typed = machine_config.of_kind(self.documents, machine_config.EXTERNAL_KIND)
         return {
-            **{f"{prefix}{url}": str(url) for prefix, urls in lists.items() for url in urls or ()},
+            **{f"{start}-{url}": url for url, start in machine_config.early_urls(main).items()},
+            **{USER_PREFIX + url: url for url in machine_config.external_urls(main)},
             **{f"{USER_PREFIX}{each.get('name')}": str(each.get("url")) for each in typed},
         }
 

@@ -2,14 +2,15 @@
 
 import time
 from datetime import timedelta
+from functools import partial
 
 from talosmith.jobs.apply.config import Config
-from talosmith.jobs.apply.plan import NodePlan
+from talosmith.jobs.apply.plan import NodePlan, Plan
 from talosmith.jobs.apply.session import AGAIN, Session
-from talosmith.jobs.apply.survey import shows_saved
 from talosmith.model.errors import ClusterError, TalosmithError
 from talosmith.programs.talos_node import NodeClient
 
+_MAY_REBOOT = ("auto", "reboot")
 _SETTLING = 1 / 6
 """Of a try's time. A change to the network takes a moment to cut a node off."""
 
@@ -37,20 +38,35 @@ def configure(session: Session, plan: NodePlan) -> None:
     if mode == "try":
         _try(session, client, plan.sent)
         mode = "no-reboot"
-    was_up = mode in ("auto", "reboot") and client.has_booted()
+    was_up = mode in _MAY_REBOOT and not client.is_booting()
     client.apply(plan.sent.text, mode)
 
     def obstacle() -> str | None:
         configs = client.configs()
         if mode != "staged" and not plan.sent.equals(configs.running):
             return "it still runs the old config"
-        if shows_saved(plan.state.talos) and configs.saved and not plan.sent.equals(configs.saved):
+        if configs.saved and not plan.sent.equals(configs.saved):
             return "it has not saved the new config"
-        # The API answers before etcd is back, and the next node's reboot could cost the quorum.
-        return "it is still booting" if was_up and not client.has_booted() else None
+        return _still_booting(client) if was_up else None
 
     session.wait(name, obstacle, f"no later node was touched; look at its console, then {AGAIN}")
     session.operator.say(f"{name}: {'staged for its next boot' if mode == 'staged' else 'configured'}")
+
+
+def await_earlier_reboot(session: Session, plan: Plan) -> None:
+    """A run that stopped may have left a node booting. It has git's config, so it has no turn now."""
+    reboots = (each for each in plan.turns if each.mode(session.options.mode) in _MAY_REBOOT)
+    if not (turn := next(reboots, None)):
+        return
+    fix = f"nothing was changed; to go on all the same, pass --node {turn.node.name}"
+    for each in plan.nodes:
+        if not each.has_work and (each.node.is_control_plane or not turn.node.is_control_plane):
+            session.wait(each.node.name, partial(_still_booting, session.talos(each.node)), fix)
+
+
+def _still_booting(client: NodeClient) -> str | None:
+    """The API answers before etcd is back, and the next node's reboot could cost the quorum."""
+    return "it is still booting" if client.is_booting() else None
 
 
 def _try(session: Session, client: NodeClient, config: Config) -> None:

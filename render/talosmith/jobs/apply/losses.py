@@ -29,10 +29,9 @@ def renamed(session: Session, node: Node, running: Config, sent: Config) -> list
     current = old or session.talos(node).hostname()
     if new and _node_name(current, old_full) == _node_name(new, new_full):
         return []
-    what = (
-        f"it is known as {_node_name(current, old_full)} and gets another name; "
-        "the old Node and the local volumes that are bound to it stay behind"
-    )
+    # Never with its domain, which may be a secret that has left git.
+    known = f"it is known as {_node_name(current, False)} and gets" if current else "it may get"
+    what = f"{known} another name; the old Node and the local volumes that are bound to it stay behind"
     return [Loss(ObjectId("", "Node", "", node.name), what)]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from talosmith.compare import rollout
 from talosmith.jobs.apply import losses, pending, survey
-from talosmith.jobs.apply.configure import configure, install
+from talosmith.jobs.apply.configure import await_earlier_reboot, configure, install
 from talosmith.jobs.apply.difference import Differ
 from talosmith.jobs.apply.plan import Plan, make_plan
 from talosmith.jobs.apply.preview import left_to_do, preview
@@ -90,6 +90,7 @@ def _get_consent(session: Session, plan: Plan) -> None:
 
 
 def _roll_out(session: Session, plan: Plan) -> Report:
+    await_earlier_reboot(session, plan)
     _take_turns(session, plan)
     if plan.live is None:
         if session.options.insecure:

@@ -8,14 +8,13 @@ from talosmith.jobs.apply.config import USER_PREFIX, Config
 from talosmith.model.components import ExternalManifest
 from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import count
+from talosmith.model.inventory import OWNER
 from talosmith.model.objects import Body
 from talosmith.model.paths import lookup, same
 from talosmith.programs.sources import Sources
 
 Served = Mapping[str, list[Body]]
 """By Talos's ID for each manifest."""
-
-_OWNER = "config.k8s.io/owning-inventory"
 
 
 def new_urls(served: Served, before: Config, after: Config) -> dict[str, str]:
@@ -74,7 +73,7 @@ def _equal(served: list[Body], wanted: list[Body]) -> bool:
 def _comparable(body: Body) -> Any:
     """Without what a node may fill in as it applies the object."""
     metadata = lookup(body, "metadata", default={})
-    notes = {key: text for key, text in lookup(metadata, "annotations", default={}).items() if key != _OWNER}
+    notes = {key: text for key, text in lookup(metadata, "annotations", default={}).items() if key != OWNER}
     filled = {"annotations": notes, "namespace": metadata.get("namespace") or "default"}
     return _as_printed(body | {"metadata": metadata | filled})
 

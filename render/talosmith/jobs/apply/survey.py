@@ -19,6 +19,7 @@ from talosmith.programs.kubernetes import Api
 from talosmith.programs.talos_errors import Cause, NodeError
 
 _FIRST_CONTACT_SECONDS = 10.0  # an urgent fix may be for the very server that does not answer
+_LISTS_SAVED_SINCE = (1, 10)
 _CONTROL_PLANE_PODS = (
     "/api/v1/namespaces/kube-system/pods"
     "?labelSelector=k8s-app+in+(kube-apiserver,kube-controller-manager,kube-scheduler)"
@@ -79,12 +80,10 @@ def _read_node(session: Session, node: Node) -> NodeState:
         raise
     configs = client.configs()
     running = Config(configs.running, node.name)
-    return NodeState(node, talos, running, not shows_saved(talos) or running.equals(configs.saved))
-
-
-def shows_saved(talos: Version | None) -> bool:
-    """Whether this Talos lists the config for the next boot beside the running one."""
-    return talos is None or talos.series >= (1, 10)
+    if configs.saved:
+        return NodeState(node, talos, running, running.equals(configs.saved))
+    cannot_tell = talos is not None and talos.series < _LISTS_SAVED_SINCE
+    return NodeState(node, talos, running, configs.as_booted or cannot_tell)
 
 
 def read_cluster(session: Session) -> ClusterState | ClusterError:
@@ -109,7 +108,7 @@ def check_drift(session: Session) -> Report:
     if not session.repository.component_names and not session.cluster.external_manifests:
         return Report(title="Drift", summary="No drift: git has no manifests.")
     try:
-        return drift(session.renderer, session.kubernetes(), Selection(secrets=True))
+        return drift(session.renderer, session.kubernetes(), Selection(secrets=True, mask_live=True))
     except ClusterError:
         raise
     except TalosmithError as error:  # such as a stand-in's, which must not hold up a fix

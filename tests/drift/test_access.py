@@ -93,6 +93,8 @@ def test_tls_is_always_verified(site):
     ("arguments", "cause"),
     [
         ([], "the kubeconfig names no cluster"),
+        (["--kubeconfig=absent"], "names no file"),
+        (["--print-rbac="], "names no user"),
         (["--server=https://127.0.0.1:9"], "--token-file or --github-oidc"),
         (["--server=https://127.0.0.1:9", "--context=a"], "cannot be combined"),
         (["--server=https://127.0.0.1:9", "--github-oidc=a"], "bootstrap/apiserver-ca.crt"),

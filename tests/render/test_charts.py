@@ -230,3 +230,11 @@ def test_any_value_survives_the_trip(repo, values):
     repo.configure(scopes={"Thing.example.com": "Namespaced"})
 
     assert same(arrives(repo), values)
+
+
+def test_labels_cannot_be_added_to_a_list(repo):
+    repo.chart("app")
+    repo.configure(charts={"app": {"namespaceLabels": {"a": "b"}}})
+    repo.write("bootstrap/own.yaml", thing("Namespace", "app", labels=["a"]))
+
+    repo.render("--as=patch").expect(2, "own.yaml:2: the labels of Namespace/app are a list")

@@ -140,6 +140,7 @@ def test_a_vendor_folder_holds_all_that_is_needed(repo, web, served, monkeypatch
     assert (copies / "app-1.0.0.tgz").read_bytes() == CHART
     repo.render("--vendor", copies).expect(0)
     repo.run("vendor", repo.base / "again", "--vendor", copies).expect(0, "3 files")
+    repo.run("vendor", repo.key_file, "--vendor", copies).expect(2, "it is a file")
 
 
 @pytest.mark.parametrize(

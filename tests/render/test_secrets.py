@@ -249,6 +249,23 @@ def test_no_secret_shows_anywhere_but_in_the_output(repo, template, patch, code,
         assert ("Traceback" in outcome.err) == bool(flags and code)
 
 
+def test_a_name_that_is_made_from_a_secret_is_in_no_error(repo):
+    twice = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ NAME }} }\n---\n" * 2
+    for name, said in (
+        ("upper .Values.password", "a ConfigMap whose name may come from a secret is defined twice"),
+        (".Release.Name", "ConfigMap/app/app is defined twice"),
+    ):
+        repo.chart("app", twice.replace("NAME", name), values=f"password: {MARKER}\n", secret=True)
+        assert MARKER.upper() not in repo.render("--as=patch").expect(2, said).text
+
+
+def test_a_stand_in_that_a_schema_refuses_is_not_taken_for_its_secret(repo):
+    schema = {"values.schema.json": '{"properties": {"password": {"minLength": 5, "maxLength": 6}}}'}
+    repo.chart("app", values="password: abc\n", secret=True, files=schema)
+
+    repo.render("--as=patch").expect(2, "The real value of password may fail in another way")
+
+
 def test_sops_is_never_left_to_look_for_a_newer_version(repo, tmp_path, monkeypatch):
     wrapper = repo.write(
         "bin/sops", f'#!/bin/sh\n[ -n "$SOPS_DISABLE_VERSION_CHECK" ] && exec {shutil.which("sops")} "$@"\n'

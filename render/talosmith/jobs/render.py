@@ -7,7 +7,7 @@ from typing import Literal
 
 from talosmith.model.cluster import Node
 from talosmith.model.components import Component, inline_manifests
-from talosmith.model.errors import TalosmithError, did_you_mean
+from talosmith.model.errors import TalosmithError, choose_among
 from talosmith.model.findings import Finding
 from talosmith.model.objects import to_stream
 from talosmith.pipeline.assemble import Assembler, Manifests, missing_bundle
@@ -99,7 +99,7 @@ def select_nodes(repository: Repository, names: Sequence[str]) -> list[Node]:
     known = [node.name for node in repository.cluster.nodes]
     for name in names:
         if name not in known:
-            fix = did_you_mean(name, known) or f"the nodes are: {', '.join(known)}"
+            fix = choose_among(name, known, "nodes")
             raise TalosmithError(
                 f"there is no node named {name!r}", file=repository.cluster_file.path, fix=fix
             )

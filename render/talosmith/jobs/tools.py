@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from talosmith.model.errors import DownloadError, ProgramError, TalosmithError, did_you_mean
+from talosmith.model.errors import DownloadError, ProgramError, TalosmithError, choose_among
 from talosmith.model.versions import Minor, Version
 from talosmith.programs import catalog, process
 from talosmith.programs.catalog import PROGRAMS
@@ -37,7 +37,7 @@ def install(
     wanted = ["age-keygen" if name == "age" else name for name in names] or list(PROGRAMS)
     for name in wanted:
         if name not in PROGRAMS:
-            fix = did_you_mean(name, PROGRAMS) or f"the programs are: {', '.join(PROGRAMS)}"
+            fix = choose_among(name, PROGRAMS, "programs")
             raise TalosmithError(f"talosmith does not use a program named {name!r}", fix=fix)
     failures: list[TalosmithError] = []
     folder = catalog.installed_folder()

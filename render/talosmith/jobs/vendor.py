@@ -34,7 +34,11 @@ def vendor(
                 path, data = folder / manifest_file_name(item), sources.manifest(item).data
         except DownloadError as error:
             return error
-        write_whole(path, data)
+        try:
+            write_whole(path, data)
+        except OSError as error:
+            cause = "it is a file" if folder.is_file() else error.strerror
+            raise TalosmithError(f"cannot write to {folder}: {cause}", fix="choose another folder") from None
         return path
 
     results = process.parallel(copy, charts)

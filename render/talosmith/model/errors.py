@@ -1,7 +1,7 @@
 """The root error and its kinds. A message never holds a secret."""
 
 import difflib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NoReturn
 
 
@@ -58,6 +58,11 @@ def stop(error: TalosmithError) -> NoReturn:
 
 def location(file: str | None, line: int | None) -> str:
     return f"{file}:{line}" if file and line else file or ""
+
+
+def choose_among(word: str, known: Collection[str], plural: str) -> str:
+    """The way out for a name that is none of `known`."""
+    return did_you_mean(word, known) or f"the {plural} are: {', '.join(known) or 'none'}"
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:

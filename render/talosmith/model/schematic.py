@@ -46,9 +46,9 @@ def schematic_id(text: str, file: str) -> str:
 
 
 def _as_the_factory_holds(value: Any, shape: Any, file: str, path: FieldPath) -> Any:
-    wanted = shape if isinstance(shape, type) else type(shape)
+    wanted: Any = shape if isinstance(shape, type) else type(shape)
     value = wanted() if value is None else value
-    if type(value) is not wanted:
+    if wanted is not type(value):
         raise InputError(
             f"{to_dotted(path) or 'the schematic'} must be {_TYPE_NAMES[wanted]}",
             file=file,

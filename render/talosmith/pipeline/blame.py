@@ -56,6 +56,8 @@ def _with_key(
         if safe.message == failure.message:
             return failure
         message = f"with stand-ins in place of the secrets: {stand_ins.scrub(safe.message)}"
+        if named := [key for key in used if _names_key(safe.message, key)]:
+            message += f"\nThe real value of {_names(named)} may fail in another way."
         return InputError(message, file=safe.file, line=safe.line, fix=safe.fix)
     tries = list(used.items())[:_MOST_TRIES]
     culprits = [key for key, value in tries if _failure(step, StandIns(rules, known={key: value}))] or list(
@@ -107,12 +109,14 @@ def _way_out(suspects: Sequence[EncryptedValue]) -> str:
 def _quotes(message: str, key: EncryptedValue, value: Any) -> bool:
     text = str(value)
     cut = f"{text[:_QUOTED]}..."
-    named = isinstance(key.path[-1], str) and re.search(
-        rf"[./]{re.escape(key.path[-1])}\b(?![./]\w)", message
-    )
-    return bool(named) or (
+    return _names_key(message, key) or (
         len(text) >= 4 and not isinstance(value, bool) and (text in message or cut in message)
     )
+
+
+def _names_key(message: str, key: EncryptedValue) -> bool:
+    name = key.path[-1]
+    return isinstance(name, str) and bool(re.search(rf"[./]{re.escape(name)}\b(?![./]\w)", message))
 
 
 def _in_document(

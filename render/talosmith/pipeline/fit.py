@@ -1,6 +1,6 @@
 """Making objects fit Talos, which applies them as they are: no release, no hooks, no default namespace."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from talosmith.model.cluster import ChartOptions
@@ -76,13 +76,16 @@ def add_namespaces(
     return list(result.values())
 
 
-def refuse_duplicates(components: Sequence[Component], on_error: OnError) -> None:
+def refuse_duplicates(
+    components: Sequence[Component], on_error: OnError, spell: Callable[[KubeObject], str]
+) -> None:
     seen: dict[ObjectId, KubeObject] = {}
     for each in all_objects(components):
         if (first := seen.setdefault(each.id, each)) is not each:
+            origin = location(first.file, first.line)
             on_error(
                 InputError(
-                    f"{each.id} is defined twice; the first comes from {location(first.file, first.line)}",
+                    f"{spell(each)} is defined twice; the first comes from {origin}",
                     file=each.file,
                     line=each.line,
                     fix="remove one, or `drop` a chart's in cluster.yaml",
@@ -95,6 +98,13 @@ def _labelled(namespace: KubeObject, chart: str, options: ChartOptions) -> KubeO
         ("labels", options.namespace_labels),
         ("annotations", options.namespace_annotations),
     ):
+        if wanted and isinstance(lookup(namespace.body, "metadata", field), list):
+            raise InputError(
+                f"the {field} of {namespace.id} are a list",
+                file=namespace.file,
+                line=namespace.line,
+                fix="write them as `key: value`",
+            )
         for key, value in wanted.items():
             if lookup(namespace.body, "metadata", field, key, default=value) != value:
                 raise InputError(

@@ -1,12 +1,13 @@
 """From a repository to its components. Every job renders through here, so all see the same objects."""
 
+import contextlib
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from talosmith.model.components import Component, all_objects
-from talosmith.model.errors import OnError, TalosmithError, did_you_mean, stop
+from talosmith.model.errors import OnError, TalosmithError, choose_among, stop
 from talosmith.model.findings import Finding
 from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject
 from talosmith.model.scopes import Scopes
@@ -75,7 +76,7 @@ class Renderer:
 
         options = {name: each.options for name, each in self.repository.releases.items() if name in wanted}
         complete = fit.add_namespaces(components, options, scrubbed)
-        fit.refuse_duplicates(complete, scrubbed)
+        fit.refuse_duplicates(complete, scrubbed, lambda each: self._safe_name(each, complete, scopes))
         notes += self._namespace_notes(wanted)
         shown = [replace(note, message=self.secrets.scrub(note.message)) for note in dict.fromkeys(notes)]
         return Rendering(complete, shown, components, scopes, finished)
@@ -91,7 +92,7 @@ class Renderer:
         wanted = known if names is None else sorted(set(names))
         for name in wanted:
             if name not in known:
-                fix = did_you_mean(name, known) or f"the components are: {', '.join(known) or 'none'}"
+                fix = choose_among(name, known, "components")
                 raise TalosmithError(f"there is no component named {name!r}", fix=fix)
         return wanted
 
@@ -133,6 +134,17 @@ class Renderer:
             return fitted
 
         return self._guarded(component.name, self.secrets, step)
+
+    def _safe_name(self, named: KubeObject, components: list[Component], scopes: Scopes) -> str:
+        """A chart may make a name out of a secret. One that it also gives with stand-ins is not such."""
+        owner = next(each for each in components if each.file == named.file)
+        if self.secrets.keyless or not owner.has_secrets:
+            return str(named.id)
+        with contextlib.suppress(TalosmithError):
+            other = self._fit(self._read(owner.name, StandIns(self.repository.cluster.stand_ins)), scopes, [])
+            if any(each.id == named.id for each in other.all_objects):
+                return str(named.id)
+        return f"a {named.id.kind} whose name may come from a secret"
 
     def _namespace_notes(self, names: list[str]) -> list[Finding]:
         notes = []

@@ -24,6 +24,8 @@ _LONGEST_SOCKET_FOLDER = 70
 
 @contextlib.contextmanager
 def connect(kubeconfig: Path | None, context: str | None) -> Iterator[Api]:
+    if kubeconfig and not kubeconfig.exists():  # kubectl would take it for an empty one
+        raise ClusterError("--kubeconfig names no file", fix="check the path")
     flags = [f"--kubeconfig={kubeconfig}"] * bool(kubeconfig) + [f"--context={context}"] * bool(context)
     server = _verified_server(flags)
     parent = None if len(tempfile.gettempdir()) < _LONGEST_SOCKET_FOLDER else "/tmp"

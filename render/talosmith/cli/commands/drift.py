@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
     repository = options.repository(args)
     selection = Selection(tuple(args.components), tuple(map(Target, args.only)), args.secrets)
     renderer = Renderer(repository, options.sources(args), keyless=bool(args.print_rbac) or not args.secrets)
-    if args.print_rbac:
+    if args.print_rbac is not None:
         from talosmith.jobs.drift.rbac import least_rbac
 
         sys.stdout.write(least_rbac(renderer, selection, args.print_rbac))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from talosmith.compare.marks import is_secret
 from talosmith.model.components import Component
-from talosmith.model.errors import DownloadError, TalosmithError, did_you_mean
+from talosmith.model.errors import DownloadError, TalosmithError, choose_among, did_you_mean
 from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject, ObjectId, Target
 from talosmith.model.scopes import Scopes
 from talosmith.pipeline import fit
@@ -49,9 +49,7 @@ def expect(renderer: Renderer, selection: Selection) -> Expected:
     inline, external = repository.component_names, list(repository.cluster.external_manifests)
     for name in selection.components:
         if name not in inline + external:
-            fix = (
-                did_you_mean(name, inline + external) or f"the components are: {', '.join(inline + external)}"
-            )
+            fix = choose_among(name, inline + external, "components")
             raise TalosmithError(f"there is no component named {name!r}", fix=fix)
     names = selection.components or (*inline, *external)
     rendering, downloads = process.both(

@@ -6,6 +6,7 @@ from typing import Any
 
 from talosmith.jobs.drift.expected import Selection, expect
 from talosmith.model import yaml
+from talosmith.model.errors import TalosmithError
 from talosmith.model.inventory import INVENTORY
 from talosmith.model.objects import Body, identify
 from talosmith.model.paths import lookup
@@ -19,6 +20,8 @@ _RBAC = "rbac.authorization.k8s.io"
 
 def least_rbac(renderer: Renderer, selection: Selection, user: str) -> str:
     """Roles and bindings, as YAML: `get` on each object by name, and on no Secret."""
+    if not user:
+        raise TalosmithError("--print-rbac names no user", fix="give the name that the API server sees")
     expected = expect(renderer, replace(selection, secrets=False))
     if expected.unavailable:
         raise expected.unavailable[0]

@@ -133,6 +133,9 @@ def test_lists_are_unwrapped_and_only_install_and_upgrade_hooks_stay(repo, each_
     text = "".join(
         thing("ConfigMap", f"hook{n}", annotations={"helm.sh/hook": each}) for n, each in enumerate(hooks)
     )
+    text += (
+        "---\n{apiVersion: v1, kind: Pod, metadata: {generateName: a-, annotations: {helm.sh/hook: test}}}\n"
+    )
     text += "---\n# only a comment\n---\napiVersion: v1\nkind: List\n"
     repo.chart("app", text + "items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: item}}]\n")
 

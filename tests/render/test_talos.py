@@ -236,3 +236,11 @@ def test_printing_takes_one_node(repo):
     repo.run("render", "-").expect(2, "--node")
     repo.run("render", "-", "--node=w2").expect(2, "no node named 'w2'")
     assert "type: worker" in repo.run("render", "-", "--node=w1").expect(0).out
+
+
+def test_an_object_that_a_patch_inlines_too_is_warned_of(repo):
+    repo.chart("app")
+    twin = "{apiVersion: v1, kind: ConfigMap, metadata: {name: app, namespace: app}}"
+    repo.talos(yaml.dump({"cluster": {"inlineManifests": [{"name": "old", "contents": twin}]}}))
+
+    repo.render().expect(0, "talos.yaml:5", "1 object that bootstrap/app-values.yaml gives too")

@@ -1,13 +1,16 @@
 """From patches and manifests to a node's machine config, validated and read back."""
 
-from collections.abc import Sequence
+import contextlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from talosmith.model import machine_config, yaml
 from talosmith.model.cluster import Node
 from talosmith.model.components import ExternalManifest, InlineManifest
 from talosmith.model.errors import InputError, ProgramError, RejectedError
-from talosmith.model.findings import Finding
+from talosmith.model.findings import Finding, count
+from talosmith.model.objects import read_objects
 from talosmith.model.paths import lookup
 from talosmith.model.versions import Minor, Version
 from talosmith.pipeline.blame import guarded
@@ -42,6 +45,7 @@ class Manifests:
     ) -> None:
         documents = machine_config.manifests_patch(inline, external, config_version)
         self.texts = machine_config.inline_texts(documents)
+        self.objects = [each for manifest in inline for each in manifest.objects]
         self.urls = machine_config.external_urls(documents)
         self.patch = yaml.dump_all(documents)
 
@@ -130,6 +134,8 @@ class Assembler:
             Finding(rule="talosctl", severity="warning", message=f"talosctl: {secrets.scrub(each)}")
             for each in warnings
         ]
+        if ours:
+            notes += _also_in_patches(patches, manifests)
         if installer != self._repository.installer_for(node):
             notes += _overridden_installer(patches)
         return NodeConfig(node, text, installer, tuple(notes))
@@ -197,6 +203,25 @@ def _refuse_same_names(patches: Sequence[Patch], manifests: Manifests) -> None:
                 line=patch.document.line,
                 fix="remove it from the patch, or rename it",
             )
+
+
+def _also_in_patches(patches: Sequence[Patch], manifests: Manifests) -> Iterator[Finding]:
+    """Only a warning: while a manifest moves from a patch into a file, both may well stand."""
+    for patch in patches:
+        for text in machine_config.inline_texts([patch.document.value]).values():
+            with contextlib.suppress(InputError):  # the node's to judge
+                theirs = {each.id for each in read_objects(yaml.load_documents(str(text), ""), "")}
+                for file, number in Counter(
+                    each.file for each in manifests.objects if each.id in theirs
+                ).items():
+                    yield Finding(
+                        rule="defined-twice",
+                        severity="warning",
+                        message=f"this patch inlines {count(number, 'object')} that {file} gives too",
+                        file=patch.file.path,
+                        line=patch.document.line,
+                        fix="remove that manifest from the patch",
+                    )
 
 
 def _confirm_intact(documents: machine_config.Documents, manifests: Manifests) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from talosmith.model.cluster import ChartOptions
 from talosmith.model.components import Component, all_objects
@@ -15,17 +16,20 @@ _KEPT_HOOKS = {"pre-install", "post-install", "pre-upgrade", "post-upgrade"}
 _NAMESPACE = ("metadata", "namespace")
 
 
+def unwanted_hooks(body: Any) -> list[str]:
+    """An object's hooks, if all are for tests, deletes or rollbacks. Talos would run it at once."""
+    hooks = str(lookup(body, "metadata", "annotations", "helm.sh/hook", default=""))
+    events = [event.strip().lower() for event in hooks.split(",") if event.strip()]
+    return [] if _KEPT_HOOKS.intersection(events) else events
+
+
 def drop_hooks(component: Component, notes: list[Finding]) -> Component:
-    """As plain objects, test, delete and rollback hooks would run at once."""
     kept, dropped = [], []
     for each in component.objects:
-        events = [
-            event.strip().lower() for event in each.annotation("helm.sh/hook").split(",") if event.strip()
-        ]
-        if not events or _KEPT_HOOKS.intersection(events):
-            kept.append(each)
-        else:
+        if events := unwanted_hooks(each.body):
             dropped.append(f"{each.id.kind}/{each.id.name} ({', '.join(events)})")
+        else:
+            kept.append(each)
     if dropped:
         message = f"dropped hooks that Talos would run at once: {', '.join(dropped)}"
         notes.append(Finding(rule="dropped-hook", severity="note", message=message, file=component.file))

@@ -1,6 +1,7 @@
 """From one file in bootstrap/ to its objects, as helm or the user wrote them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from talosmith.model import yaml
@@ -8,8 +9,9 @@ from talosmith.model.charts import Chart
 from talosmith.model.components import Component
 from talosmith.model.errors import DownloadError, InputError, StandInError
 from talosmith.model.objects import KubeObject, read_objects
-from talosmith.model.paths import lookup
+from talosmith.model.paths import lookup, with_value
 from talosmith.model.versions import Version
+from talosmith.pipeline.fit import unwanted_hooks
 from talosmith.pipeline.secrets import OpenDocument, OpenFile, Secrets
 from talosmith.programs import helm
 from talosmith.programs.sources import Sources
@@ -60,13 +62,22 @@ def template_chart(release: Release, archive: Path, values: str, kubernetes: Ver
             kubernetes=kubernetes,
             api_versions=release.options.api_versions,
         )
-        return read_objects(yaml.load_documents(output, "helm's output"), release.file.path, generated=True)
+        documents = map(_named, yaml.load_documents(output, "helm's output"))
+        return read_objects(documents, release.file.path, generated=True)
     except InputError as error:
         if error.file == "helm's output":
             error.message = f"line {error.line} of the chart's output is {error.message}"
             error.fix = "report it to the chart's authors, or pin another version"
         error.file, error.line = release.file.path, None
         raise
+
+
+def _named(document: yaml.Document) -> yaml.Document:
+    """A hook that will be dropped may leave its name to the server."""
+    start = lookup(document.value, "metadata", "generateName")
+    if not start or not unwanted_hooks(document.value):
+        return document
+    return replace(document, value=with_value(document.value, ("metadata", "name"), f"{start}*"))
 
 
 def split_values(opened: OpenFile, file: str) -> tuple[OpenDocument | None, Sequence[OpenDocument]]:

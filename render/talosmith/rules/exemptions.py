@@ -13,7 +13,8 @@ RULES = (
     "missing-namespace unknown-kind schema two-owners inline-job talos-network size unread"
 ).split()
 RENDER_WARNINGS = (
-    "built-in-namespace installer-overridden missing-bundle talosctl unknown-scope unknown-talos unused-drop"
+    "built-in-namespace defined-twice installer-overridden missing-bundle talosctl unknown-scope "
+    "unknown-talos unused-drop"
 ).split()
 
 

@@ -100,9 +100,9 @@ def _etcd_arguments(folder: Path, client: int, peer: int) -> list[str]:
         f"--listen-peer-urls=http://{_LOOPBACK}:{peer}",
         f"--initial-advertise-peer-urls=http://{_LOOPBACK}:{peer}",
         f"--initial-cluster=default=http://{_LOOPBACK}:{peer}",
-        # A lone member need not wait long before it elects itself.
-        "--heartbeat-interval=10",
-        "--election-timeout=100",
+        # A lone member need not wait long before it elects itself. Shorter ticks only burn time.
+        "--heartbeat-interval=50",
+        "--election-timeout=250",
         "--unsafe-no-fsync",  # the data is thrown away
     ]
 

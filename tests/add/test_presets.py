@@ -50,6 +50,7 @@ def test_the_presets_rebuild_the_reference_cluster_without_a_key(repo, add, no_k
     ours = yaml.load(repo.read("bootstrap/cluster.yaml"), "")
     theirs = yaml.load(fill_in(reference()["bootstrap/cluster.yaml"], "", NAMES), "")
     assert theirs["charts"].items() <= ours["charts"].items()
+    ours["check"]["secrets"].remove("Secret/gitlab/gitlab-*")
     for key in theirs.keys() - {"name", "endpoint", "configVersion", "nodes", "charts"}:
         assert ours[key] == theirs[key]
     texts = repo.read("bootstrap/talos.yaml"), reference()["bootstrap/talos.yaml"]
@@ -124,6 +125,13 @@ def test_a_preset_takes_a_version_and_a_namespace(repo, add):
     assert yaml.load(repo.read("deploy/reloader/namespace.yaml"), "")["metadata"]["name"] == "123"
     for file in repo.root.glob("*/**/*.yaml"):
         assert not re.search("namespace: (argocd|openebs|reloader)", file.read_text()), file
+
+
+def test_secrets_that_a_chart_makes_are_declared_in_its_namespace(repo, add):
+    repo.configure(check={"secrets": ["Secret/mine/token"]})
+    add_preset(repo, add, "gitlab", "--namespace", "forge")
+    declared = yaml.load(repo.read("bootstrap/cluster.yaml"), "")["check"]["secrets"]
+    assert (declared[0], declared[-1]) == ("Secret/mine/token", "Secret/forge/gitlab-*")
 
 
 def test_no_secret_of_a_preset_leaks(repo, tmp_path):

@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 from typing import Any
 
+from talosmith.model import yaml
 from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import Finding, Severity
-from talosmith.model.paths import FieldPath
+from talosmith.model.paths import ABSENT, FieldPath, find
 from talosmith.pipeline.create import change_files
 from talosmith.repo import edits
 from talosmith.repo.files import decode, read_file
@@ -64,6 +65,21 @@ class Draft:
         """Set an entry of cluster.yaml."""
         text = edits.put(self.read(self.cluster_path), self.cluster_path, path, value, source=source)
         self.replace(self.cluster_path, text)
+
+    def merge(self, path: FieldPath, value: Any, source: str = "") -> None:
+        """Add to an entry of cluster.yaml. What the user has set stays."""
+        text = self.read(self.cluster_path)
+        have = find(yaml.load(text, self.cluster_path, yaml.Reader.STRICT), path)
+        if have is ABSENT or not have:
+            self.configure(path, value, source)
+        elif isinstance(value, dict):
+            for key, item in value.items():
+                self.merge((*path, key), item, source)
+        elif isinstance(value, list):
+            for item in value:
+                if item != have and not (isinstance(have, list) and item in have):
+                    text = edits.add_item(text, self.cluster_path, path, item)
+            self.replace(self.cluster_path, text)
 
     def note(self, severity: Severity, message: str, fix: str | None = None, file: str | None = None) -> None:
         self.notes.append(Finding(rule="", severity=severity, message=message, fix=fix, file=file))

@@ -66,6 +66,8 @@ def _own_chart(draft: Draft, preset: Preset, values: str, secrets: str, manifest
     modes = ("enforce",) if preset.pod_security == "restricted" else ("enforce", "audit", "warn")
     labels = {f"{_POD_SECURITY}/{mode}": str(preset.pod_security) for mode in modes}
     chart = NewChart(name, preset.ref, preset.namespace, values, {} if preset.shared else labels)
+    if preset.makes:
+        draft.merge(("check", "secrets"), [f"Secret/{preset.namespace}/{each}" for each in preset.makes])
     if preset.layer != DEPLOY:
         bootstrap.add_chart(draft, chart, preset.encrypt)
         return

@@ -35,6 +35,8 @@ class Preset:
     values: str = ""
     secrets: str = ""
     manifests: str = ""
+    makes: Sequence[str] = ()
+    """The Secrets that the chart makes in the cluster."""
 
     # ... or takes its parts from the reference cluster, so that the two cannot drift apart.
     templates: Mapping[str, str] = field(default_factory=dict)

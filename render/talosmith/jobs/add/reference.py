@@ -46,9 +46,9 @@ def copy_entries(draft: Draft, pointers: Sequence[str], leave_out: FieldPath) ->
             value = find(yaml.load(source, ""), path)
             if leave_out[:-1] == path:
                 for key in [key for key in value if key != leave_out[-1]]:
-                    _merge(draft, (*path, key), value[key], source)
+                    draft.merge((*path, key), value[key], source)
             else:
-                _merge(draft, path, value, source)
+                draft.merge(path, value, source)
             for name in re.findall(r"pins\['(.*?)'\]", str(value)):
                 _copy_pin(draft, name)
 
@@ -115,21 +115,6 @@ def trust_cluster_key(draft: Draft, recipient: str) -> None:
         draft.note(
             "warning", "the cluster's new key cannot open these yet", f"sops updatekeys {' '.join(older)}"
         )
-
-
-def _merge(draft: Draft, path: FieldPath, value: Any, source: str) -> None:
-    text = draft.read(draft.cluster_path)
-    have = find(yaml.load(text, draft.cluster_path, yaml.Reader.STRICT), path)
-    if have is ABSENT or not have:
-        draft.configure(path, value, source)
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            _merge(draft, (*path, key), item, source)
-    elif isinstance(value, list):
-        for item in value:
-            if item != have and not (isinstance(have, list) and item in have):
-                text = edits.add_item(text, draft.cluster_path, path, item)
-        draft.replace(draft.cluster_path, text)
 
 
 def _copy_pin(draft: Draft, name: str) -> None:

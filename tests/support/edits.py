@@ -22,7 +22,8 @@ def candidates(random, wanted, live):
 def _of_values(random, wanted, live):
     for path, value in leaves(wanted):
         fixed = path[0] in _OWN_FIELDS or (path[0] == "metadata" and path[1] not in ("labels", "annotations"))
-        if fixed or not value or lookup(live, *path) != value:
+        # A CRD that is not served would hide other objects, and the edits to them.
+        if fixed or path[-1] == "served" or not value or lookup(live, *path) != value:
             continue
         if isinstance(value, bool):
             other = not value

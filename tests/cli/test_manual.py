@@ -14,6 +14,7 @@ from support.leaks import LeakWatch
 from talosmith.cli import COMMANDS, build_parser
 from talosmith.repo.cluster_file import SCHEMA, ClusterFile
 from talosmith.repo.files import SourceFile
+from talosmith.rules.exemptions import RENDER_WARNINGS, RULES
 
 PROJECT = Path(__file__).parents[2]
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
@@ -85,6 +86,12 @@ def test_cluster_yaml_is_described_in_full_and_its_example_is_valid():
         *keys["nodes"]["items"]["properties"],
     ]:
         assert f"`{key}" in page.read_text()
+
+
+def test_every_rule_that_can_be_switched_off_is_in_the_manual():
+    listed = re.findall(r"^\| `([a-z-]+)` \|", (PROJECT / "docs" / "rules.md").read_text(), re.MULTILINE)
+
+    assert {*RULES, *RENDER_WARNINGS} <= set(listed)
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -232,7 +232,7 @@ def test_a_wholly_encrypted_manifest_needs_the_key(repo):
             "{name: {{ .Values.password }}, annotations: {helm.sh/hook: test}}}",
             "",
             0,
-            "<secret>",
+            "dropped hooks",
         ),
         ("", f"machine:\n  secretTypo: {MARKER}\n", 2, "talos.sops.yaml:6"),
     ],
@@ -257,6 +257,15 @@ def test_a_name_that_is_made_from_a_secret_is_in_no_error(repo):
     ):
         repo.chart("app", twice.replace("NAME", name), values=f"password: {MARKER}\n", secret=True)
         assert MARKER.upper() not in repo.render("--as=patch").expect(2, said).text
+
+
+def test_a_dropped_hook_is_not_named_where_a_secret_may_be_in_its_name(repo):
+    hook = "apiVersion: v1\nkind: Pod\nmetadata: {name: 'probe-{{ upper .Values.password }}', "
+    hook += "annotations: {helm.sh/hook: test}}\n"
+    repo.chart("app", hook, values=f"password: {MARKER}\n", secret=True)
+
+    assert MARKER.upper() not in repo.render("--as=patch").expect(0, "Pod (test)").text
+    repo.render("--as=patch", "--keyless").expect(0, "Pod/probe-")
 
 
 def test_a_stand_in_that_a_schema_refuses_is_not_taken_for_its_secret(repo):

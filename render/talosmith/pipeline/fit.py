@@ -23,15 +23,19 @@ def unwanted_hooks(body: Any) -> list[str]:
     return [] if _KEPT_HOOKS.intersection(events) else events
 
 
-def drop_hooks(component: Component, notes: list[Finding]) -> Component:
+def drop_hooks(component: Component, notes: list[Finding], *, keyless: bool = True) -> Component:
+    unnamed = component.has_secrets and not keyless  # a chart may make a name out of a secret
     kept, dropped = [], []
     for each in component.objects:
         if events := unwanted_hooks(each.body):
-            dropped.append(f"{each.id.kind}/{each.id.name} ({', '.join(events)})")
+            what = each.id.kind if unnamed else f"{each.id.kind}/{each.id.name}"
+            dropped.append(f"{what} ({', '.join(events)})")
         else:
             kept.append(each)
     if dropped:
         message = f"dropped hooks that Talos would run at once: {', '.join(dropped)}"
+        if unnamed:
+            message += "; a keyless render names them"
         notes.append(Finding(rule="dropped-hook", severity="note", message=message, file=component.file))
     return replace(component, objects=tuple(kept))
 

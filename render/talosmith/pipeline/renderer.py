@@ -112,7 +112,8 @@ class Renderer:
         if release is None:
             return replace(component, objects=fit.place(component.objects, "default", scopes, notes))
         namespace = release.options.namespace
-        objects = fit.place(fit.drop_hooks(component, notes).objects, namespace, scopes, notes)
+        kept = fit.drop_hooks(component, notes, keyless=self.secrets.keyless)
+        objects = fit.place(kept.objects, namespace, scopes, notes)
         return replace(
             component,
             objects=expectations.drop(

@@ -5,7 +5,7 @@ from typing import Any
 
 from talosmith.compare.marks import Fields
 from talosmith.model import machine_config
-from talosmith.model.paths import ABSENT, find, leaves, without
+from talosmith.model.paths import ABSENT, find, leaves, lookup, without
 
 _MANIFESTS = (("cluster", "inlineManifests"), ("cluster", "extraManifests"))
 _SECRET_NAME = re.compile(
@@ -43,3 +43,8 @@ def secret_fields(tree: dict[str, Any]) -> Fields:
             or _SECRET_HOLDERS.intersection(path)
         )
     )
+
+
+def hostname_in(tree: dict[str, Any]) -> str | None:
+    name = lookup(tree, "HostnameConfig", "hostname") or lookup(tree, "machine", "network", "hostname")
+    return str(name) if name else None

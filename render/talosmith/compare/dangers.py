@@ -8,11 +8,11 @@ from talosmith.compare.fields import Change
 from talosmith.compare.noise import Reviewed, some
 from talosmith.compare.rollout import lost_with
 from talosmith.model.findings import Finding
-from talosmith.model.objects import CRD, KubeObject
-from talosmith.model.paths import ABSENT, lookup, parse_pointer
+from talosmith.model.objects import CRD
+from talosmith.model.paths import ABSENT, parse_pointer
 from talosmith.model.scopes import is_built_in
 from talosmith.model.versions import PRUNES_SINCE, Version, spell
-from talosmith.model.workloads import split_image
+from talosmith.model.workloads import expires, split_image
 
 _IMMUTABLE = {
     "CSIDriver": "/spec/attachRequired /spec/volumeLifecycleModes",
@@ -79,7 +79,7 @@ def _left_behind(objects: Sequence[Reviewed], talos: Version) -> Iterator[Findin
     )
     lesser = []
     for each in objects:
-        if each.change.after or _expires(each.object):
+        if each.change.after or expires(each.object.body):
             continue
         loss = lost_with(each.change.id)
         if prunes and loss:
@@ -96,10 +96,6 @@ def _left_behind(objects: Sequence[Reviewed], talos: Version) -> Iterator[Findin
         yield Finding(rule=rule, severity="warning", message=f"{fate} {names}")
 
 
-def _expires(each: KubeObject) -> bool:
-    return each.id.kind == "Job" and lookup(each.body, "spec", "ttlSecondsAfterFinished") is not None
-
-
 def _immutable(each: Reviewed) -> Iterator[Finding]:
     id, before = each.change.id, each.change.before
     if before is None or not is_built_in(id):
@@ -110,7 +106,7 @@ def _immutable(each: Reviewed) -> Iterator[Finding]:
         path = parse_pointer(pointer)
         if any(c.path[: len(path)] == path and not _is_default(c) for c in each.change.changes):
             message = f"{'.'.join(map(str, path))} is immutable, so the API server will refuse the update"
-            fix = "delete the object before `upgrade-k8s`" + ", unless it has expired" * _expires(before)
+            fix = "delete the object before `upgrade-k8s`" + ", unless it has expired" * expires(before.body)
             if id.kind in (CRD, "PersistentVolumeClaim"):
                 fix = f"keep the old value: deleting the object loses {lost_with(id)}"
             yield replace(each.finding("immutable-field", message), severity="error", path=pointer, fix=fix)

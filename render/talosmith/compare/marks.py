@@ -66,6 +66,10 @@ class Marks:
     """A secret flows into them."""
 
 
+ALL_SECRET = Marks(secret=Fields(frozenset({()})))
+"""For an object that was not probed, or could not be."""
+
+
 @dataclass(frozen=True)
 class Probed:
     """For one component."""

@@ -1,16 +1,14 @@
 """The commands that roll a change out, in order."""
 
 import json
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from talosmith.compare import effects, rollout
 from talosmith.compare.noise import some
 from talosmith.model.cluster import Cluster, Node
 from talosmith.model.findings import Finding
-from talosmith.model.paths import FieldPath, with_value
+from talosmith.model.paths import FieldPath
 from talosmith.model.versions import Version, kubernetes_range
 
 _OUT = "out"
@@ -126,15 +124,8 @@ def _hold(node: NodeChange, held: tuple[Version, Version] | None) -> list[str]:
     """Flags that keep the Kubernetes images as the node runs them."""
     if held is None:
         return []
-    main: dict[str, Any] = {}
-    typed = []
-    for path, image in node.old_images.items():
-        image = image.replace(f":v{held[0]}", f":v{held[1]}")
-        if path[0] in ("machine", "cluster"):
-            main = with_value(main, path, image)
-        else:
-            typed.append({"apiVersion": "v1alpha1", "kind": path[0], "image": image})
-    return [word for patch in (main, *typed) if patch for word in ("--config-patch", json.dumps(patch))]
+    images = {path: image.replace(f":v{held[0]}", f":v{held[1]}") for path, image in node.old_images.items()}
+    return [word for patch in rollout.image_patches(images) for word in ("--config-patch", json.dumps(patch))]
 
 
 def _join(cluster: Cluster, nodes: Sequence[NodeChange]) -> Iterator[Finding]:
@@ -174,5 +165,5 @@ def _names(nodes: Sequence[NodeChange]) -> str:
 
 
 def _step(message: str, commands: Sequence[Sequence[str]]) -> Finding:
-    detail = "\n".join(shlex.join(["talosctl", *each]) for each in commands)
+    detail = "\n".join(rollout.command(each) for each in commands)
     return Finding(rule="roll-out", severity="note", message=message, detail=detail or None)

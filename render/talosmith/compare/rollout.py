@@ -1,7 +1,12 @@
 """talosctl's arguments for each step of a roll-out. `diff` prints them, and `apply` runs them."""
 
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 from talosmith.model.cluster import Cluster, Node
 from talosmith.model.objects import CRD, ObjectId
+from talosmith.model.paths import FieldPath, with_value
 from talosmith.model.versions import Version
 from talosmith.model.workloads import WORKLOADS
 
@@ -12,6 +17,11 @@ _LOSSES = {
     ("", "PersistentVolume"): "its data",
     **dict.fromkeys(WORKLOADS, "its Pods"),
 }
+
+
+def command(words: Sequence[str]) -> str:
+    """As one types it."""
+    return shlex.join(["talosctl", *words])
 
 
 def reach(cluster: Cluster, node: Node) -> list[str]:
@@ -39,6 +49,18 @@ def upgrade_k8s(cluster: Cluster, node: Node, to: Version) -> list[str]:
         host = cluster.kubernetes_access.removeprefix("https://").partition("/")[0]
         api = ["--endpoint", f"https://{host}{'' if ':' in host.rpartition(']')[2] else ':443'}"]
     return ["upgrade-k8s", "--to", str(to), *reach(cluster, node), *api]
+
+
+def image_patches(images: Mapping[FieldPath, str]) -> list[dict[str, Any]]:
+    """The patch documents that set these images, each by its path in a `config_tree`."""
+    main: dict[str, Any] = {}
+    typed = []
+    for path, image in images.items():
+        if path[0] in ("machine", "cluster"):
+            main = with_value(main, path, image)
+        else:
+            typed.append({"apiVersion": "v1alpha1", "kind": path[0], "image": image})
+    return [main, *typed] if main else typed
 
 
 def in_order(nodes: tuple[Node, ...]) -> list[Node]:

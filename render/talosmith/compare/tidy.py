@@ -1,13 +1,11 @@
 """An object without what says nothing about it: status, the server's bookkeeping, nulls."""
 
-import base64
 from typing import Any
 
-from talosmith.model.objects import Body
+from talosmith.model.encoding import to_base64
+from talosmith.model.objects import LAST_APPLIED, Body
 from talosmith.model.scalars import as_key
 
-# It repeats the whole object, a Secret's data included.
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _METADATA = ("name", "namespace", "labels", "annotations", "finalizers")
 
 
@@ -19,7 +17,7 @@ def tidy(body: Body) -> Body:
     result["metadata"] = {key: value for key, value in result["metadata"].items() if key in _METADATA}
     for key in ("labels", "annotations"):
         entries = _texts(body["metadata"].get(key))
-        entries.pop(_LAST_APPLIED, None)
+        entries.pop(LAST_APPLIED, None)
         _set(result["metadata"], key, entries)
     if body["apiVersion"] == "v1" and body["kind"] == "ConfigMap":
         _set(result, "data", _texts(body.get("data")))
@@ -28,7 +26,7 @@ def tidy(body: Body) -> Body:
         data = {key: "".join(str(value).split()) for key, value in _texts(body.get("data")).items()}
         clear = _texts(body.get("stringData"))
         result.pop("stringData", None)
-        _set(result, "data", data | {key: _base64(value) for key, value in clear.items()})
+        _set(result, "data", data | {key: to_base64(as_key(value)) for key, value in clear.items()})
     return result
 
 
@@ -43,10 +41,6 @@ def _set(mapping: dict[str, Any], key: str, value: dict[str, Any]) -> None:
         mapping[key] = value
     elif not (isinstance(mapping.get(key), str) and mapping[key]):  # a stand-in for a block of entries stays
         mapping.pop(key, None)
-
-
-def _base64(value: Any) -> str:
-    return base64.b64encode(as_key(value).encode()).decode()
 
 
 def _without_nulls(value: Any) -> Any:

@@ -27,7 +27,7 @@ def credentials(repository: Repository, folder: Path, lifetime: timedelta, role:
     require_own_folder(folder, repository)
     cluster = repository.cluster
     authorities = Authorities.from_bundle(read_bundle(repository, Decrypted()))
-    control_planes = [node for node in cluster.nodes if node.is_control_plane]
+    control_planes = cluster.control_planes
     endpoints = dict.fromkeys(each for node in control_planes for each in cluster.talos_endpoints(node))
     # One default node: with all of them, a bare `talosctl reboot` would take the cluster down.
     nodes = [cluster.address_of(node) for node in control_planes[:1]]

@@ -12,7 +12,7 @@ from talosmith.model.errors import ClusterError, TalosmithError
 from talosmith.model.objects import Body, KubeObject
 from talosmith.model.paths import lookup
 from talosmith.model.status import ComponentStatus, NodeStatus, Pinned, State, Status, WorkloadStatus
-from talosmith.model.workloads import images
+from talosmith.model.workloads import has_condition, images
 from talosmith.pipeline.probe import probe
 from talosmith.pipeline.renderer import Renderer
 from talosmith.programs import process
@@ -108,15 +108,13 @@ def _role(live: Body) -> str:
 def _node(live: Body, repository: Repository, *, declared: bool) -> NodeStatus:
     addresses = lookup(live, "status", "addresses", default=[])
     address = lookup(sorted(addresses, key=lambda each: each.get("type") != "InternalIP"), 0, "address")
-    conditions = lookup(live, "status", "conditions", default=[])
-    ready = any(each.get("type") == "Ready" and each.get("status") == "True" for each in conditions)
     system = lookup(live, "status", "nodeInfo", "osImage") or None
     talos = re.fullmatch(r"Talos \((.+)\)", system or "")
     return NodeStatus(
         live["metadata"]["name"],
         _role(live),
         address,
-        "ready" if ready else "not-ready",
+        "ready" if has_condition(live, "Ready") else "not-ready",
         Pinned(f"v{repository.talos}" if talos or declared else None, talos[1] if talos else None),
         Pinned(f"v{repository.kubernetes}", lookup(live, "status", "nodeInfo", "kubeletVersion") or None),
         system,

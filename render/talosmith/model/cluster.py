@@ -101,11 +101,16 @@ class Cluster:
         """The Kubernetes API as the operator reaches it."""
         return self.kubernetes_access or self.endpoint
 
+    @property
+    def control_planes(self) -> list[Node]:
+        """There is always one."""
+        return [each for each in self.nodes if each.is_control_plane]
+
     def talos_endpoints(self, node: Node) -> tuple[str, ...]:
         """Through which addresses the operator reaches a node. Workers are reached through control planes."""
         if self.talos_access:
             return self.talos_access
-        relays = [node] if node.is_control_plane else [each for each in self.nodes if each.is_control_plane]
+        relays = [node] if node.is_control_plane else self.control_planes
         return tuple(self.address_of(each) for each in relays)
 
     def address_of(self, node: Node) -> str:

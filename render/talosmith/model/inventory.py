@@ -1,6 +1,6 @@
 """The ConfigMap in which Talos 1.13 and later lists what it has applied, and so what it may prune."""
 
-from talosmith.model.objects import Body, ObjectId, Target
+from talosmith.model.objects import RBAC, Body, ObjectId, Target
 from talosmith.model.paths import lookup
 
 INVENTORY: Body = {
@@ -11,7 +11,6 @@ INVENTORY: Body = {
 OWNER = "config.k8s.io/owning-inventory"
 """The annotation that names it, on each of those objects."""
 
-_RBAC = "rbac.authorization.k8s.io"
 # What Talos adds by itself, from its k8stemplates package.
 _BUILT_IN = [
     Target(each)
@@ -33,7 +32,7 @@ def listed(inventory: Body) -> list[ObjectId]:
         namespace, _, rest = key.partition("_")
         if len(parts := rest.rsplit("_", 2)) == 3:
             name, group, kind = parts
-            ids.append(ObjectId(group, kind, namespace, name.replace("__", ":") if group == _RBAC else name))
+            ids.append(ObjectId(group, kind, namespace, name.replace("__", ":") if group == RBAC else name))
     return ids
 
 

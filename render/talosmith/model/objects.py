@@ -14,6 +14,11 @@ Body = dict[str, Any]
 
 BUILT_IN_NAMESPACES = frozenset({"default", "kube-system", "kube-public", "kube-node-lease"})
 CRD = "CustomResourceDefinition"
+RBAC = "rbac.authorization.k8s.io"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+"""It repeats the whole object, a Secret's data included."""
+IDENTITY = frozenset({("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")})
+"""The fields that say which object it is."""
 
 # Talos splits manifests on any line that starts with `---`, and refuses one that goes on after it.
 _LEADING_MARKER = re.compile(r"\A---[ \t]*\r?\n")

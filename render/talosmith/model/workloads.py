@@ -44,3 +44,16 @@ def split_image(image: str) -> tuple[str, str]:
     name = image.partition("@")[0]
     repository, colon, tag = name.rpartition(":")
     return (repository, tag) if colon and "/" not in tag else (name, "")
+
+
+def expires(body: Body) -> bool:
+    """Whether it is a Job that goes by itself once it has finished."""
+    return body["kind"] == "Job" and lookup(body, "spec", "ttlSecondsAfterFinished") is not None
+
+
+def has_condition(live: Body, *types: str) -> bool:
+    """Whether a live Job or Node says that one of these holds."""
+    return any(
+        lookup(each, "type") in types and lookup(each, "status") == "True"
+        for each in lookup(live, "status", "conditions", default=[])
+    )

@@ -9,6 +9,7 @@ from typing import Any
 from talosmith.model import certificates, yaml
 from talosmith.model.certificates import Identity
 from talosmith.model.cluster import Cluster
+from talosmith.model.encoding import to_base64
 from talosmith.model.errors import InputError
 from talosmith.model.paths import lookup
 from talosmith.repo.layout import BUNDLE_FILE
@@ -40,9 +41,9 @@ class Authorities:
         context = {
             "endpoints": list(endpoints),
             "nodes": list(nodes),
-            "ca": _base64(self.talos.certificate),
-            "crt": _base64(client.certificate),
-            "key": _base64(client.key),
+            "ca": to_base64(self.talos.certificate),
+            "crt": to_base64(client.certificate),
+            "key": to_base64(client.key),
         }
         return yaml.dump({"context": name, "contexts": {name: context}})
 
@@ -54,11 +55,11 @@ class Authorities:
         client, user = self.kubernetes_client(lifetime, role), f"{role}@{cluster.name}"
         server = {
             "server": cluster.kubernetes_url,
-            "certificate-authority-data": _base64(self.kubernetes.certificate),
+            "certificate-authority-data": to_base64(self.kubernetes.certificate),
         }
         login = {
-            "client-certificate-data": _base64(client.certificate),
-            "client-key-data": _base64(client.key),
+            "client-certificate-data": to_base64(client.certificate),
+            "client-key-data": to_base64(client.key),
         }
         return yaml.dump(
             {
@@ -88,7 +89,3 @@ def _authority(certs: Any, name: str) -> Identity:
             fix="restore it from git",
         ) from None
     return found
-
-
-def _base64(text: str) -> str:
-    return base64.b64encode(text.encode()).decode()

@@ -47,7 +47,7 @@ def download_external(renderer: Renderer, names: Container[str] | None = None) -
 def control_plane_patches(renderer: Renderer) -> list[Patch]:
     """Users' patches may name manifests of their own."""
     repository = renderer.repository
-    planes = [node for node in repository.cluster.nodes if node.is_control_plane]
+    planes = repository.cluster.control_planes
     return [
         each for node in planes for each in node_patches(repository, renderer.sources, renderer.secrets, node)
     ]

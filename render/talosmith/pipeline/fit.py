@@ -23,7 +23,7 @@ def unwanted_hooks(body: Any) -> list[str]:
     return [] if _KEPT_HOOKS.intersection(events) else events
 
 
-def drop_hooks(component: Component, notes: list[Finding], *, keyless: bool = True) -> Component:
+def drop_hooks(component: Component, notes: list[Finding], *, keyless: bool) -> Component:
     unnamed = component.has_secrets and not keyless  # a chart may make a name out of a secret
     kept, dropped = [], []
     for each in component.objects:

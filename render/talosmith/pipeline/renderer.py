@@ -78,7 +78,7 @@ class Renderer:
         complete = fit.add_namespaces(components, options, scrubbed)
         fit.refuse_duplicates(complete, scrubbed, lambda each: self._safe_name(each, complete, scopes))
         notes += self._namespace_notes(wanted)
-        shown = [replace(note, message=self.secrets.scrub(note.message)) for note in dict.fromkeys(notes)]
+        shown = [self.secrets.scrubbed(note) for note in dict.fromkeys(notes)]
         return Rendering(complete, shown, components, scopes, finished)
 
     def again(self, name: str, rendering: Rendering, secrets: Secrets) -> Component:
@@ -97,8 +97,7 @@ class Renderer:
         return wanted
 
     def _guarded(self, name: str, secrets: Secrets, step: Callable[[Secrets], _T]) -> _T:
-        layout = self.repository.layout
-        file = layout.values.get(name) or layout.manifests[name]
+        file = self.repository.layout.file_of(name)
         return guarded(step, secrets, [file], self.repository.cluster.stand_ins)
 
     def _read(self, name: str, secrets: Secrets) -> Component:

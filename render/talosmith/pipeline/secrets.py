@@ -1,15 +1,16 @@
 """Opening a user's file: with the key, or with stand-ins for its secrets."""
 
-import base64
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from talosmith.model import encrypted, yaml
 from talosmith.model.cluster import StandInRule
+from talosmith.model.encoding import to_base64
 from talosmith.model.encrypted import EncryptedValue
 from talosmith.model.errors import InputError
+from talosmith.model.findings import Finding
 from talosmith.model.paths import find, leaves, to_dotted, with_value
 from talosmith.pipeline.stand_ins import stand_in
 from talosmith.programs import sops
@@ -55,8 +56,12 @@ class Secrets(ABC):
             (str(each) for each in values if not isinstance(each, bool)), key=len, reverse=True
         ):
             if len(value) >= 4:
-                text = text.replace(value, MASK).replace(base64.b64encode(value.encode()).decode(), MASK)
+                text = text.replace(value, MASK).replace(to_base64(value), MASK)
         return text
+
+    def scrubbed(self, finding: Finding) -> Finding:
+        detail = finding.detail and self.scrub(finding.detail)
+        return replace(finding, message=self.scrub(finding.message), detail=detail)
 
     def _open_encrypted(self, file: SourceFile) -> OpenFile:
         on_disk = yaml.load_documents(file.text, file.path, yaml.Reader.SOPS)

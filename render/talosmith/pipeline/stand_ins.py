@@ -4,7 +4,6 @@ A stand-in comes from its ciphertext, so it changes when the secret does. Each h
 that differs from the first, for finding out what a secret flows into.
 """
 
-import base64
 import hashlib
 import json
 import re
@@ -12,6 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from talosmith.model.cluster import StandInRule
+from talosmith.model.encoding import to_base64
 from talosmith.model.encrypted import EncryptedValue
 from talosmith.model.paths import lookup
 
@@ -76,7 +76,7 @@ def stand_in(
             _base64_like(digest, secret.length) if form == "base64" else _FORMS[form](digest.hex(), variant)
         )
     encoded = form.endswith("-base64") or (form != "base64" and _is_secret_data(secret, document))
-    return _base64(text.encode()) if encoded else text
+    return to_base64(text.encode()) if encoded else text
 
 
 def _covers(rule: StandInRule, secret: EncryptedValue) -> bool:
@@ -130,11 +130,7 @@ def _pem(form: str, seed: bytes) -> str:
 def _base64_like(digest: bytes, length: int) -> str:
     """As long as the secret, where base64 allows. It decodes to text, and needs quotes nowhere."""
     size = _PADDED.get(length) or max(9, (length + 3) // 4 * 3)
-    return _base64(hashlib.shake_256(digest).hexdigest(size)[:size].encode())
-
-
-def _base64(data: bytes) -> str:
-    return base64.b64encode(data).decode()
+    return to_base64(hashlib.shake_256(digest).hexdigest(size)[:size].encode())
 
 
 def _ip(digits: str, variant: int) -> str:
@@ -149,7 +145,7 @@ def _host(digits: str, _: int = 0) -> str:
 _FORMS: dict[str, Callable[[str, int], str]] = {
     "cidr": lambda digits, variant: f"{_ip(digits, variant)}/32",
     "dockerconfigjson": lambda digits, _: json.dumps(
-        {"auths": {_host(digits): {"auth": _base64(f"{digits[12:20]}:{digits[20:40]}".encode())}}}
+        {"auths": {_host(digits): {"auth": to_base64(f"{digits[12:20]}:{digits[20:40]}".encode())}}}
     ),
     "duration": lambda digits, variant: f"{int(digits[:3], 16) * 2 + 1 + variant}s",
     "email": lambda digits, _: f"s{digits[12:24]}@{_host(digits)}",
@@ -164,7 +160,7 @@ _FORMS: dict[str, Callable[[str, int], str]] = {
     "token": lambda digits, _: f"s{digits[:5]}.{digits[5:21]}",
     "url": lambda digits, _: f"https://{_host(digits)}/{digits[12:20]}",
     "uuid": lambda d, _: f"{d[:8]}-{d[8:12]}-4{d[12:15]}-8{d[15:18]}-{d[18:30]}",
-    "wireguard-key": lambda digits, _: _base64(digits[:32].encode()),
+    "wireguard-key": lambda digits, _: to_base64(digits[:32].encode()),
 }
 
 _NEXT = str.maketrans(

@@ -8,7 +8,7 @@ from talosmith.model import yaml
 from talosmith.model.charts import Chart
 from talosmith.model.components import Component
 from talosmith.model.errors import DownloadError, InputError, StandInError
-from talosmith.model.objects import KubeObject, read_objects
+from talosmith.model.objects import IDENTITY, KubeObject, read_objects
 from talosmith.model.paths import lookup, with_value
 from talosmith.model.versions import Version
 from talosmith.pipeline.fit import unwanted_hooks
@@ -17,8 +17,6 @@ from talosmith.programs import helm
 from talosmith.programs.sources import Sources
 from talosmith.repo.files import SourceFile
 from talosmith.repo.repository import Release
-
-_IDENTITY = {("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")}
 
 
 def fetch_chart(release: Release, sources: Sources) -> Chart:
@@ -84,7 +82,7 @@ def split_values(opened: OpenFile, file: str) -> tuple[OpenDocument | None, Sequ
     """The values, if there are any, and the further documents."""
     first, *further = opened.documents
     # A header, `---` and a Secret are one document to YAML. The values are empty, not that Secret.
-    if all(lookup(first.value, *path) for path in _IDENTITY - {("metadata", "namespace")}):
+    if all(lookup(first.value, *path) for path in IDENTITY - {("metadata", "namespace")}):
         return None, opened.documents
     if not isinstance(first.value, dict | None):
         raise InputError(
@@ -98,7 +96,7 @@ def _written_objects(
 ) -> list[KubeObject]:
     skipped = len(opened.documents) - len(documents)
     for secret in opened.secrets if secrets.keyless else ():
-        if secret.document >= skipped and secret.path in _IDENTITY:
+        if secret.document >= skipped and secret.path in IDENTITY:
             raise StandInError(
                 f"{secret} is encrypted, so without the key nobody can tell which object this is",
                 file=file.path,

@@ -1,6 +1,5 @@
 """Keys and certificates that only have to look right. Whoever knows the seed knows the key."""
 
-import base64
 import hashlib
 from datetime import datetime
 
@@ -9,6 +8,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from talosmith.model import yaml
+from talosmith.model.encoding import to_base64
 
 
 def private_key(seed: bytes) -> str:
@@ -39,17 +39,17 @@ def bundle(seed: bytes) -> str:
 
     def authority(name: str) -> dict[str, str]:
         return {
-            "crt": _base64(certificate(part(name)).encode()),
-            "key": _base64(private_key(part(name)).encode()),
+            "crt": to_base64(certificate(part(name)).encode()),
+            "key": to_base64(private_key(part(name)).encode()),
         }
 
     certs = {name: authority(name) for name in ("etcd", "k8s", "k8saggregator", "os")}
     return yaml.dump(
         {
-            "cluster": {"id": _base64(part("id")), "secret": _base64(part("secret"))},
+            "cluster": {"id": to_base64(part("id")), "secret": to_base64(part("secret"))},
             "secrets": {
                 "bootstraptoken": token("bootstrap"),
-                "secretboxencryptionsecret": _base64(part("box")),
+                "secretboxencryptionsecret": to_base64(part("box")),
             },
             "trustdinfo": {"token": token("trustd")},
             "certs": certs | {"k8sserviceaccount": {"key": authority("accounts")["key"]}},
@@ -59,7 +59,3 @@ def bundle(seed: bytes) -> str:
 
 def _key(seed: bytes) -> ec.EllipticCurvePrivateKey:
     return ec.derive_private_key(int.from_bytes(hashlib.sha256(seed).digest()[:31]) + 1, ec.SECP256R1())
-
-
-def _base64(data: bytes) -> str:
-    return base64.b64encode(data).decode()

@@ -3,8 +3,9 @@
 import os
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from talosmith.model import yaml
@@ -41,10 +42,7 @@ def template(
     env |= {"KUBECONFIG": os.devnull, "HELM_PLUGINS": os.devnull + "/none", "TZ": "UTC"}
     # Helm 4 drops a last line that lacks its newline and fills a buffer: helm/helm#32506.
     result = process.run("helm", arguments, stdin=values.removesuffix("\n") + "\n", env=env)
-    if result.code < 0:
-        raise ProgramError(
-            f"helm was ended by signal {-result.code}", fix="check that memory is not running out"
-        )
+    process.refuse_killed("helm", result)
     if result.code:
         cause = result.complaint.replace("\nUse --debug flag to render out invalid YAML", "")
         raise RejectedError(
@@ -54,19 +52,27 @@ def template(
     return result.stdout
 
 
+def evaluate(text: str, values: Mapping[str, Any]) -> Any:
+    """The YAML that one template gives."""
+    with tempfile.TemporaryDirectory(prefix="talosmith-") as name:
+        chart = Path(name)
+        (chart / "templates").mkdir()
+        (chart / "Chart.yaml").write_text("{apiVersion: v2, name: template, version: 1.0.0}")
+        (chart / "templates" / "filled.yaml").write_text(text)
+        output = template(
+            chart,
+            release="template",
+            namespace="default",
+            values=yaml.dump(values),
+            kubernetes=Version(1, 30, 0),
+        )
+    return yaml.load(output, "helm's output")
+
+
 def htpasswd(user: str, password: str) -> str:
     """A line for an htpasswd file. Python has no bcrypt, and helm's templates do."""
-    with tempfile.TemporaryDirectory(prefix="talosmith-") as folder:
-        Path(folder, "Chart.yaml").write_text("{apiVersion: v2, name: htpasswd, version: 1.0.0}")
-        Path(folder, "templates").mkdir()
-        Path(folder, "templates", "line.yaml").write_text(
-            "line: {{ htpasswd .Values.user .Values.password }}"
-        )
-        values = yaml.dump({"user": user, "password": password})
-        output = template(
-            Path(folder), release="a", namespace="a", values=values, kubernetes=Version(1, 30, 0)
-        )
-    return str(yaml.load(output, "helm's output")["line"])
+    text = "line: {{ htpasswd .Values.user .Values.password }}"
+    return str(evaluate(text, {"user": user, "password": password})["line"])
 
 
 def package(chart: Path, version: str, folder: Path) -> None:

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from talosmith.model.errors import ProgramError, RejectedError
+from talosmith.model.errors import RejectedError
 from talosmith.programs import process
 
 # Nothing can listen on port 0, and without PATH there is no git.
@@ -23,10 +23,7 @@ def build(folder: Path, *, root: Path, offline: bool, any_file: bool) -> str:
     arguments = ["build", *(["--load-restrictor=LoadRestrictionsNone"] * any_file), str(folder.absolute())]
     env = _NO_NETWORK if offline else {"GIT_TERMINAL_PROMPT": "0"}
     result = process.run("kustomize", arguments, env=env)
-    if result.code < 0:
-        raise ProgramError(
-            f"kustomize was ended by signal {-result.code}", fix="check that memory is not running out"
-        )
+    process.refuse_killed("kustomize", result)
     if result.code:
         cause = re.sub(r"^# Warning: .*\n", "", result.complaint, flags=re.MULTILINE)
         cause = _QUOTED_VALUE.sub("...", _QUOTATION.sub("...", cause.replace(f"{root.resolve()}/", "")))

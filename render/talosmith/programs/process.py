@@ -59,6 +59,14 @@ class Result:
         return re.sub(r"\n\s*\n", "\n", text)[:2000] or f"exit code {self.code}"
 
 
+def refuse_killed(program: str, result: Result) -> None:
+    """A signal is no verdict on the input."""
+    if result.code < 0:
+        raise ProgramError(
+            f"{program} was ended by signal {-result.code}", fix="check that memory is not running out"
+        )
+
+
 def time_limit() -> float:
     """Seconds that one call to a program or a server may take."""
     text = os.environ.get(TIMEOUT_VARIABLE, "")

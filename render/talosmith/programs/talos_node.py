@@ -1,7 +1,6 @@
 """talosctl's commands that reach a node. Credentials and configs go through pipes; its output stays here."""
 
 import json
-import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -102,12 +101,12 @@ class NodeClient:
         seconds = max(process.time_limit(), 1800.0 + 900 * len(self._cluster.nodes))
         result = self._run([*words, "--with-docs=false", "--with-examples=false"], seconds)
         if result.code:
-            raise explain(result.stderr, "upgrade-k8s failed", _command(words), objects)
+            raise explain(result.stderr, "upgrade-k8s failed", rollout.command(words), objects)
 
     def _send(self, words: Sequence[str], config: str, *, signed: bool) -> None:
         result = self._run(words, process.time_limit(), config, signed=signed)
         if result.code:
-            by_hand = f"talosmith render - --node {self.node.name} | {_command([*words, '--dry-run'])}"
+            by_hand = f"talosmith render - --node {self.node.name} | {rollout.command([*words, '--dry-run'])}"
             raise explain(result.stderr, f"{self._name} did not take the config", by_hand)
 
     def _get(self, resource: str) -> list[Any]:
@@ -129,7 +128,7 @@ class NodeClient:
         except ProgramError as error:
             raise NodeError(Cause.UNREACHABLE, f"{what}: {error.message}", error.fix or "") from None
         if result.code:
-            raise explain(result.stderr, what, _command(words))
+            raise explain(result.stderr, what, rollout.command(words))
         return result.stdout
 
     def _run(
@@ -138,10 +137,6 @@ class NodeClient:
         lifetime = timedelta(seconds=seconds) + _MARGIN
         login = [Piped(self._talosconfig(lifetime), "--talosconfig=")] if signed else []
         return process.run("talosctl", [*words, *login], stdin=stdin, env=_ENVIRONMENT, timeout=seconds)
-
-
-def _command(words: Sequence[str]) -> str:
-    return shlex.join(["talosctl", *words])
 
 
 def _json_stream(text: str) -> Iterator[Any]:

@@ -84,10 +84,7 @@ def validate(config: str, mode: str) -> list[str]:
 def _checked(result: process.Result) -> process.Result:
     if result.code == 0:
         return result
-    if result.code < 0:
-        raise ProgramError(
-            f"talosctl was ended by signal {-result.code}", fix="check that memory is not running out"
-        )
+    process.refuse_killed("talosctl", result)
     if "\ngoroutine " in result.stderr:
         raise RejectedError(
             "talosctl crashed, as it does when a patch deletes a document that does not exist"

@@ -18,7 +18,7 @@ Planned = Mapping[str, str | None]
 """Texts, by path, that count in place of what is on disk. None is a file that will be gone."""
 
 _NOTHING: Planned = {}
-_RELEASE = re.compile(r"[a-z0-9]([a-z0-9-]{0,51}[a-z0-9])?")
+RELEASE_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,51}[a-z0-9])?")
 _MANIFEST = re.compile(r"[A-Za-z0-9][A-Za-z0-9._ -]*")
 
 
@@ -35,6 +35,9 @@ class Layout:
     default_schematic: SourceFile | None = None
     bundle: SourceFile | None = None
     skipped: list[SourceFile] = field(default_factory=list)
+
+    def file_of(self, component: str) -> SourceFile:
+        return self.values.get(component) or self.manifests[component]
 
 
 def find_root(start: Path) -> Path:
@@ -126,7 +129,7 @@ def _place(file: SourceFile, layout: Layout, cluster_file: ClusterFile) -> None:
     elif file.stem == "talos-schematic":
         layout.default_schematic = layout.schematics[file.name] = file
     elif file.stem.endswith("-values"):
-        layout.values[_component_name(file, layout, _RELEASE)] = file
+        layout.values[_component_name(file, layout, RELEASE_NAME)] = file
     elif any(node.schematic == file.name for node in nodes):
         layout.schematics[file.name] = file
     elif file.stem.startswith("talos-node-"):

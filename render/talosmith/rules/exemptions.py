@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from talosmith.model.cluster import Exemption
-from talosmith.model.errors import did_you_mean
+from talosmith.model.errors import choose_among
 from talosmith.model.findings import Finding
 from talosmith.model.objects import wildcard
 from talosmith.repo.cluster_file import ClusterFile
@@ -32,7 +32,7 @@ def faulty_exemptions(cluster_file: ClusterFile) -> Iterator[Finding]:
                 message=f"{each.rule!r} is not a rule that can be switched off",
                 file=cluster_file.path,
                 line=each.line,
-                fix=did_you_mean(each.rule, RULES) or f"the rules are: {', '.join(RULES)}",
+                fix=choose_among(each.rule, RULES, "rules"),
             )
 
 

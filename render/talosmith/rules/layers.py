@@ -10,6 +10,7 @@ from talosmith.model.kinds import BUILT_IN, COMMON
 from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject, ObjectId
 from talosmith.model.paths import items_at, lookup
 from talosmith.model.scopes import GroupKind, defined_kind, is_built_in
+from talosmith.model.workloads import expires
 from talosmith.rules.world import UNREAD, Applied, World
 
 # Objects that make an operator install further CRDs, by group.
@@ -137,7 +138,7 @@ def two_owners(world: World) -> Iterator[Finding]:
 def inline_jobs(world: World) -> Iterator[Finding]:
     for each in world.applied:
         is_inline_job = each.object.id[:2] == ("batch", "Job") and not (each.app or each.external)
-        if is_inline_job and lookup(each.object.body, "spec", "ttlSecondsAfterFinished") is None:
+        if is_inline_job and not expires(each.object.body):
             message = "this Job stays once it has finished, so its next change breaks `talosctl upgrade-k8s`"
             fix = "set ttlSecondsAfterFinished, switch the Job off, or `drop` it in cluster.yaml"
             yield world.finding("inline-job", "warning", each, message, fix)

@@ -9,7 +9,7 @@ from talosmith.model import encrypted, yaml
 from talosmith.model.errors import InputError
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.paths import FieldPath, leaves, lookup, to_dotted
-from talosmith.repo.creation_rules import RULES_FILE, age_recipients, find_rule, matches
+from talosmith.repo.creation_rules import RULES_FILE, age_recipients, covers, find_rule
 from talosmith.repo.files import read_text
 from talosmith.rules.files import File, line_at
 
@@ -95,7 +95,7 @@ def _content(file: File) -> Iterator[Finding]:
         message = "editing one of its plain values without the key will break its MAC"
         yield _finding(file, "warning", message, f"set `mac_only_encrypted: true` in {RULES_FILE}, {_AFRESH}")
     for document, path in plain:
-        if regex and any(isinstance(step, str) and matches(regex, step) for step in path):
+        if regex and covers(regex, path):
             message = f"{to_dotted(path)} is in clear though `encrypted_regex` covers it, so decrypting fails"
             fix = f"remove it, and enter it with `sops edit {file.path}`"
             yield _finding(file, "error", message, fix, line_at(document, path))

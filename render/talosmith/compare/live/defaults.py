@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from talosmith.model.objects import RBAC
 from talosmith.model.workloads import split_image
 
 Defaults = Mapping[str, Any]
 """By field: a value, or a function of the mapping that holds the field."""
-
-_RBAC = "rbac.authorization.k8s.io"
 
 
 def _pull_policy(holder: dict[str, Any]) -> str:
@@ -56,8 +55,8 @@ IN_EVERY_KIND: dict[str, Defaults] = {
     "iscsi": {"iscsiInterface": "default"},
     "rbd": {"keyring": "/etc/ceph/keyring", "pool": "rbd", "user": "admin"},
     "onPodConditions": {"status": "True"},
-    "roleRef": {"apiGroup": _RBAC},
-    "subjects": {"apiGroup": _RBAC},
+    "roleRef": {"apiGroup": RBAC},
+    "subjects": {"apiGroup": RBAC},
     "webhooks": _MATCH | {"failurePolicy": "Fail", "reinvocationPolicy": "Never", "timeoutSeconds": 10},
     "matchConstraints": _MATCH,
     "matchResources": _MATCH,

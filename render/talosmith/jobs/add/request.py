@@ -7,8 +7,8 @@ from typing import Protocol
 
 from talosmith.jobs.add.secrets import parse_key
 from talosmith.model.errors import TalosmithError
+from talosmith.repo.layout import RELEASE_NAME
 
-_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,51}[a-z0-9])?")
 _NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 
 
@@ -31,7 +31,7 @@ class Request:
 
 
 def check_request(request: Request) -> None:
-    if not _NAME.fullmatch(request.name):
+    if not RELEASE_NAME.fullmatch(request.name):
         raise TalosmithError(
             f"{request.name!r} cannot be the name of a release",
             fix="use at most 53 lower-case letters, digits and `-`; --chart gives the chart's own name",

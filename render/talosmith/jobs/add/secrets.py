@@ -7,6 +7,7 @@ from typing import Any
 from talosmith.jobs.add.draft import Draft
 from talosmith.model import encrypted, yaml
 from talosmith.model.errors import InputError, ProgramError, TalosmithError
+from talosmith.model.objects import IDENTITY
 from talosmith.model.paths import FieldPath, find, last_key, leaves, lookup, same, to_dotted
 from talosmith.pipeline.encrypt import encrypt
 from talosmith.programs import sops
@@ -17,7 +18,6 @@ from talosmith.repo.files import SourceFile
 _KEY = r"(?:[^\s.\[\]\\=]|\\\.)+"
 _STEP = rf"{_KEY}(?:\[\d{{1,6}}\])*"
 _HIDDEN_COMMENT = f"#{encrypted.MARK}"
-_IDENTITY = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))
 
 
 def parse_key(text: str) -> FieldPath:
@@ -142,7 +142,7 @@ class SecretFile:
         for index, document in enumerate(yaml.load_documents(self.text, self.path)):
             content = encrypted.content(after[index]) if index < len(after) else None
             for place, value in leaves(document.value) if document.value else ():
-                if (index, place) in hidden and place in _IDENTITY and lookup(document.value, "kind"):
+                if (index, place) in hidden and place in IDENTITY and lookup(document.value, "kind"):
                     raise InputError(
                         f"encrypting by that key's name would also hide an object's {to_dotted(place)}",
                         file=self._old_path,

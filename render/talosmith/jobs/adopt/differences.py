@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from talosmith.compare.config import config_tree, secret_fields
+from talosmith.compare.config import config_tree, hostname_in, secret_fields
 from talosmith.compare.describe import describe, describe_object
 from talosmith.compare.fields import changes
-from talosmith.compare.marks import Fields, Marks
+from talosmith.compare.marks import ALL_SECRET, Fields, Marks
 from talosmith.compare.objects import ObjectChange, object_changes
 from talosmith.jobs.adopt import urls
-from talosmith.jobs.adopt.running import Running, hostname_in, inline_objects, manifest_names
+from talosmith.jobs.adopt.running import Running, inline_objects, manifest_names
 from talosmith.jobs.render import manifests_of
 from talosmith.model import machine_config, yaml
 from talosmith.model.cluster import Node
@@ -24,7 +24,6 @@ from talosmith.pipeline.probe import probe, probe_config
 from talosmith.pipeline.renderer import Renderer, Rendering
 from talosmith.repo.layout import BUNDLE_FILE
 
-_UNVOUCHED = Marks(secret=Fields(frozenset({()})))
 _MOST_NAMED = 30
 
 
@@ -106,7 +105,7 @@ def _objects(
         if change.before is None:
             yield _added(change.id, owner, running)
         elif change.after is not None:
-            yield from _changed(change, probed[owner.name].of(change.id) if owner else _UNVOUCHED, file)
+            yield from _changed(change, probed[owner.name].of(change.id) if owner else ALL_SECRET, file)
     lost = {change.id for change in found if change.after is None}
     texts, theirs = (machine_config.inline_texts(each) for each in (documents, running.documents))
     for name, objects in running.manifests.items():
@@ -168,7 +167,7 @@ def _added(id: ObjectId, owner: Component | None, running: Running) -> Finding:
 
 
 def _lost(name: str, objects: Sequence[KubeObject], of: int) -> Iterator[Finding]:
-    needed = fit.drop_hooks(Component(name, name, tuple(objects)), []).objects
+    needed = [each for each in objects if not fit.unwanted_hooks(each.body)]
     if hooks := [str(each.id) for each in objects if each not in needed]:
         message = f"talosmith leaves out the test and delete hooks of {name!r}: {', '.join(hooks)}"
         yield Finding(rule="dropped-hook", severity="note", message=message)

@@ -95,11 +95,6 @@ def manifest_names(components: Iterable[str]) -> set[str]:
     return {NAMESPACES_MANIFEST, *(f"{name}{suffix}" for name in components for suffix in ("", "-secrets"))}
 
 
-def hostname_in(tree: Mapping[str, Any]) -> str | None:
-    name = lookup(tree, "HostnameConfig", "hostname") or lookup(tree, "machine", "network", "hostname")
-    return str(name) if name else None
-
-
 def _unwrapped(documents: list[Any], label: str) -> tuple[list[Any], str | None]:
     """`talosctl get` wraps the config in a resource, of which a node has two."""
     resources = [each for each in documents if lookup(each, "metadata", "id") and lookup(each, "spec")]

@@ -4,12 +4,12 @@ import ipaddress
 import re
 from typing import Any
 
-from talosmith.compare.config import config_tree
+from talosmith.compare.config import config_tree, hostname_in
 from talosmith.compare.fields import changes
 from talosmith.jobs.adopt import patch
 from talosmith.jobs.adopt.differences import node_of
 from talosmith.jobs.adopt.plan import Plan
-from talosmith.jobs.adopt.running import Running, hostname_in
+from talosmith.jobs.adopt.running import Running
 from talosmith.model import encrypted, machine_config, pins, versions, yaml
 from talosmith.model.errors import InputError, stop
 from talosmith.model.paths import find, lookup, with_value

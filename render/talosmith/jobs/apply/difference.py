@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from talosmith.compare.config import secret_fields
 from talosmith.compare.describe import Words, describe, describe_object
 from talosmith.compare.fields import changes
-from talosmith.compare.marks import Fields, Marks, Probed, is_secret
+from talosmith.compare.marks import ALL_SECRET, Fields, Marks, Probed, is_secret
 from talosmith.compare.objects import ObjectChange, object_changes
 from talosmith.jobs.apply.config import Config
 from talosmith.jobs.apply.session import Session
@@ -26,7 +26,6 @@ from talosmith.programs import process
 
 _MOST_FIELDS = 12
 _FOLD_FROM = 4
-_ALL_SECRET = Marks(secret=Fields(frozenset({()})))
 # The settings from which Talos makes manifests of its own: kube-proxy, CoreDNS, flannel and so on.
 _FEED_MANIFESTS = (
     *(("cluster", key) for key in ("proxy", "coreDNS", "network", "controlPlane", "token")),
@@ -125,7 +124,7 @@ class Differ:
         for change in found:
             unprobed = change.id not in self._owners and patches_hold_secrets
             id = self.shown(change.id)
-            marks = _ALL_SECRET if unprobed or id != change.id else self._marks(change.id)
+            marks = ALL_SECRET if unprobed or id != change.id else self._marks(change.id)
             if real := self._without_noise(change, marks):
                 described.append((id, describe_object(real, marks, marks, vouched=False)))
         return described
@@ -157,7 +156,7 @@ class Differ:
         own = next(each for each in rendering.before_namespaces if each.name == name)
         blind = replace(rendering, before_namespaces=[replace(own, has_secrets=False)])
         found = probe(renderer, blind, [name])[name]
-        marks = {each.id: replace(found.of(each.id), secret=_ALL_SECRET.secret) for each in own.all_objects}
+        marks = {each.id: replace(found.of(each.id), secret=ALL_SECRET.secret) for each in own.all_objects}
         return {name: replace(found, marks=marks)}
 
 

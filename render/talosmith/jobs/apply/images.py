@@ -3,8 +3,8 @@
 import contextlib
 import re
 from dataclasses import dataclass
-from typing import Any
 
+from talosmith.compare import rollout
 from talosmith.jobs.apply.config import Config
 from talosmith.model import yaml
 from talosmith.model.errors import ProgramError, RejectedError
@@ -65,15 +65,10 @@ def held_back(wanted: Config, running: Config | None, live: Version, node: str) 
             held[image.path] = now.reference
     if not held:
         return wanted
-    main: dict[str, Any] = {}
-    typed, expected = [], wanted.tree
+    expected = wanted.tree
     for path, reference in held.items():
         expected = with_value(expected, path, reference)
-        if path[0] in ("machine", "cluster"):
-            main = with_value(main, path, reference)
-        else:
-            typed.append({"apiVersion": "v1alpha1", "kind": path[0], "image": reference})
-    patch = yaml.dump_all([main, *typed] if main else typed)
+    patch = yaml.dump_all(rollout.image_patches(held))
     with contextlib.suppress(RejectedError):  # its message may quote the config
         result = Config(talosctl.patch_config(wanted.text, patch), node)
         if same(result.tree, expected) and result.inline_texts == wanted.inline_texts:

@@ -6,6 +6,7 @@ from talosmith.jobs.apply.session import Session
 from talosmith.model.errors import ClusterError
 from talosmith.model.objects import Body, ObjectId, identify
 from talosmith.model.paths import lookup, with_value
+from talosmith.model.workloads import has_condition
 from talosmith.programs.kubernetes import Api, Resource
 
 _JOBS = Resource("batch/v1", "jobs", namespaced=True)
@@ -38,10 +39,7 @@ def is_job(id: ObjectId) -> bool:
 
 
 def is_finished(job: Body) -> bool:
-    return any(
-        lookup(each, "type") in ("Complete", "Failed") and lookup(each, "status") == "True"
-        for each in lookup(job, "status", "conditions", default=[])
-    )
+    return has_condition(job, "Complete", "Failed")
 
 
 def clear_the_way(

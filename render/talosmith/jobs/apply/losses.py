@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from talosmith.compare import rollout
+from talosmith.compare.config import hostname_in
 from talosmith.compare.tidy import tidy
 from talosmith.jobs.apply.config import Config
 from talosmith.jobs.apply.served import Served, is_users, objects_in
@@ -91,9 +92,8 @@ def refusal(ids: list[ObjectId], state: str) -> TalosmithError:
 def _naming(config: Config) -> tuple[str, bool]:
     """The hostname that a config sets, and whether the Node goes by all of it."""
     tree = config.tree
-    name = lookup(tree, "HostnameConfig", "hostname") or lookup(tree, "machine", "network", "hostname")
     holders = (lookup(tree, "machine", "kubelet"), lookup(tree, "KubeNodeConfig"))
-    return str(name or ""), any(lookup(each, "registerWithFQDN") for each in holders)
+    return hostname_in(tree) or "", any(lookup(each, "registerWithFQDN") for each in holders)
 
 
 def _node_name(hostname: str, full: bool) -> str:

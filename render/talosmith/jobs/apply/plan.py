@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import shlex
 from dataclasses import dataclass, field
 
 from talosmith.compare import rollout
@@ -208,7 +207,5 @@ def _talos_upgrade(session: Session, state: NodeState, config: NodeConfig) -> st
         with contextlib.suppress(NodeError):
             differs = session.talos(state.node).schematic() != schematic[1]
     return (
-        shlex.join(["talosctl", *rollout.upgrade(session.cluster, state.node, config.installer)])
-        if differs
-        else None
+        rollout.command(rollout.upgrade(session.cluster, state.node, config.installer)) if differs else None
     )

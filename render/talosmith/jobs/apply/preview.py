@@ -1,6 +1,5 @@
 """A plan as the report that the operator says yes or no to."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -33,7 +32,7 @@ def preview(session: Session, plan: Plan) -> Report:
         title="Roll-out",
         summary=_summary(plan),
         sections=tuple(
-            Section(title=title, findings=tuple(_scrubbed(session, each) for each in findings))
+            Section(title=title, findings=tuple(session.renderer.secrets.scrubbed(each) for each in findings))
             for title, findings in sections.items()
         ),
     )
@@ -56,7 +55,7 @@ def left_to_do(session: Session, plan: Plan) -> Iterator[Finding]:
             )
         else:
             message = f"{name} {state}; this upgrades and reboots it:"
-            yield _scrubbed(session, replace(_finding(message), detail=command))
+            yield session.renderer.secrets.scrubbed(replace(_finding(message), detail=command))
 
 
 def _about(plan: NodePlan) -> tuple[Finding, ...]:
@@ -115,7 +114,7 @@ def _steps(session: Session, plan: Plan) -> Iterator[str]:
         words = rollout.upgrade_k8s(
             session.cluster, plan.control_planes[0].node, session.repository.kubernetes
         )
-        yield f"{shlex.join(['talosctl', *words])}, since {plan.sync_reason}"
+        yield f"{rollout.command(words)}, since {plan.sync_reason}"
         if plan.behind and plan.live and plan.live.foreign_nodes:
             yield "move the kubelets with apply-config, since upgrade-k8s fails on a node without Talos"
 
@@ -131,8 +130,3 @@ def _finding(
     message: str, severity: Severity = "note", id: ObjectId | None = None, fix: str | None = None
 ) -> Finding:
     return Finding(rule="", severity=severity, message=message, object=id, fix=fix)
-
-
-def _scrubbed(session: Session, finding: Finding) -> Finding:
-    scrub = session.renderer.secrets.scrub
-    return replace(finding, message=scrub(finding.message), detail=finding.detail and scrub(finding.detail))

@@ -1,7 +1,6 @@
 """The steps of a roll-out. Each run works out afresh what is left, so running it again finishes the job."""
 
 import contextlib
-import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -103,9 +102,7 @@ def _roll_out(session: Session, plan: Plan) -> Report:
     if session.options.mode == "staged" and (
         staged := [each for each in plan.turns if each.difference.findings]
     ):
-        commands = [
-            shlex.join(["talosctl", "reboot", *rollout.reach(session.cluster, e.node)]) for e in staged
-        ]
+        commands = [rollout.command(["reboot", *rollout.reach(session.cluster, e.node)]) for e in staged]
         summary = "\n  ".join(["Staged. Reboot one node at a time, then run apply again:", *commands])
         return Report(title="Roll-out", summary=summary)
     await_api(session)
@@ -153,8 +150,8 @@ def _read_cluster_again(session: Session, plan: Plan) -> None:
 
 
 def _not_bootstrapped(session: Session) -> Report:
-    node = next(each for each in session.cluster.nodes if each.is_control_plane)
-    command = shlex.join(["talosctl", "bootstrap", *rollout.reach(session.cluster, node)])
+    node = session.cluster.control_planes[0]
+    command = rollout.command(["bootstrap", *rollout.reach(session.cluster, node)])
     summary = (
         "The nodes have their config, and Kubernetes does not answer. If it is new, start it, once:\n"
         f'  eval "$(talosmith credentials access)"\n  {command}'

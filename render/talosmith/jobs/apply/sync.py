@@ -7,6 +7,7 @@ from talosmith.jobs.apply.session import AGAIN, Session
 from talosmith.model import inventory
 from talosmith.model.objects import Body, identify
 from talosmith.model.paths import lookup
+from talosmith.model.workloads import has_condition
 from talosmith.programs.talos_errors import Cause, NodeError
 
 _PASSING = (Cause.NEW_KIND, Cause.JOB_EXISTS, Cause.JOB_EXPIRED)
@@ -100,10 +101,7 @@ def _move_kubelet(session: Session, plan: NodePlan) -> None:
             for node in survey.node_objects(api):
                 status = lookup(node, "status", default={})
                 names = {node["metadata"]["name"], *(each["address"] for each in status.get("addresses", ()))}
-                ready = any(
-                    (each["type"], each["status"]) == ("Ready", "True")
-                    for each in status.get("conditions", ())
-                )
+                ready = has_condition(node, "Ready")
                 if names & known_as and ready and lookup(status, "nodeInfo", "kubeletVersion") == wanted:
                     return None
         return f"no Node of its name or address is ready at {wanted}"

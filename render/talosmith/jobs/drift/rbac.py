@@ -8,14 +8,13 @@ from talosmith.jobs.drift.expected import Selection, expect
 from talosmith.model import yaml
 from talosmith.model.errors import TalosmithError
 from talosmith.model.inventory import INVENTORY
-from talosmith.model.objects import Body, identify
+from talosmith.model.objects import RBAC, Body, identify
 from talosmith.model.paths import lookup
 from talosmith.model.scopes import defined_kind
 from talosmith.model.versions import PRUNES_SINCE
 from talosmith.pipeline.renderer import Renderer
 
 NAME = "talosmith-drift"
-_RBAC = "rbac.authorization.k8s.io"
 
 
 def least_rbac(renderer: Renderer, selection: Selection, user: str) -> str:
@@ -60,12 +59,12 @@ def _grant(user: str, namespace: str, names: dict[tuple[str, str], list[str]]) -
         for (group, resource), listed in names.items()
     ]
     return [
-        {"apiVersion": f"{_RBAC}/v1", "kind": kind, "metadata": metadata, "rules": rules},
+        {"apiVersion": f"{RBAC}/v1", "kind": kind, "metadata": metadata, "rules": rules},
         {
-            "apiVersion": f"{_RBAC}/v1",
+            "apiVersion": f"{RBAC}/v1",
             "kind": f"{kind}Binding",
             "metadata": metadata,
-            "roleRef": {"apiGroup": _RBAC, "kind": kind, "name": NAME},
-            "subjects": [{"apiGroup": _RBAC, "kind": "User", "name": user}],
+            "roleRef": {"apiGroup": RBAC, "kind": kind, "name": NAME},
+            "subjects": [{"apiGroup": RBAC, "kind": "User", "name": user}],
         },
     ]

@@ -1,9 +1,7 @@
 """From a selection and a cluster to the report."""
 
 import contextlib
-import shlex
 from collections.abc import Iterator
-from dataclasses import replace
 
 from talosmith.compare import rollout
 from talosmith.compare.marks import Probed
@@ -15,6 +13,7 @@ from talosmith.model.findings import Finding, Report, Section, count
 from talosmith.model.paths import ABSENT, lookup, to_dotted
 from talosmith.model.pins import KUBERNETES
 from talosmith.model.versions import Version
+from talosmith.model.workloads import expires
 from talosmith.pipeline.renderer import Renderer
 from talosmith.programs import process
 from talosmith.programs.kubernetes import Api, ForbiddenError
@@ -46,7 +45,7 @@ def drift(
         if selection.everything:
             findings += _leftovers(renderer, expected, api)
     findings += _version_note(renderer, version)
-    return _report(expected, observed, [_scrubbed(each, renderer) for each in findings])
+    return _report(expected, observed, [renderer.secrets.scrubbed(each) for each in findings])
 
 
 def _explain(
@@ -60,8 +59,8 @@ def _explain(
 
         probed = probe(renderer, expected.rendering, doubtful)
     cluster = renderer.repository.cluster
-    node = next(each for each in cluster.nodes if each.is_control_plane)
-    sync = shlex.join(["talosctl", *rollout.upgrade_k8s(cluster, node, renderer.repository.kubernetes)])
+    node = cluster.control_planes[0]
+    sync = rollout.command(rollout.upgrade_k8s(cluster, node, renderer.repository.kubernetes))
     passed_over: dict[tuple[str, str], list[str]] = {}
     for each in observed:
         if each.live and not (each.differences or each.dropped or each.error or _deleting(each)):
@@ -95,8 +94,6 @@ def _deleting(observed: Observed) -> bool:
 
 
 def _about_the_object(observed: Observed, wording: Wording) -> Iterator[Finding]:
-    wanted = observed.wanted
-    expires = wanted.id.kind == "Job" and lookup(wanted.body, "spec", "ttlSecondsAfterFinished") is not None
     if error := observed.error:
         fix = (
             "`talosmith drift --print-rbac USER` prints what is needed"
@@ -104,7 +101,7 @@ def _about_the_object(observed: Observed, wording: Wording) -> Iterator[Finding]
             else error.fix
         )
         yield wording.finding("unreadable", "error", f"it could not be read: {error.message}", fix=fix)
-    elif expires and (not observed.live or _deleting(observed)):
+    elif expires(observed.wanted.body) and (not observed.live or _deleting(observed)):
         yield wording.finding(
             "expired-job", "note", "it is gone, as a finished Job with ttlSecondsAfterFinished is"
         )
@@ -149,11 +146,6 @@ def _version_note(renderer: Renderer, version: Version | None) -> list[Finding]:
         return []
     message = f"the server runs Kubernetes v{version}, and the pin is v{pinned}"
     return [Finding(rule="server-version", severity="note", message=message, file=pin.file, line=pin.line)]
-
-
-def _scrubbed(finding: Finding, renderer: Renderer) -> Finding:
-    scrub = renderer.secrets.scrub
-    return replace(finding, message=scrub(finding.message), detail=finding.detail and scrub(finding.detail))
 
 
 def _report(expected: Expected, observed: list[Observed], findings: list[Finding]) -> Report:

@@ -38,7 +38,7 @@ def flags(repository: Repository, sources: Sources, name: str) -> list[str]:
 def _cluster_dns(repository: Repository, sources: Sources) -> tuple[str, str]:
     """The DNS addresses and domain that a Talos node's kubelet gets. An encrypted setting reads as MASK."""
     stand_ins = StandIns(repository.cluster.stand_ins)
-    node = next(each for each in repository.cluster.nodes if each.is_control_plane)
+    node = repository.cluster.control_planes[0]
     subnets, servers, domain = ["10.96.0.0/12"], [], "cluster.local"
     for patch in node_patches(repository, sources, stand_ins, node):
         value = patch.document.value

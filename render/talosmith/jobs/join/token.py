@@ -3,9 +3,8 @@
 import secrets
 import string
 
-from talosmith.model.objects import Body
+from talosmith.model.objects import RBAC, Body
 
-_RBAC = "rbac.authorization.k8s.io"
 _APPROVAL = "system:certificates.k8s.io:certificatesigningrequests"
 
 
@@ -46,9 +45,9 @@ def _random(length: int) -> str:
 
 def _binding(name: str, role: str, kind: str, subject: str) -> Body:
     return {
-        "apiVersion": f"{_RBAC}/v1",
+        "apiVersion": f"{RBAC}/v1",
         "kind": "ClusterRoleBinding",
         "metadata": {"name": f"talosmith:join:{name}"},
-        "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": role},
-        "subjects": [{"apiGroup": _RBAC, "kind": kind, "name": subject}],
+        "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": role},
+        "subjects": [{"apiGroup": RBAC, "kind": kind, "name": subject}],
     }

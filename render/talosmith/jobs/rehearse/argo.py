@@ -7,12 +7,11 @@ from typing import Any
 from talosmith.jobs.rehearse.answers import Answer
 from talosmith.jobs.rehearse.server import Server, annotated
 from talosmith.jobs.rehearse.talos import definitions_first
-from talosmith.model.objects import KubeObject
+from talosmith.model.objects import LAST_APPLIED, KubeObject
 from talosmith.model.paths import lookup
 from talosmith.pipeline.deploy import App
 
 _MANAGER = "argocd-controller"
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def sync(server: Server, apps: list[App]) -> list[tuple[App, Answer]]:
@@ -54,9 +53,9 @@ def _write(server: Server, each: KubeObject, app: App) -> Answer:
     if "ServerSideApply=true" in options and "ServerSideApply=false" not in own:
         return _apply(server, each)
     # Client-side apply keeps a copy of the object in an annotation, for which big CRDs are too big.
-    sent = annotated(each, _LAST_APPLIED, json.dumps(each.body, separators=(",", ":")))
+    sent = annotated(each, LAST_APPLIED, json.dumps(each.body, separators=(",", ":")))
     if live := server.live(each):
-        before = json.loads(lookup(live, "metadata", "annotations", _LAST_APPLIED, default="{}"))
+        before = json.loads(lookup(live, "metadata", "annotations", LAST_APPLIED, default="{}"))
         return server.write(each.changed(_with_removals(sent.body, before)), "merge", _MANAGER)
     return server.write(sent, "create", _MANAGER)
 

@@ -7,16 +7,16 @@ from talosmith.jobs.rehearse.revision import Revision
 from talosmith.jobs.rehearse.verdict import about
 from talosmith.model.findings import Finding, count
 from talosmith.model.objects import KubeObject
-from talosmith.model.paths import lookup
 from talosmith.model.scopes import defined_kind
 from talosmith.model.versions import PRUNES_SINCE, spell
+from talosmith.model.workloads import expires
 
 
 def pruning(base: Revision, head: Revision) -> Iterator[Finding]:
     kept, deployed = {each.id for each in head.objects}, {each.id for each in head.deployed}
     talos = head.repository.talos.series
     for each in {each.id: each for each in base.objects if each.id not in kept}.values():
-        if each.id.kind == "Job" and lookup(each.body, "spec", "ttlSecondsAfterFinished") is not None:
+        if expires(each.body):
             continue  # it goes by itself
         if talos >= PRUNES_SINCE:
             yield _pruned_by_talos(each, head, moved=each.id in deployed)

@@ -24,7 +24,7 @@ class ControlPlane:
 
     def __init__(self, repository: Repository, sources: Sources) -> None:
         self.renderer = renderer = Renderer(repository, sources, keyless=True)
-        node = next(each for each in repository.cluster.nodes if each.is_control_plane)
+        node = repository.cluster.control_planes[0]
         config = Assembler(renderer).config(node, Manifests([], [], repository.config_version))
         self.documents = yaml.load_all(config.text, node.name, yaml.Reader.STRICT)
         self._patches: list[Patch] = node_patches(repository, sources, renderer.secrets, node)

@@ -1,6 +1,5 @@
 """Telling a real rejection from one that a stand-in may have caused."""
 
-import base64
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
@@ -9,6 +8,7 @@ from talosmith.compare.marks import Probed
 from talosmith.jobs.rehearse.answers import Answer, Cause, path_of
 from talosmith.jobs.rehearse.revision import Revision
 from talosmith.model.components import Component
+from talosmith.model.encoding import to_base64
 from talosmith.model.errors import StandInError
 from talosmith.model.objects import Body, KubeObject, ObjectId
 from talosmith.model.paths import ABSENT, FieldPath, find, leaves, with_value, without
@@ -69,12 +69,12 @@ class StandInJudge:
 
     def _error(self, answer: Answer, component: Component, suspect: Any) -> StandInError:
         layout, secrets = self._revision.repository.layout, self._revision.renderer.secrets
-        used = secrets.open(layout.values.get(component.name) or layout.manifests[component.name]).secrets
+        used = secrets.open(layout.file_of(component.name)).secrets
         texts = [str(value) for _, value in leaves(suspect)]
         keys = [
             key
             for key, value in used.items()
-            if any(form in text for text in texts for form in (str(value), _base64(str(value))))
+            if any(form in text for text in texts for form in (str(value), to_base64(str(value))))
         ]
         reasons = "; ".join(": ".join(filter(None, (each.field, each.text))) for each in answer.causes)
         return StandInError(
@@ -104,7 +104,3 @@ def _is_elsewhere(cause: Cause, body: Body, paths: list[FieldPath]) -> bool:
     if body["kind"] == "Secret" and cause.field.startswith("data"):
         named = ()  # the server folds stringData too
     return all(named[: len(path)] != path[: len(named)] for path in paths)
-
-
-def _base64(text: str) -> str:
-    return base64.b64encode(text.encode()).decode()

@@ -1,16 +1,12 @@
 """Filling in an ApplicationSet's template."""
 
 import re
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-from talosmith.model import yaml
 from talosmith.model.errors import RejectedError
 from talosmith.model.paths import leaves, lookup, to_dotted
 from talosmith.model.scalars import as_key
-from talosmith.model.versions import Version
 from talosmith.pipeline.deploy.apps import UnreadError
 from talosmith.programs import helm
 
@@ -58,19 +54,10 @@ def _with_texts(value: Any, change: Callable[[str], str]) -> Any:
 
 def _evaluated(texts: Sequence[str], sets: Sequence[Mapping[str, Any]]) -> Any:
     """helm has the template language that Argo CD has, and nearly the same functions."""
-    with tempfile.TemporaryDirectory(prefix="talosmith-") as name:
-        chart = Path(name)
-        (chart / "templates").mkdir()
-        (chart / "Chart.yaml").write_text("apiVersion: v2\nname: template\nversion: 1.0.0\n")
-        (chart / "templates" / "filled.yaml").write_text(_EVALUATE)
-        values = yaml.dump({"texts": list(texts), "sets": list(sets)})
-        try:
-            output = helm.template(
-                chart, release="template", namespace="default", values=values, kubernetes=Version(1, 30, 0)
-            )
-        except RejectedError:
-            raise UnreadError(
-                "talosmith cannot evaluate this ApplicationSet's template",
-                fix="list its folders under `deploy` in cluster.yaml",
-            ) from None
-    return lookup(yaml.load(output, "helm's output"), "filled")
+    try:
+        return lookup(helm.evaluate(_EVALUATE, {"texts": list(texts), "sets": list(sets)}), "filled")
+    except RejectedError:
+        raise UnreadError(
+            "talosmith cannot evaluate this ApplicationSet's template",
+            fix="list its folders under `deploy` in cluster.yaml",
+        ) from None

@@ -20,7 +20,6 @@ _LONG = 120
 _MOST_LINES = 40
 _MOST_COLUMNS = 300
 _NONE = Fields()
-_UNMARKED = Marks()
 
 
 @dataclass(frozen=True)
@@ -72,19 +71,12 @@ def describe(
     return Words(name, text, pointer, detail)
 
 
-def describe_object(
-    change: ObjectChange,
-    before: Marks = _UNMARKED,
-    after: Marks = _UNMARKED,
-    *,
-    full: bool = False,
-    vouched: bool = True,
-) -> list[Words]:
+def describe_object(change: ObjectChange, before: Marks, after: Marks, *, vouched: bool) -> list[Words]:
     """Each changed field of an object, given what probing found on each side. A Secret's data never shows."""
     if change.before is None or change.after is None:
         return [Words("", "removed" if change.after is None else "added", "")]
     hidden = hidden_in(tidy(change.before.body), before), hidden_in(tidy(change.after.body), after)
-    return list(dict.fromkeys(describe(each, *hidden, full=full, vouched=vouched) for each in change.changes))
+    return list(dict.fromkeys(describe(each, *hidden, vouched=vouched) for each in change.changes))
 
 
 def line_diff(before: str, after: str, *, full: bool = False) -> str:

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 from talosmith.jobs.render import manifests_of, version_notes
-from talosmith.model import yaml
 from talosmith.model.components import Component
 from talosmith.model.errors import DownloadError, InputError, TalosmithError
 from talosmith.model.findings import Finding, Report, Section, count
@@ -173,8 +172,7 @@ class _Run:
                 config = assembler.config(node, manifests)
                 self.findings += config.notes
                 if node.is_control_plane:
-                    documents = yaml.load_all(config.text, node.name, yaml.Reader.STRICT)
-                    self.findings += list(talos_network(world, documents))
+                    self.findings += list(talos_network(world, config.documents))
                     self.findings += list(config_size(len(config.text.encode()), rendering.components))
 
     def _check_component(

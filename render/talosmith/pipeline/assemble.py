@@ -4,6 +4,7 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from talosmith.model import machine_config, yaml
 from talosmith.model.cluster import Node
@@ -12,7 +13,7 @@ from talosmith.model.errors import InputError, ProgramError, RejectedError
 from talosmith.model.findings import Finding, count
 from talosmith.model.objects import read_objects
 from talosmith.model.paths import lookup
-from talosmith.model.versions import Minor, Version
+from talosmith.model.versions import Minor
 from talosmith.pipeline.blame import guarded
 from talosmith.pipeline.patches import Patch, node_patches, trace
 from talosmith.pipeline.renderer import Renderer
@@ -32,6 +33,7 @@ _BUNDLE_PARTS = (
 class NodeConfig:
     node: Node
     text: str = field(repr=False)
+    documents: list[Any] = field(repr=False)
     installer: str | None
     """The image that the config really names."""
     notes: tuple[Finding, ...]
@@ -87,14 +89,11 @@ def missing_bundle() -> InputError:
 class Assembler:
     """Making one does all that needs no chart, so that it can overlap with templating."""
 
-    def __init__(
-        self, renderer: Renderer, *, bundle: str | None = None, kubernetes: Version | None = None
-    ) -> None:
-        """`bundle` and `kubernetes` take the place of the repository's."""
+    def __init__(self, renderer: Renderer, *, bundle: str | None = None) -> None:
+        """`bundle` takes the place of the repository's."""
         self._repository = repository = renderer.repository
         self._sources = renderer.sources
         self._secrets = renderer.secrets
-        self._kubernetes = kubernetes or repository.kubernetes
         self._bundle = bundle or read_bundle(repository, renderer.secrets)
         talosctl.require(repository.config_version)
         for node in repository.cluster.nodes:
@@ -117,6 +116,10 @@ class Assembler:
             repository.cluster.stand_ins,
         )
 
+    def without_manifests(self, node: Node, secrets: Secrets | None = None) -> list[Any]:
+        """The documents that the patches alone give."""
+        return self.config(node, Manifests([], [], self._repository.config_version), secrets).documents
+
     def _config(self, node: Node, manifests: Manifests, secrets: Secrets) -> NodeConfig:
         patches = node_patches(self._repository, self._sources, secrets, node)
         ours = manifests.patch if node.is_control_plane else ""
@@ -138,7 +141,7 @@ class Assembler:
             notes += _also_in_patches(patches, manifests)
         if installer != self._repository.installer_for(node):
             notes += _overridden_installer(patches)
-        return NodeConfig(node, text, installer, tuple(notes))
+        return NodeConfig(node, text, documents, installer, tuple(notes))
 
     def _generate(
         self, node: Node, patches: Sequence[Patch], manifests: str = "", bundle: str | None = None
@@ -159,7 +162,7 @@ class Assembler:
             role=node.role,
             bundle=bundle or self._bundle,
             config_version=repository.config_version,
-            kubernetes=self._kubernetes,
+            kubernetes=repository.kubernetes,
             installer=repository.installer_for(node),
             patches=[each for each in texts if each],
         )

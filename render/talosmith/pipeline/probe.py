@@ -7,12 +7,11 @@ from typing import Any
 from talosmith.compare.config import config_tree, secret_fields
 from talosmith.compare.marks import Fields, Marks, Probed
 from talosmith.compare.tidy import tidy
-from talosmith.model import yaml
 from talosmith.model.cluster import Node
 from talosmith.model.components import Component
 from talosmith.model.objects import ObjectId
 from talosmith.model.paths import same
-from talosmith.pipeline.assemble import Assembler, Manifests
+from talosmith.pipeline.assemble import Assembler
 from talosmith.pipeline.renderer import Renderer, Rendering
 from talosmith.pipeline.secrets import Secrets, StandIns
 from talosmith.programs import process
@@ -32,10 +31,7 @@ def probe_config(renderer: Renderer, assembler: Assembler, node: Node, tree: dic
     fields = secret_fields(tree)
     if any(file.is_sops for file in repository.patches_for(node)):
         for secrets in _other_secrets(renderer):
-            config = assembler.config(node, Manifests([], [], repository.config_version), secrets)
-            fields |= Fields.between(
-                tree, config_tree(yaml.load_all(config.text, node.name, yaml.Reader.STRICT))
-            )
+            fields |= Fields.between(tree, config_tree(assembler.without_manifests(node, secrets)))
     return fields
 
 

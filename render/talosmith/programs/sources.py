@@ -41,6 +41,7 @@ class Sources:
         self.offline = offline
         self._charts: dict[ChartRef, Chart] = {}
         self._fetching: dict[ChartRef, threading.Lock] = {}
+        self._manifests: dict[str, Download] = {}
 
     def chart(self, ref: ChartRef) -> Chart:
         with self._fetching.setdefault(ref, threading.Lock()):
@@ -51,6 +52,11 @@ class Sources:
         return self._charts[ref]
 
     def manifest(self, manifest: ExternalManifest) -> Download:
+        if manifest.url not in self._manifests:  # CRDs run to megabytes, and several steps read them
+            self._manifests[manifest.url] = self._found_manifest(manifest)
+        return self._manifests[manifest.url]
+
+    def _found_manifest(self, manifest: ExternalManifest) -> Download:
         name = manifest_file_name(manifest)
         if self.vendor and (self.vendor / name).is_file():
             return _read_manifest((self.vendor / name).read_bytes(), manifest)

@@ -55,7 +55,7 @@ def _may_be_stand_in(world: World, each: Applied, path: FieldPath) -> bool:
 
 def _faults(value: Any, schema: Any, path: FieldPath) -> Iterator[Fault]:
     """As the API server goes about it: prune, default, then validate."""
-    if not isinstance(schema, dict) or value is None or str(value)[:4] == "ENC[":
+    if not isinstance(schema, dict) or value is None or (isinstance(value, str) and value.startswith("ENC[")):
         return
     yield from _own_faults(value, schema, path)
     if isinstance(value, list):

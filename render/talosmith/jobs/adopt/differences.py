@@ -12,7 +12,7 @@ from talosmith.compare.objects import ObjectChange, object_changes
 from talosmith.jobs.adopt import urls
 from talosmith.jobs.adopt.running import Running, inline_objects, manifest_names
 from talosmith.jobs.render import manifests_of
-from talosmith.model import machine_config, yaml
+from talosmith.model import machine_config
 from talosmith.model.cluster import Node
 from talosmith.model.components import Component
 from talosmith.model.findings import Finding, count
@@ -32,7 +32,7 @@ def differences(renderer: Renderer, running: Running) -> list[Finding]:
     rendering, assembler = renderer.render(), Assembler(renderer)
     node = node_of(renderer.repository.cluster.nodes, running)
     config = assembler.config(node, manifests_of(renderer, rendering))
-    documents = yaml.load_all(config.text, node.name, yaml.Reader.STRICT)
+    documents = config.documents
     return [
         *_settings(renderer, assembler, node, documents, running),
         *_urls(documents, running),

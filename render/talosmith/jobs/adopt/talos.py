@@ -14,7 +14,7 @@ from talosmith.model import encrypted, machine_config, pins, versions, yaml
 from talosmith.model.errors import InputError, stop
 from talosmith.model.paths import find, lookup, with_value
 from talosmith.model.versions import Version
-from talosmith.pipeline.assemble import Assembler, Manifests
+from talosmith.pipeline.assemble import Assembler
 from talosmith.pipeline.renderer import Renderer
 from talosmith.pipeline.secrets import Secrets
 from talosmith.programs import process, talosctl
@@ -56,11 +56,8 @@ def fit_base(plan: Plan, running: Running, sources: Sources, secrets: Secrets) -
     def generate() -> list[Any]:
         renderer = Renderer(plan.repository(), sources, keyless=False)
         renderer.secrets = secrets
-        repository = renderer.repository
-        config = Assembler(renderer, bundle=running.bundle).config(
-            node_of(repository.cluster.nodes, running), Manifests([], [], repository.config_version)
-        )
-        return yaml.load_all(config.text, "talosctl's config", yaml.Reader.STRICT)
+        node = node_of(renderer.repository.cluster.nodes, running)
+        return Assembler(renderer, bundle=running.bundle).without_manifests(node)
 
     if plan.cluster is None:
         _take_schematic(plan, running)

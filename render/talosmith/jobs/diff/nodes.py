@@ -11,7 +11,7 @@ from talosmith.compare.noise import some
 from talosmith.compare.plan import NodeChange
 from talosmith.compare.rollout import in_order
 from talosmith.jobs.diff.sides import Sides, new_ciphertexts, secret_finding
-from talosmith.model import machine_config, yaml
+from talosmith.model import machine_config
 from talosmith.model.cluster import Node
 from talosmith.model.encrypted import EncryptedValue
 from talosmith.model.errors import TalosmithError
@@ -19,7 +19,7 @@ from talosmith.model.findings import Finding
 from talosmith.model.paths import ABSENT, FieldPath, leaves, lookup, with_value
 from talosmith.model.versions import TYPED_MANIFESTS_SINCE
 from talosmith.pipeline import throwaway
-from talosmith.pipeline.assemble import Assembler, Manifests
+from talosmith.pipeline.assemble import Assembler
 from talosmith.pipeline.patches import node_patches
 from talosmith.pipeline.probe import probe_config
 from talosmith.pipeline.renderer import Renderer
@@ -105,8 +105,7 @@ def _compare(
         if len(assemblers) == 2:
             made, hidden = [], []
             for side, assembler, node in ((base, assemblers[1], old), (head, assemblers[0], new)):
-                text = assembler.config(node, Manifests([], [], side.repository.config_version)).text
-                made.append(config_tree(yaml.load_all(text, node.name, yaml.Reader.STRICT)))
+                made.append(config_tree(assembler.without_manifests(node)))
                 hidden.append(probe_config(side, assembler, node, made[-1]))
             trees, verb = made, "changed" + " or re-encrypted" * bool(secrets)
             for change in changes(*trees):

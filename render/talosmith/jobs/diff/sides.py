@@ -29,16 +29,14 @@ class Sides:
             self.failures.append(finding)
 
 
-def says_the_same(
-    old: SourceFile | None, new: SourceFile | None, reader: yaml.Reader = yaml.Reader.KUBERNETES
-) -> bool:
+def says_the_same(old: SourceFile | None, new: SourceFile | None) -> bool:
     """Comments, layout and sops's own block say nothing."""
     if old is None or new is None or old == new:
         return old == new
     if old.is_template or new.is_template or old.is_sops != new.is_sops:
         return False
     try:
-        return same(_content(old, reader), _content(new, reader))
+        return same(_content(old), _content(new))
     except InputError:
         return False  # rendering it gives the better message
 
@@ -66,6 +64,7 @@ def secret_finding(secret: EncryptedValue) -> Finding:
     return Finding(rule="secret-changed", severity="note", message=message, file=secret.file)
 
 
-def _content(file: SourceFile, reader: yaml.Reader) -> list[Any]:
-    documents = yaml.load_documents(file.text, file.path, yaml.Reader.SOPS if file.is_sops else reader)
+def _content(file: SourceFile) -> list[Any]:
+    reader = yaml.Reader.SOPS if file.is_sops else yaml.Reader.KUBERNETES
+    documents = yaml.load_documents(file.text, file.path, reader)
     return [encrypted.content(each) if file.is_sops else each.value for each in documents]

@@ -10,7 +10,7 @@ from talosmith.model.components import ExternalManifest, InlineManifest, inline_
 from talosmith.model.errors import DownloadError, InputError, StandInError
 from talosmith.model.objects import KubeObject, ObjectId, read_objects
 from talosmith.model.paths import leaves, lookup
-from talosmith.pipeline.assemble import Assembler, Manifests
+from talosmith.pipeline.assemble import Assembler
 from talosmith.pipeline.deploy import Deployment, read_deploy
 from talosmith.pipeline.external import download_external
 from talosmith.pipeline.patches import Patch, node_patches
@@ -25,8 +25,7 @@ class ControlPlane:
     def __init__(self, repository: Repository, sources: Sources) -> None:
         self.renderer = renderer = Renderer(repository, sources, keyless=True)
         node = repository.cluster.control_planes[0]
-        config = Assembler(renderer).config(node, Manifests([], [], repository.config_version))
-        self.documents = yaml.load_all(config.text, node.name, yaml.Reader.STRICT)
+        self.documents = Assembler(renderer).without_manifests(node)
         self._patches: list[Patch] = node_patches(repository, sources, renderer.secrets, node)
 
     def place_of(self, wanted: Any) -> tuple[str | None, int | None]:

@@ -232,7 +232,7 @@ def test_a_wholly_encrypted_manifest_needs_the_key(repo):
             "{name: {{ .Values.password }}, annotations: {helm.sh/hook: test}}}",
             "",
             0,
-            "dropped hooks",
+            "Pod (test)",
         ),
         ("", f"machine:\n  secretTypo: {MARKER}\n", 2, "talos.sops.yaml:6"),
     ],
@@ -266,6 +266,14 @@ def test_a_dropped_hook_is_not_named_where_a_secret_may_be_in_its_name(repo):
 
     assert MARKER.upper() not in repo.render("--as=patch").expect(0, "Pod (test)").text
     repo.render("--as=patch", "--keyless").expect(0, "Pod/probe-")
+
+
+def test_a_stand_in_is_masked_in_a_note_as_its_secret_would_be(repo):
+    hook = "apiVersion: v1\nkind: Pod\nmetadata: {name: '{{ .Values.password }}', "
+    hook += "annotations: {helm.sh/hook: test}}\n"
+    repo.chart("app", hook, values=f"password: {MARKER}\n", secret=True)
+
+    repo.render("--as=patch", "--keyless").expect(0, "Pod/<secret> (test)")
 
 
 def test_a_stand_in_that_a_schema_refuses_is_not_taken_for_its_secret(repo):

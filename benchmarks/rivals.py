@@ -3,7 +3,7 @@
 import shlex
 
 from talosmith.model import yaml
-from talosmith.pipeline.secrets import Decrypted
+from talosmith.snapshot.secrets import Decrypted
 
 _SCRIPT = """\
 set -euo pipefail

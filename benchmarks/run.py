@@ -12,17 +12,17 @@ import rivals
 from measure import side_by_side
 
 import talosmith
-from talosmith.jobs.init import init
-from talosmith.jobs.rehearse.talos import first_boot
-from talosmith.jobs.vendor import vendor
+from talosmith.commands.init import init
+from talosmith.commands.rehearse.talos import first_boot
+from talosmith.commands.vendor import vendor
 from talosmith.model import yaml
 from talosmith.model.objects import to_stream
-from talosmith.pipeline.renderer import Renderer
-from talosmith.pipeline.variables import external_manifests
 from talosmith.programs import catalog, sandbox
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
 from talosmith.report.text import table
+from talosmith.snapshot.renderer import Renderer
+from talosmith.snapshot.variables import external_manifests
 
 TALOSMITH = [Path(sys.executable).with_name("talosmith"), "--offline"]
 # What two copies of a chart would both give.

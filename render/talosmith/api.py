@@ -5,16 +5,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal
 
-from talosmith.jobs import drift as drift_job
-from talosmith.jobs import render as render_job
+from talosmith.commands import render as render_job
+from talosmith.live import drift as drift_job
+from talosmith.live.connect import connect
 from talosmith.model.access import Access
 from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import Finding, Report
 from talosmith.model.objects import Target
-from talosmith.pipeline.connect import connect
-from talosmith.pipeline.renderer import Renderer
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
+from talosmith.snapshot.renderer import Renderer
 
 __all__ = ["Finding", "Rendered", "Report", "TalosmithError", "drift", "render"]
 

@@ -5,7 +5,7 @@ import pytest
 from support import charts
 from talosmith.model import yaml
 from talosmith.model.errors import TalosmithError
-from talosmith.pipeline import create
+from talosmith.writing import create
 
 NOWHERE = "http://127.0.0.1:9"
 VERSIONS = ("1.9.0", "1.10.0", "2.0.0-rc.1", "1.2.0")

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from support.commands import program, talosmith
 from support.leaks import LeakWatch
+from talosmith.commands.add.choose import missing_needs
+from talosmith.commands.add.draft import Draft
+from talosmith.commands.add.presets import all_presets, reference
 from talosmith.compare.config import config_tree
-from talosmith.jobs.add.choose import missing_needs
-from talosmith.jobs.add.draft import Draft
-from talosmith.jobs.add.presets import all_presets, reference
-from talosmith.jobs.init import fill_in
 from talosmith.model import pins, yaml
+from talosmith.writing.scaffold import fill_in
 
 ANSWER = "https://marker.example.com/[= 8d1f =]/REPLACE-WITH-YOUR-KEY"
 NAMES = {"name": "test", "endpoint": "x", "address": "x", "repository": "me/home"}

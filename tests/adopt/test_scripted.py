@@ -5,7 +5,7 @@ import re
 from support.commands import talosmith
 from support.leaks import LeakWatch
 from talosmith.model import yaml
-from talosmith.pipeline import throwaway
+from talosmith.snapshot import throwaway
 
 MARKER = "marker-9e41c07d5b"
 SCHEMATIC = "ab" * 32

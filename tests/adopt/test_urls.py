@@ -1,6 +1,6 @@
 import pytest
 
-from talosmith.jobs.adopt.urls import external_manifests
+from talosmith.commands.adopt.urls import external_manifests
 
 RELEASE = "https://github.com/example/api/releases/download/{}/install.yaml"
 PINNED = RELEASE.format("{{ pins['example/api'] }}")

@@ -6,8 +6,8 @@ import pytest
 from support.cluster import running_cluster
 from support.commands import program
 from support.site import MARK, Site
+from talosmith.live.credentials import Authorities
 from talosmith.model.findings import Report
-from talosmith.pipeline.credentials import Authorities
 from talosmith.programs import catalog, process
 
 _OFFLINE = {
@@ -74,5 +74,5 @@ def checked_site(repo, bundled_cluster, authorities, _offline_calls_once):
 @pytest.fixture
 def site(checked_site, monkeypatch):
     """Without the opening `check`, which makes every config once more. A spawned `apply` still runs it."""
-    monkeypatch.setattr("talosmith.jobs.apply.run.check", lambda *_, **__: Report(title="", summary=""))
+    monkeypatch.setattr("talosmith.commands.apply.run.check", lambda *_, **__: Report(title="", summary=""))
     return checked_site

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from talosmith.commands.apply import guards, losses, served
+from talosmith.commands.apply.config import Config
+from talosmith.commands.apply.images import images_in
 from talosmith.compare import rollout
-from talosmith.jobs.apply import guards, losses, served
-from talosmith.jobs.apply.config import Config
-from talosmith.jobs.apply.images import images_in
 from talosmith.model import yaml
 from talosmith.model.errors import InputError
 from talosmith.model.objects import ObjectId, identify

@@ -10,8 +10,8 @@ import pytest
 
 from support.site import settings
 from talosmith.model import certificates
-from talosmith.model.inventory import INVENTORY
-from talosmith.pipeline import throwaway
+from talosmith.snapshot import throwaway
+from talosmith.talos.inventory import INVENTORY
 
 CLAIM = """\
     apiVersion: v1

@@ -7,10 +7,10 @@ import pytest
 from support.apps import GIT, application, application_set, hand_over, save, thing
 from support.charts import SETTINGS
 from talosmith.model import yaml
-from talosmith.pipeline.deploy import read_deploy
-from talosmith.pipeline.renderer import Renderer
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
+from talosmith.snapshot.argo import read_deploy
+from talosmith.snapshot.renderer import Renderer
 
 CHART = {"repoURL": "http://127.0.0.1:9", "chart": "web", "targetRevision": "1.0.0"}
 

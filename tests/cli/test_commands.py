@@ -101,7 +101,7 @@ def test_an_unexpected_error_shows_no_value(repo, monkeypatch):
     def fault(*_, **__):
         raise KeyError("-".join(["marker", "value"]))
 
-    monkeypatch.setattr("talosmith.jobs.render.render", fault)
+    monkeypatch.setattr("talosmith.commands.render.render", fault)
 
     plain, debug = repo.render(), repo.render("--debug")
 

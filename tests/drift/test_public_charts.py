@@ -6,10 +6,10 @@ import pytest
 from support.cluster import running_cluster
 from support.commands import talosmith
 from support.edits import edit_each
-from talosmith.jobs.drift.expected import Selection, expect
-from talosmith.pipeline.renderer import Renderer
+from talosmith.live.drift.expected import Selection, expect
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
+from talosmith.snapshot.renderer import Renderer
 
 PROJECT = Path(__file__).parents[2]
 

@@ -8,10 +8,10 @@ import pytest
 from support.cluster import running_cluster, wait_for
 from support.commands import TALOSMITH, program, talosmith
 from support.manifests import application, config_map, crd, custom, stream
-from talosmith.jobs.rehearse import talos
-from talosmith.jobs.rehearse.revision import ControlPlane, read_revision
-from talosmith.jobs.rehearse.run import rehearse_on
-from talosmith.jobs.rehearse.settings import server_settings
+from talosmith.commands.rehearse import talos
+from talosmith.commands.rehearse.revision import ControlPlane, read_revision
+from talosmith.commands.rehearse.run import rehearse_on
+from talosmith.commands.rehearse.settings import server_settings
 from talosmith.model.components import ExternalManifest, InlineManifest
 from talosmith.model.objects import KubeObject
 from talosmith.model.versions import Version

@@ -5,8 +5,8 @@ import itertools
 import pytest
 
 from support.leaks import LeakWatch
-from talosmith.jobs.rehearse.revision import ControlPlane, read_revision
-from talosmith.jobs.rehearse.run import rehearse_on
+from talosmith.commands.rehearse.revision import ControlPlane, read_revision
+from talosmith.commands.rehearse.run import rehearse_on
 from talosmith.model.errors import StandInError
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository

@@ -11,7 +11,7 @@ from unittest import mock
 from support.commands import TALOSMITH
 from support.talos_api import TalosApi
 from support.talos_node import TalosNode
-from talosmith.jobs.render import render
+from talosmith.commands.render import render
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
 

@@ -25,8 +25,8 @@ def add_access(parser: argparse.ArgumentParser) -> None:
 
 
 def connect(args: argparse.Namespace, repository: "Repository") -> AbstractContextManager["Api"]:
+    from talosmith.live import connect
     from talosmith.model.access import Access
-    from talosmith.pipeline import connect
     from talosmith.repo.files import read_text
 
     token = None

@@ -2,48 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
-from talosmith.compare.fields import Change
-from talosmith.compare.noise import Reviewed, some
+from talosmith.compare.fold import Reviewed, some
+from talosmith.compare.immutable import immutable_changes
 from talosmith.compare.rollout import lost_with
 from talosmith.model.findings import Finding
 from talosmith.model.objects import CRD
-from talosmith.model.paths import ABSENT, parse_pointer
-from talosmith.model.scopes import is_built_in
+from talosmith.model.paths import ABSENT, to_pointer
 from talosmith.model.versions import PRUNES_SINCE, Version, spell
 from talosmith.model.workloads import expires, split_image
-
-_IMMUTABLE = {
-    "CSIDriver": "/spec/attachRequired /spec/volumeLifecycleModes",
-    "ClusterRoleBinding": "/roleRef",
-    CRD: "/spec/scope /spec/names/kind",
-    "DaemonSet": "/spec/selector",
-    "Deployment": "/spec/selector",
-    "IngressClass": "/spec/controller",
-    "Job": "/spec/template /spec/selector /spec/completionMode /spec/podFailurePolicy",
-    "PersistentVolumeClaim": "/spec/accessModes /spec/selector /spec/storageClassName /spec/volumeMode",
-    "PriorityClass": "/value /preemptionPolicy",
-    "ReplicaSet": "/spec/selector",
-    "RoleBinding": "/roleRef",
-    "RuntimeClass": "/handler",
-    "Secret": "/type",
-    "Service": "/spec/clusterIP",
-    "StatefulSet": "/spec/selector /spec/serviceName /spec/volumeClaimTemplates /spec/podManagementPolicy",
-    "StorageClass": "/provisioner /parameters /reclaimPolicy /volumeBindingMode",
-}
-# Writing out what the server fills in anyway changes nothing.
-_DEFAULTS: dict[str, Any] = {
-    "attachRequired": True,
-    "clusterIP": "",
-    "completionMode": "NonIndexed",
-    "podManagementPolicy": "OrderedReady",
-    "preemptionPolicy": "PreemptLowerPriority",
-    "reclaimPolicy": "Delete",
-    "type": "Opaque",
-    "volumeBindingMode": "Immediate",
-    "volumeMode": "Filesystem",
-}
 
 
 def dangers(objects: Sequence[Reviewed], talos: Version) -> list[Finding]:
@@ -96,27 +63,6 @@ def _left_behind(objects: Sequence[Reviewed], talos: Version) -> Iterator[Findin
         yield Finding(rule=rule, severity="warning", message=f"{fate} {names}")
 
 
-def _immutable(each: Reviewed) -> Iterator[Finding]:
-    id, before = each.change.id, each.change.before
-    if before is None or not is_built_in(id):
-        return
-    pointers = _IMMUTABLE.get(id.kind, "").split()
-    pointers += ["/data", "/binaryData", "/immutable"] * (before.body.get("immutable") is True)
-    for pointer in pointers:
-        path = parse_pointer(pointer)
-        if any(c.path[: len(path)] == path and not _is_default(c) for c in each.change.changes):
-            message = f"{'.'.join(map(str, path))} is immutable, so the API server will refuse the update"
-            fix = "delete the object before `upgrade-k8s`" + ", unless it has expired" * expires(before.body)
-            if id.kind in (CRD, "PersistentVolumeClaim"):
-                fix = f"keep the old value: deleting the object loses {lost_with(id)}"
-            yield replace(each.finding("immutable-field", message), severity="error", path=pointer, fix=fix)
-
-
-def _is_default(change: Change) -> bool:
-    default = _DEFAULTS.get(str(change.path[-1]), ABSENT)
-    return all(value is ABSENT or value == default for value in (change.before, change.after))
-
-
 def _dropped_versions(each: Reviewed) -> Iterator[Finding]:
     for change in each.change.changes if each.change.id.kind == CRD else ():
         if change.path[:-1] == ("spec", "versions") and change.after is ABSENT:
@@ -134,3 +80,17 @@ def _hand_over(each: Reviewed) -> Iterator[Finding]:
         message = "its path or include changed; Argo CD reads the branch, and prunes what it does not find"
         fix = "merge this change before you apply it"
         yield replace(each.finding("merge-first", message), severity="warning", fix=fix)
+
+
+def _immutable(each: Reviewed) -> Iterator[Finding]:
+    id, before, after = each.change.id, each.change.before, each.change.after
+    if before is None or after is None:
+        return
+    for path in immutable_changes(before.body, after.body):
+        message = f"{'.'.join(map(str, path))} is immutable, so the API server will refuse the update"
+        fix = "delete the object before `upgrade-k8s`" + ", unless it has expired" * expires(before.body)
+        if id.kind in (CRD, "PersistentVolumeClaim"):
+            fix = f"keep the old value: deleting the object loses {lost_with(id)}"
+        yield replace(
+            each.finding("immutable-field", message), severity="error", path=to_pointer(path), fix=fix
+        )

@@ -10,8 +10,8 @@ from typing import Any
 from talosmith.compare.fields import Change
 from talosmith.compare.marks import Fields, Marks
 from talosmith.compare.mask import MASK, hidden_in, label, masked, masked_unless_harmless, spell
+from talosmith.compare.normalise import normalise
 from talosmith.compare.objects import ObjectChange
-from talosmith.compare.tidy import tidy
 from talosmith.model import yaml
 from talosmith.model.findings import count
 from talosmith.model.paths import ABSENT, to_pointer
@@ -75,7 +75,7 @@ def describe_object(change: ObjectChange, before: Marks, after: Marks, *, vouche
     """Each changed field of an object, given what probing found on each side. A Secret's data never shows."""
     if change.before is None or change.after is None:
         return [Words("", "removed" if change.after is None else "added", "")]
-    hidden = hidden_in(tidy(change.before.body), before), hidden_in(tidy(change.after.body), after)
+    hidden = hidden_in(normalise(change.before.body), before), hidden_in(normalise(change.after.body), after)
     return list(dict.fromkeys(describe(each, *hidden, vouched=vouched) for each in change.changes))
 
 

@@ -58,7 +58,7 @@ class Fields:
 
 @dataclass(frozen=True)
 class Marks:
-    """For one object, with paths into its `tidy` form; or for one machine config."""
+    """For one object, with paths into its `normalise` form; or for one machine config."""
 
     unstable: Fields = Fields()
     """They differ on every render."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from talosmith.compare.fields import Change, changes
-from talosmith.compare.tidy import tidy
+from talosmith.compare.normalise import normalise
 from talosmith.model.objects import KubeObject, ObjectId
 from talosmith.model.paths import same
 
@@ -15,7 +15,7 @@ class ObjectChange:
     before: KubeObject | None
     after: KubeObject | None
     changes: list[Change]
-    """Between the `tidy` forms. Empty for an object that is added or removed."""
+    """Between the `normalise` forms. Empty for an object that is added or removed."""
 
 
 def object_changes(before: Iterable[KubeObject], after: Iterable[KubeObject]) -> list[ObjectChange]:
@@ -25,7 +25,7 @@ def object_changes(before: Iterable[KubeObject], after: Iterable[KubeObject]) ->
         if id not in old or id not in new:
             found.append(ObjectChange(id, old.get(id), new.get(id), []))
         elif not same(old[id].body, new[id].body) and (
-            fields := changes(tidy(old[id].body), tidy(new[id].body))
+            fields := changes(normalise(old[id].body), normalise(new[id].body))
         ):
             found.append(ObjectChange(id, old[id], new[id], fields))
     return found

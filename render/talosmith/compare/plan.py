@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from talosmith.compare import effects, rollout
-from talosmith.compare.noise import some
+from talosmith.compare.fold import some
 from talosmith.model.cluster import Cluster, Node
 from talosmith.model.findings import Finding
 from talosmith.model.paths import FieldPath

@@ -12,7 +12,7 @@ from typing import Any
 from talosmith.model import yaml
 from talosmith.model.errors import InputError
 from talosmith.model.paths import items_at, lookup
-from talosmith.pipeline.deploy.charts import merged
+from talosmith.snapshot.argo.charts import merged
 
 Keys = tuple[str, ...]
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from talosmith.model import encrypted, yaml
 from talosmith.model.errors import InputError, OnError
 from talosmith.model.paths import FieldPath
-from talosmith.pipeline.deploy.apps import DEPLOY
-from talosmith.pipeline.deploy.kustomization import NAMES
-from talosmith.pipeline.deploy.tree import Tree
 from talosmith.programs import git
 from talosmith.repo.files import SourceFile, is_yaml, read_file
 from talosmith.repo.layout import BOOTSTRAP
+from talosmith.snapshot.argo.apps import DEPLOY
+from talosmith.snapshot.argo.kustomization import NAMES
+from talosmith.snapshot.argo.tree import Tree
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,10 +10,10 @@ from datetime import UTC, datetime, timedelta
 from talosmith.model.errors import InputError, ProgramError
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.paths import lookup
-from talosmith.pipeline.secrets import Decrypted
 from talosmith.programs import process
 from talosmith.repo.layout import BUNDLE_FILE, CA_FILE
 from talosmith.rules.files import File
+from talosmith.snapshot.secrets import Decrypted
 
 _AGE_KEY = re.compile(r"AGE-SECRET-KEY-1[0-9A-Z]{58}")
 _REMOTE_KEYS = ("kms", "gcp_kms", "azure_kv", "hc_vault", "pgp", "key_groups")

@@ -11,7 +11,7 @@ from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject, ObjectId
 from talosmith.model.paths import items_at, lookup
 from talosmith.model.scopes import GroupKind, defined_kind, is_built_in
 from talosmith.model.workloads import expires
-from talosmith.rules.world import UNREAD, Applied, World
+from talosmith.rules.context import UNREAD, Applied, Context
 
 # Objects that make an operator install further CRDs, by group.
 _INSTALLERS = {
@@ -31,19 +31,19 @@ _REMOVED = re.compile(
 )
 
 
-def missing_namespaces(world: World) -> Iterator[Finding]:
-    makers = {e.object.id.name: e for e in reversed(world.applied) if e.object.id[:2] == ("", "Namespace")}
-    later = {app.namespace: f"the app {app.name}" for app in world.apps if app.creates_namespace}
+def missing_namespaces(context: Context) -> Iterator[Finding]:
+    makers = {e.object.id.name: e for e in reversed(context.applied) if e.object.id[:2] == ("", "Namespace")}
+    later = {app.namespace: f"the app {app.name}" for app in context.apps if app.creates_namespace}
     later |= {name: each.owner for name, each in makers.items() if each.app}
     first = BUILT_IN_NAMESPACES | {name for name, each in makers.items() if not each.app}
     seen = set()
-    for each in world.applied:
+    for each in context.applied:
         name = each.object.id.namespace
         place = (name, each.app.name if each.app else each.object.file)
         if not name or name in first or (each.app and name in later) or place in seen:
             continue
         seen.add(place)
-        sure = world.first_layer_whole and not (each.app and world.gaps & {"", name})
+        sure = context.first_layer_whole and not (each.app and context.gaps & {"", name})
         message = f"only {later[name]} creates" if name in later else "nothing creates"
         message += f" the namespace {name}{'' if sure else UNREAD}"
         fix = "add a Namespace to the app, or CreateNamespace=true to its syncOptions"
@@ -53,26 +53,26 @@ def missing_namespaces(world: World) -> Iterator[Finding]:
         if name not in later and (hint := did_you_mean(name, {*first, *later})):
             fix += f"; or {hint}"
         severity: Severity = "error" if sure else "warning"
-        yield world.finding(
+        yield context.finding(
             "missing-namespace", severity, each, message, fix, ("metadata", "namespace"), name
         )
 
 
-def unknown_kinds(world: World) -> Iterator[Finding]:
-    crds = {kind: each for each in reversed(world.applied) if (kind := defined_kind(each.object))}
+def unknown_kinds(context: Context) -> Iterator[Finding]:
+    crds = {kind: each for each in reversed(context.applied) if (kind := defined_kind(each.object))}
     served = {
-        str(lookup(e.body, "spec", "group")) for e in world.of_kind("apiregistration.k8s.io", "APIService")
+        str(lookup(e.body, "spec", "group")) for e in context.of_kind("apiregistration.k8s.io", "APIService")
     }
-    operated = operated_groups(each.object for each in world.applied)
-    installs = any(e.object.id.kind in _INSTALLERS.get(e.object.id.group, ()) for e in world.applied)
+    operated = operated_groups(each.object for each in context.applied)
+    installs = any(e.object.id.kind in _INSTALLERS.get(e.object.id.group, ()) for e in context.applied)
     seen = set()
-    for each in world.applied:
+    for each in context.applied:
         id, version = each.object.id, each.object.body["apiVersion"]
         kind, crd = id[:2], crds.get(id[:2])
         if (kind, each.object.file) in seen or id.group in (*served, "talos.dev"):
             continue
         seen.add((kind, each.object.file))
-        sure = world.first_layer_whole and not (each.app and world.gaps)
+        sure = context.first_layer_whole and not (each.app and context.gaps)
         name = f"{id.kind}.{id.group}".rstrip(".")
         if not crd and _REMOVED.fullmatch(f"{version}/{id.kind}"):
             message, sure = f"Kubernetes no longer serves {id.kind} as {version}", True
@@ -90,7 +90,7 @@ def unknown_kinds(world: World) -> Iterator[Finding]:
             fix = hint or "add its CRD to externalManifests in cluster.yaml, or install the chart that has it"
             # An operator may register it, and Kubernetes may have kinds that talosmith does not know.
             sure &= id.group not in operated and (bool(hint) or not (installs or _kinds_of(id.group, [])))
-        yield world.finding("unknown-kind", "error" if sure else "warning", each, message, fix, ("kind",))
+        yield context.finding("unknown-kind", "error" if sure else "warning", each, message, fix, ("kind",))
 
 
 def _kinds_of(group: str, defined: list[GroupKind]) -> list[str]:
@@ -116,9 +116,9 @@ def _creates_crds(rule: Any) -> bool:
     )
 
 
-def two_owners(world: World) -> Iterator[Finding]:
+def two_owners(context: Context) -> Iterator[Finding]:
     owners: dict[ObjectId, Applied] = {}
-    for each in world.applied:
+    for each in context.applied:
         first = owners.setdefault(each.object.id, each)
         # The render itself refuses a double among the components.
         if first is each or not (each.app or each.external or first.external):
@@ -132,13 +132,13 @@ def two_owners(world: World) -> Iterator[Finding]:
             message = (
                 f"both {first.owner} (from {place}) and {each.owner} apply this, and each undoes the other"
             )
-        yield world.finding("two-owners", severity, each, message, "keep it in one place")
+        yield context.finding("two-owners", severity, each, message, "keep it in one place")
 
 
-def inline_jobs(world: World) -> Iterator[Finding]:
-    for each in world.applied:
+def inline_jobs(context: Context) -> Iterator[Finding]:
+    for each in context.applied:
         is_inline_job = each.object.id[:2] == ("batch", "Job") and not (each.app or each.external)
         if is_inline_job and not expires(each.object.body):
             message = "this Job stays once it has finished, so its next change breaks `talosctl upgrade-k8s`"
             fix = "set ttlSecondsAfterFinished, switch the Job off, or `drop` it in cluster.yaml"
-            yield world.finding("inline-job", "warning", each, message, fix)
+            yield context.finding("inline-job", "warning", each, message, fix)

@@ -9,29 +9,29 @@ from talosmith.model.machine_config import main_document, of_kind
 from talosmith.model.paths import items_at, lookup
 from talosmith.model.versions import TYPED_MANIFESTS_SINCE
 from talosmith.model.workloads import containers, images, split_image
-from talosmith.rules.world import UNREAD, Applied, World
+from talosmith.rules.context import UNREAD, Applied, Context
 
 _CNIS = re.compile(r"cilium|calico|flannel|kube-router|kube-ovn|antrea|weave-net|kindnet|tigera|canal")
 _NOT_A_CNI = re.compile(r"tetragon|envoy|hubble|multus|certgen")
 
 
-def talos_network(world: World, config: Sequence[Any]) -> Iterator[Finding]:
+def talos_network(context: Context, config: Sequence[Any]) -> Iterator[Finding]:
     """`config` is a control plane's machine config."""
     main = main_document(config)
-    typed = world.repository.config_version >= TYPED_MANIFESTS_SINCE
+    typed = context.repository.config_version >= TYPED_MANIFESTS_SINCE
     cni = lookup(main, "cluster", "network", "cni", "name", default="none" if typed else "flannel")
     flannel = cni == "flannel" or bool(of_kind(config, "KubeFlannelCNIConfig"))
     proxy_off = lookup(main, "cluster", "proxy", "disabled") or _is_off(of_kind(config, "KubeProxyConfig"))
-    found = {name: each for each in reversed(world.applied) if (name := _cni(each))}
+    found = {name: each for each in reversed(context.applied) if (name := _cni(each))}
     first = {name: each for name, each in found.items() if not each.app}
-    severity: Severity = "error" if world.first_layer_whole and cni != "custom" else "warning"
-    doubt = "" if world.first_layer_whole else UNREAD
-    if not flannel and not first and cni != "custom" and world.components_whole:
+    severity: Severity = "error" if context.first_layer_whole and cni != "custom" else "warning"
+    doubt = "" if context.first_layer_whole else UNREAD
+    if not flannel and not first and cni != "custom" and context.components_whole:
         message = f"Flannel is off and bootstrap/ has no CNI{doubt}, so no Pod will start, not even Argo CD's"
         yield _in_patch(
-            world, severity, "cni", message, "add one with `talosmith add cilium`, or turn Flannel on"
+            context, severity, "cni", message, "add one with `talosmith add cilium`, or turn Flannel on"
         )
-    cilium = next((e for e in world.applied if e.object.id[1::2] == ("ConfigMap", "cilium-config")), None)
+    cilium = next((e for e in context.applied if e.object.id[1::2] == ("ConfigMap", "cilium-config")), None)
     settings = lookup(cilium.object.body, "data") if cilium else None
     chained = lookup(settings, "cni-chaining-mode", default="none") != "none"
     names = [*["Talos's Flannel"] * flannel, *(name for name in found if not (chained and name == "cilium"))]
@@ -40,27 +40,29 @@ def talos_network(world: World, config: Sequence[Any]) -> Iterator[Finding]:
         sure = all(re.search("(?i)flannel|cilium", name) for name in names)
         fix = "turn Flannel off in talos.yaml (`cluster.network.cni.name: none`)" if flannel else "keep one"
         message = f"the cluster would run two CNIs: {' and '.join(names)}"
-        yield world.finding("talos-network", "error" if sure else "warning", found[names[-1]], message, fix)
+        yield context.finding("talos-network", "error" if sure else "warning", found[names[-1]], message, fix)
     replaced = str(lookup(settings, "kube-proxy-replacement")).lower() in ("true", "strict")
-    own_proxy = any("kube-proxy" in each.id.name for each in world.of_kind("apps", "DaemonSet"))
-    if proxy_off and not replaced and not own_proxy and (cilium or world.components_whole):
+    own_proxy = any("kube-proxy" in each.id.name for each in context.of_kind("apps", "DaemonSet"))
+    if proxy_off and not replaced and not own_proxy and (cilium or context.components_whole):
         message = f"kube-proxy is off and nothing replaces it{doubt}, so no Service will work"
         fix = "set `kubeProxyReplacement: true` in Cilium's values, or turn kube-proxy on"
         yield _in_patch(
-            world, "warning" if set(found) - {"cilium", "flannel"} else severity, "proxy", message, fix
+            context, "warning" if set(found) - {"cilium", "flannel"} else severity, "proxy", message, fix
         )
     if agent := found.get("cilium"):
-        yield from _api_address(world, agent, config, bool(proxy_off) and not own_proxy)
-    classes = list(world.of_kind("gateway.networking.k8s.io", "GatewayClass"))
+        yield from _api_address(context, agent, config, bool(proxy_off) and not own_proxy)
+    classes = list(context.of_kind("gateway.networking.k8s.io", "GatewayClass"))
     if cilium and lookup(settings, "enable-gateway-api") == "true" and not classes:
         message = "Gateway API is on, but no GatewayClass is rendered, so no Gateway will work"
         fix = "add gateway.networking.k8s.io/v1/GatewayClass to the chart's `apiVersions` in cluster.yaml"
-        yield world.finding(
-            "talos-network", "warning" if world.gaps else severity, cilium, message, fix, word="gatewayAPI"
+        yield context.finding(
+            "talos-network", "warning" if context.gaps else severity, cilium, message, fix, word="gatewayAPI"
         )
 
 
-def _api_address(world: World, agent: Applied, config: Sequence[Any], proxy_off: bool) -> Iterator[Finding]:
+def _api_address(
+    context: Context, agent: Applied, config: Sequence[Any], proxy_off: bool
+) -> Iterator[Finding]:
     env = {
         str(lookup(e, "name")): lookup(e, "value")
         for c in containers(agent.object.body)
@@ -75,14 +77,14 @@ def _api_address(world: World, agent: Applied, config: Sequence[Any], proxy_off:
         message = f"Cilium looks for the API server on {host}:{port}, but {theirs}"
         fix = f"set `k8sServicePort: {wanted}`" if prism else "turn KubePrism on in talos.yaml"
         # Every control plane has an API server of its own there.
-        direct = port == "6443" and all(node.is_control_plane for node in world.repository.cluster.nodes)
-        yield world.finding(
+        direct = port == "6443" and all(node.is_control_plane for node in context.repository.cluster.nodes)
+        yield context.finding(
             "talos-network", "warning" if direct else "error", agent, message, fix, word="k8sServicePort"
         )
     elif proxy_off and "KUBERNETES_SERVICE_HOST" not in env:
         message = "without kube-proxy, Cilium cannot reach the API server through its Service"
         fix = f"set `k8sServiceHost: localhost` and `k8sServicePort: {wanted}`"
-        yield world.finding("talos-network", "warning", agent, message, fix)
+        yield context.finding("talos-network", "warning", agent, message, fix)
 
 
 def _cni(each: Applied) -> str | None:
@@ -101,8 +103,8 @@ def _is_off(documents: Sequence[Any]) -> bool:
     return any(lookup(each, "enabled") is False for each in documents)
 
 
-def _in_patch(world: World, severity: Severity, key: str, message: str, fix: str) -> Finding:
-    files = [file for files in world.repository.layout.patches.values() for file in files]
+def _in_patch(context: Context, severity: Severity, key: str, message: str, fix: str) -> Finding:
+    files = [file for files in context.repository.layout.patches.values() for file in files]
     pattern = re.compile(rf"^[^#\n]*(\b{key}:|kind: Kube\w*{key})", re.MULTILINE | re.IGNORECASE)
     places = ((f.path, f.text.count("\n", 0, m.start()) + 1) for f in files if (m := pattern.search(f.text)))
     file, line = next(places, (files[0].path, 1))

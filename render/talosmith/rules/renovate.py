@@ -11,9 +11,9 @@ from talosmith.model.errors import InputError
 from talosmith.model.findings import Finding
 from talosmith.model.paths import items_at, lookup
 from talosmith.model.pins import Pin, parse_pins
-from talosmith.pipeline.deploy.tree import Tree, glob_matches
 from talosmith.repo.files import read_text
 from talosmith.rules.files import File
+from talosmith.snapshot.argo.tree import Tree, glob_matches
 
 _PLACES = ("renovate", ".github/renovate", ".gitlab/renovate", ".renovaterc")
 _NAMES = (*(place + suffix for place in _PLACES for suffix in (".json", ".json5")), ".renovaterc")

@@ -8,7 +8,7 @@ from talosmith.model.errors import did_you_mean
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.paths import FieldPath, items_at, leaves, lookup, to_dotted
 from talosmith.model.scopes import defined_kind
-from talosmith.rules.world import Applied, World
+from talosmith.rules.context import Applied, Context
 
 _OWN_FIELDS = ("apiVersion", "kind", "metadata", "status")
 _LIMITS = "minimum maximum minLength maxLength minItems maxItems minProperties maxProperties".split()
@@ -17,9 +17,9 @@ _TYPES = {"object": "a mapping", "array": "a list", "string": "text", "boolean":
 Fault = tuple[Severity, FieldPath, str, str]
 
 
-def schemas(world: World) -> Iterator[Finding]:
-    crds = {kind: each.object for each in world.applied if (kind := defined_kind(each.object))}
-    for each in world.applied:
+def schemas(context: Context) -> Iterator[Finding]:
+    crds = {kind: each.object for each in context.applied if (kind := defined_kind(each.object))}
+    for each in context.applied:
         if not (crd := crds.get(each.object.id[:2])) or each.external:
             continue
         versions = {
@@ -28,24 +28,24 @@ def schemas(world: World) -> Iterator[Finding]:
         version = each.object.body["apiVersion"].rpartition("/")[2]
         if version not in versions:
             fix = f"use {' or '.join(map(str, versions))}"
-            yield world.finding(
+            yield context.finding(
                 "schema", "error", each, f"its CRD does not serve {version}", fix, ("apiVersion",)
             )
         elif isinstance(schema := lookup(versions[version], "schema", "openAPIV3Schema"), dict):
             body = {key: item for key, item in each.object.body.items() if key != "status"}
             for severity, path, message, fix in _faults(body, schema, ()):
                 severity = (
-                    "warning" if severity == "error" and _may_be_stand_in(world, each, path) else severity
+                    "warning" if severity == "error" and _may_be_stand_in(context, each, path) else severity
                 )
                 subject = to_dotted(path) or "it"
-                yield world.finding("schema", severity, each, f"{subject} {message}", fix, path)
+                yield context.finding("schema", severity, each, f"{subject} {message}", fix, path)
 
 
-def _may_be_stand_in(world: World, each: Applied, path: FieldPath) -> bool:
+def _may_be_stand_in(context: Context, each: Applied, path: FieldPath) -> bool:
     """Whether the value may come from a secret, of which a keyless render has only a stand-in."""
     if each.app or not isinstance(lookup(each.object.body, *path), str | int | float):
         return False
-    documents = [d for file in world.files if file.path == each.object.file for d in file.documents]
+    documents = [d for file in context.files if file.path == each.object.file for d in file.documents]
     if each.object.line:
         written = (lookup(d.value, *path) for d in documents if d.line == each.object.line)
     else:

@@ -3,27 +3,27 @@
 from collections.abc import Iterator
 
 from talosmith.compare.marks import Fields, Marks, Probed
+from talosmith.compare.normalise import normalise
 from talosmith.compare.objects import object_changes
-from talosmith.compare.tidy import tidy
 from talosmith.model.findings import Finding
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import to_dotted
-from talosmith.pipeline.deploy import App
-from talosmith.pipeline.deploy.charts import ChartUse
-from talosmith.rules.world import Applied, World
+from talosmith.rules.context import Applied, Context
+from talosmith.snapshot.argo import App
+from talosmith.snapshot.argo.charts import ChartUse
 
 
-def unstable_fields(world: World, about: Applied, probed: Probed) -> Iterator[Finding]:
+def unstable_fields(context: Context, about: Applied, probed: Probed) -> Iterator[Finding]:
     each = about.object
     effect = "Argo CD will find the app out of sync" if about.app else "every roll-out changes it"
-    if each.id in probed.unknown and "ENC[" not in world.text_of(each.file):
+    if each.id in probed.unknown and "ENC[" not in context.text_of(each.file):
         message = f"its name differs between two renders, so {effect}"
-        yield world.finding(
+        yield context.finding(
             "unstable-render", "warning", about, message, "`drop` it, or give it a fixed name"
         )
     for path in probed.of(each.id).unstable.paths:
         message = f"{to_dotted(path)} differs between two renders, so {effect}"
-        yield world.finding(
+        yield context.finding(
             "unstable-render", "warning", about, message, _fix(each, str(path), about.app), path
         )
 
@@ -32,7 +32,7 @@ def probe_app(app: App, use: ChartUse) -> Probed:
     """Two fresh renders, since kustomize or Argo CD may have changed the app's objects."""
     changed = object_changes(use.render(use.values), use.render(use.values))
     fields = {
-        (each.id.kind, each.id.name): Fields.between(tidy(each.before.body), tidy(each.after.body))
+        (each.id.kind, each.id.name): Fields.between(normalise(each.before.body), normalise(each.after.body))
         for each in changed
         if each.before and each.after
     }

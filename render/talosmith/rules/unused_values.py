@@ -19,16 +19,16 @@ from talosmith.model.paths import (
     with_value,
     without,
 )
-from talosmith.pipeline.deploy.charts import ChartUse
 from talosmith.rules.chart_text import ChartText, Keys
+from talosmith.rules.context import Context
 from talosmith.rules.files import line_at
-from talosmith.rules.world import World
+from talosmith.snapshot.argo.charts import ChartUse
 
 _TYPO = 0.85
 _HINT = 0.75
 
 
-def unused_values(world: World, use: ChartUse) -> list[Finding]:
+def unused_values(context: Context, use: ChartUse) -> list[Finding]:
     values = use.values
     if not values:
         return []
@@ -39,7 +39,7 @@ def unused_values(world: World, use: ChartUse) -> list[Finding]:
     if not suspects:
         return []
     findings = (
-        _finding(world, use, text, path) for path in _without_effect(use, suspects, use.render(values))
+        _finding(context, use, text, path) for path in _without_effect(use, suspects, use.render(values))
     )
     return [each for each in findings if each]
 
@@ -97,9 +97,9 @@ def _close(key: str, known: Sequence[str], cutoff: float) -> str | None:
     )
 
 
-def _finding(world: World, use: ChartUse, text: ChartText, path: Keys) -> Finding | None:
+def _finding(context: Context, use: ChartUse, text: ChartText, path: Keys) -> Finding | None:
     layer = next(each for each in reversed(use.layers) if find(each.value, path) is not ABSENT)
-    documents = next((file.documents for file in world.files if file.path == layer.file), [])
+    documents = next((file.documents for file in context.files if file.path == layer.file), [])
     document = next((each for each in documents if each.line == layer.line), None)
     line = line_at(document, (*layer.path, *path)) if document else layer.line
     if document and line and _holds_anchor(document, line):

@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from talosmith.jobs.add import Request, add
+    from talosmith.commands.add import Request, add
 
     if args.list:
         return _list()
@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _list() -> int:
-    from talosmith.jobs.add.presets import all_presets
+    from talosmith.commands.add.presets import all_presets
     from talosmith.report.text import table
 
     rows = [

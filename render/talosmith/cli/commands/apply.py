@@ -47,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from talosmith.jobs.apply import Options, apply
+    from talosmith.commands.apply import Options, apply
     from talosmith.model.objects import Target
 
     if args.try_for and args.mode != "try":

@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from talosmith.jobs.credentials import credentials
+    from talosmith.commands.credentials import credentials
 
     lifetime = parse_duration(args.ttl, "--ttl")
     written = credentials(options.repository(args), Path(args.folder), lifetime, args.role)

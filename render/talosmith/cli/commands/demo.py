@@ -16,14 +16,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from talosmith.jobs import demo
+    from talosmith.cli import tour
 
     with contextlib.ExitStack() as stack:
         folder = (
             args.folder or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="talosmith-")))
         ).absolute()
         console.progress("making keys")
-        for step in stack.enter_context(contextlib.closing(demo.tour(folder, keep_key=bool(args.folder)))):
+        for step in stack.enter_context(contextlib.closing(tour.steps(folder, keep_key=bool(args.folder)))):
             console.result(f"# {step.title}" + (f"\n$ {step.command}" if step.command else ""))
             if isinstance(step.output, str):
                 console.result(step.output)
@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
             console.progress("working")
     if args.folder:
         key, charts, root = (
-            shlex.quote(str(folder / each)) for each in (demo.KEY, demo.CHARTS, demo.REPOSITORY)
+            shlex.quote(str(folder / each)) for each in (tour.KEY, tour.CHARTS, tour.REPOSITORY)
         )
         console.result(
             f"# To go on by yourself:\nexport SOPS_AGE_KEY_FILE={key} TALOSMITH_VENDOR={charts}\ncd {root}"

@@ -12,7 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from talosmith.jobs.diff import diff
+    from talosmith.commands.diff import diff
 
     repository = options.repository(args)
     console.progress("rendering both sides")

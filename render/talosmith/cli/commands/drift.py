@@ -28,15 +28,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from talosmith.jobs.drift import Selection, drift
+    from talosmith.live.drift import Selection, drift
     from talosmith.model.objects import Target
-    from talosmith.pipeline.renderer import Renderer
+    from talosmith.snapshot.renderer import Renderer
 
     repository = options.repository(args)
     selection = Selection(tuple(args.components), tuple(map(Target, args.only)), args.secrets)
     renderer = Renderer(repository, options.sources(args), keyless=bool(args.print_rbac) or not args.secrets)
     if args.print_rbac is not None:
-        from talosmith.jobs.drift.rbac import least_rbac
+        from talosmith.commands.drift import least_rbac
 
         sys.stdout.write(least_rbac(renderer, selection, args.print_rbac))
         return 0

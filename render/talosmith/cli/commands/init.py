@@ -36,7 +36,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _new(args: argparse.Namespace) -> int:
-    from talosmith.jobs.init import DEFAULT_REPOSITORY, init
+    from talosmith.commands.init import init
+    from talosmith.writing.scaffold import DEFAULT_REPOSITORY
 
     if not args.name or not args.endpoint:
         raise TalosmithError(
@@ -61,7 +62,7 @@ def _new(args: argparse.Namespace) -> int:
 
 
 def _adopt(args: argparse.Namespace) -> int:
-    from talosmith.jobs.adopt import adopt, enclosing_root, read_running
+    from talosmith.commands.adopt import adopt, enclosing_root, read_running
 
     for option in ("name", "endpoint", "github"):
         if getattr(args, option):

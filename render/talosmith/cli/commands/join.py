@@ -13,7 +13,7 @@ from talosmith.model.durations import parse_duration
 from talosmith.model.errors import TalosmithError
 
 if TYPE_CHECKING:
-    from talosmith.jobs.join import Invitation
+    from talosmith.commands.join import Invitation
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from talosmith.jobs import join
+    from talosmith.commands import join
 
     if args.out == "-":
         raise TalosmithError("stdout is for the manifests", fix="give --out a file")

@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from talosmith.jobs.rehearse import rehearse
+    from talosmith.commands.rehearse import rehearse
 
     repository = options.repository(args)
     console.progress("rehearsing on a throwaway API server")

@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from talosmith.jobs import render
+    from talosmith.commands import render
     from talosmith.report.summary import render_summary
 
     printing = args.out == "-"

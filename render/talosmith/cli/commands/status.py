@@ -12,7 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from talosmith.jobs.status import status
+    from talosmith.commands.status import status
     from talosmith.report.status import as_json, as_text
 
     repository = options.repository(args)

@@ -13,7 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from talosmith.jobs import tools
+    from talosmith.commands import tools
     from talosmith.report.text import table
 
     failures = _install(args) if args.action == "install" else []
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _install(args: argparse.Namespace) -> list[TalosmithError]:
-    from talosmith.jobs import tools
+    from talosmith.commands import tools
     from talosmith.repo.layout import find_root
 
     if args.offline:

@@ -12,7 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from talosmith.jobs.vendor import vendor
+    from talosmith.commands.vendor import vendor
 
     console.progress("downloading")
     copied, failures, left_out = vendor(options.repository(args), options.sources(args), Path(args.folder))

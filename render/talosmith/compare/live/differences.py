@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, replace
 
 from talosmith.compare.fields import Change, changes
-from talosmith.compare.live.essence import essence
 from talosmith.compare.live.writers import Writer, owners, writers
-from talosmith.compare.tidy import tidy
+from talosmith.compare.normalise import normalise
+from talosmith.compare.without_defaults import without_defaults
 from talosmith.model.objects import Body, identify
 from talosmith.model.paths import ABSENT, find, lookup, to_pointer
 from talosmith.model.scopes import is_built_in
@@ -46,10 +46,10 @@ class Difference:
 
 
 def differences(wanted: Body, live: Body) -> list[Difference]:
-    git, server = tidy(wanted), tidy(live)
+    git, server = normalise(wanted), normalise(live)
     sides = [each | {"metadata": each["metadata"] | {"namespace": ""}} for each in (git, server)]
     if is_built_in(identify(wanted)):
-        sides = [essence(each) for each in sides]
+        sides = [without_defaults(each) for each in sides]
     found = []
     for change in changes(*sides, to_leaves=True):
         only_live = change.before is ABSENT

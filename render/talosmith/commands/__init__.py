@@ -1,0 +1,1 @@
+"""Internal. What each command does, with no knowledge of arguments or terminals. None imports another."""

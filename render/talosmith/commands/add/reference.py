@@ -1,0 +1,139 @@
+"""Carrying the reference cluster's settings over to a user's cluster.yaml, Talos patch and .sops.yaml."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from talosmith.commands.add.deploy import SECRET_KEYS
+from talosmith.commands.add.draft import Draft
+from talosmith.commands.add.presets import reference
+from talosmith.commands.add.secrets import rules_of
+from talosmith.compare.config import config_tree
+from talosmith.model import encrypted, pins, yaml
+from talosmith.model.errors import InputError
+from talosmith.model.paths import ABSENT, FieldPath, find, leaves, parse_pointer, same, to_dotted, with_value
+from talosmith.repo import creation_rules, edits
+from talosmith.repo.creation_rules import RULES_FILE
+from talosmith.repo.layout import BOOTSTRAP, BUNDLE_FILE, CLUSTER_FILES
+from talosmith.writing.scaffold import fill_in
+
+_TALOS = f"{BOOTSTRAP}/talos.yaml"
+_VERSION = re.compile(r"v?\{\{.*?\}\}|v?\d+\.\d+\.\d+")
+
+
+def _cluster_text() -> str:
+    return fill_in(
+        reference()[CLUSTER_FILES[0]], CLUSTER_FILES[0], dict.fromkeys(("name", "endpoint", "address"), "a")
+    )
+
+
+def has_entry(draft: Draft, pointer: str) -> bool:
+    """An external manifest counts under any name, and at any version."""
+    path, ours = parse_pointer(pointer), draft.repository().cluster_file.value
+    if path[0] != "externalManifests":
+        return False
+    wanted = _VERSION.sub("", find(yaml.load(_cluster_text(), ""), path))
+    urls = (ours.get("externalManifests") or {}).values()
+    return find(ours, path) is not ABSENT or any(_VERSION.sub("", url) == wanted for url in urls)
+
+
+def copy_entries(draft: Draft, pointers: Sequence[str], leave_out: FieldPath) -> None:
+    """Into cluster.yaml, with the pins that they use. What the user has set stays."""
+    source = _cluster_text()
+    for pointer in pointers:
+        if not has_entry(draft, pointer):
+            path = parse_pointer(pointer)
+            value = find(yaml.load(source, ""), path)
+            if leave_out[:-1] == path:
+                for key in [key for key in value if key != leave_out[-1]]:
+                    draft.merge((*path, key), value[key], source)
+            else:
+                draft.merge(path, value, source)
+            for name in re.findall(r"pins\['(.*?)'\]", str(value)):
+                _copy_pin(draft, name)
+
+
+def copy_patch(draft: Draft, preset: str, pointers: Sequence[str]) -> None:
+    """Those settings of talos.yaml that no patch of the user's has, as further documents."""
+    documents = yaml.load_all(reference()[_TALOS], _TALOS, yaml.Reader.STRICT)
+    layout = draft.repository().layout
+    theirs = [
+        config_tree([encrypted.content(each)])
+        for layer in layout.patches.values()
+        for file in layer
+        if "{{" not in file.text and "{%" not in file.text
+        for each in yaml.load_documents(file.text, file.path, yaml.Reader.STRICT)
+    ]
+    main: dict[str, Any] = {}
+    others = []
+    for path in map(parse_pointer, pointers):
+        wanted = find(config_tree(documents), path)
+        have = [found for tree in theirs if (found := find(tree, path)) is not ABSENT]
+        if isinstance(wanted, list):
+            wanted = [
+                item for item in wanted if not any(isinstance(each, list) and item in each for each in have)
+            ]
+        elif have:
+            if any(not same(value, find(have[-1], place)) for place, value in leaves(wanted)):
+                fix = f"check that it does the same as: {edits.flow(wanted)}"
+                draft.note(
+                    "warning", f"your patch sets {to_dotted(path)} otherwise than {preset} expects", fix
+                )
+            continue
+        if len(path) == 1:
+            others += [each for each in documents if path[0] in config_tree([each])]
+        elif wanted:
+            main = with_value(main, path, wanted)
+    if patch := [each for each in (main, *others) if each]:
+        _append_patch(draft, f"# For {preset}.\n{yaml.dump_all(patch)}")
+
+
+def trust_cluster_key(draft: Draft, recipient: str) -> None:
+    """A first rule that encrypts deploy/ to the cluster too."""
+    sample = "deploy/app/secrets.sops.yaml"
+    text = draft.read(RULES_FILE) if draft.exists(RULES_FILE) else ""
+    found = creation_rules.find_rule(text, sample) or creation_rules.require_rule(
+        rules_of(draft, BUNDLE_FILE), BUNDLE_FILE
+    )
+    keys = creation_rules.keys_of(found[1])
+    groups = keys.get("key_groups")
+    if groups and len(groups) > 1:
+        raise InputError(
+            "its rule has several key groups, so the cluster's key alone would open nothing",
+            file=RULES_FILE,
+            fix="give deploy/ a rule with one group",
+        )
+    path: FieldPath = ("key_groups", 0, "age") if groups else ("age",)
+    age = find(keys, path)
+    if groups or isinstance(age, list):
+        keys = with_value(keys, path, [*(age if isinstance(age, list) else []), recipient])
+    else:
+        keys["age"] = f"{age.strip()},{recipient}" if isinstance(age, str) else recipient
+    regex = creation_rules.covering(None, SECRET_KEYS)
+    draft.replace(RULES_FILE, creation_rules.with_rule(text, 0, r"(^|/)deploy/.+\.sops\.ya?ml$", regex, keys))
+    if older := [each for each in draft.yaml_files("deploy") if ".sops." in each]:
+        draft.note(
+            "warning", "the cluster's new key cannot open these yet", f"sops updatekeys {' '.join(older)}"
+        )
+
+
+def _copy_pin(draft: Draft, name: str) -> None:
+    """Comments need no key, so this works in an encrypted file too."""
+    have = draft.repository().pins
+    if name not in have:
+        pin = next(each for each in pins.parse_pins(reference()[_TALOS], _TALOS) if each.name == name)
+        last = max(
+            (each for each in have.values() if each.file == have[pins.TALOS].file), key=lambda each: each.line
+        )
+        lines = draft.read(last.file).split("\n")
+        lines[last.line : last.line] = reference()[_TALOS].split("\n")[pin.line - 2 : pin.line]
+        draft.replace(last.file, "\n".join(lines))
+
+
+def _append_patch(draft: Draft, text: str) -> None:
+    """An encrypted file would need its key, so then the layer's second file takes it."""
+    files = draft.repository().layout.patches["talos"]
+    if file := next((each for each in files if not each.is_sops), None):
+        draft.replace(file.path, f"{draft.read(file.path)}---\n{text}")
+    else:
+        draft.create(f"{_TALOS}.j2", text)

@@ -1,0 +1,122 @@
+"""Which of the planned files are secret, and to whom they are encrypted."""
+
+from pathlib import Path
+from typing import Any
+
+from talosmith.commands.adopt import patch
+from talosmith.commands.adopt.adoption import Adoption
+from talosmith.commands.adopt.running import Running
+from talosmith.model import yaml
+from talosmith.model.encrypted import EncryptedValue
+from talosmith.model.errors import TalosmithError
+from talosmith.repo import creation_rules, edits
+from talosmith.repo.creation_rules import RULES_FILE
+from talosmith.repo.files import SourceFile, read_file
+from talosmith.repo.layout import BOOTSTRAP, BUNDLE_FILE, file_names
+from talosmith.snapshot.secrets import Decrypted
+from talosmith.writing import scaffold
+from talosmith.writing.encrypt import encrypt
+
+_RULES = """\
+# The first rule that matches wins. After changing a recipient, run `sops updatekeys FILE`.
+creation_rules:
+  - path_regex: (^|/)bootstrap/talos-secrets\\.sops\\.ya?ml$
+    age: {age}
+  - path_regex: (^|/)bootstrap/[^/]+\\.sops\\.ya?ml$
+    encrypted_regex: {regex}
+    mac_only_encrypted: true
+    age: {age}
+
+stores:
+  yaml:
+    indent: 2
+"""
+
+_Keys = dict[str, list[str] | None]
+"""By file: the keys to encrypt, or None for all of it."""
+
+
+class FreshSecrets(Decrypted):
+    """What was just encrypted needs no key: the user may have given only its recipient."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.clear: dict[str, str] = {}
+
+    def _reveal(
+        self, file: SourceFile, on_disk: list[yaml.Document], secrets: list[EncryptedValue]
+    ) -> list[tuple[Any, str]]:
+        if file.path not in self.clear:
+            return super()._reveal(file, on_disk, secrets)
+        return [(each.value, each.text) for each in yaml.load_documents(self.clear[file.path], file.path)]
+
+
+def encrypted_files(
+    adoption: Adoption, running: Running, secrets: FreshSecrets, recipient: str | None, key_file: Path | None
+) -> tuple[dict[str, str], scaffold.NewKey | None]:
+    """The files as they are written, and the key if one has to be made."""
+    files = adoption.files()
+    secret: _Keys = {}
+    for layer, documents in adoption.patches.items():
+        if keys := patch.secret_keys(documents):
+            path = f"{BOOTSTRAP}/{layer}.sops.yaml"
+            secrets.clear[path], secret[path] = files.pop(f"{BOOTSTRAP}/{layer}.yaml"), keys
+    if adoption.patches:
+        adoption.note(
+            "derived", "note", "secrets are told by name and look: read the patches before you commit"
+        )
+    if not adoption.existing("talos-secrets"):
+        secrets.clear[BUNDLE_FILE], secret[BUNDLE_FILE] = running.bundle, None
+    if not secret:
+        return files, None
+    if adoption.has(RULES_FILE):
+        rules, key = _users_rules(adoption, secret, recipient, key_file), None
+    else:
+        rules, key = _new_rules(adoption, secret, recipient, key_file)
+        files[RULES_FILE] = rules
+    files |= {path: encrypt(secrets.clear[path], path, rules, keys) for path, keys in secret.items()}
+    return files, key
+
+
+def _users_rules(adoption: Adoption, secret: _Keys, recipient: str | None, key_file: Path | None) -> str:
+    rules = read_file(adoption.root, RULES_FILE).text
+    for path, names in secret.items():
+        rule = creation_rules.require_rule(rules, path)[1]
+        _warn_of_narrow_rule(adoption, path, creation_rules.secret_regex(rule), names)
+        if key_file or (recipient and not creation_rules.age_recipients(rule) >= set(recipient.split(","))):
+            raise TalosmithError(
+                f"it already says to whom {path} is encrypted",
+                file=RULES_FILE,
+                fix="leave out --age and --key-file, or change the rule",
+            )
+    return rules
+
+
+def _new_rules(
+    adoption: Adoption, secret: _Keys, recipient: str | None, key_file: Path | None
+) -> tuple[str, scaffold.NewKey | None]:
+    if not recipient and any(SourceFile(name, "").is_sops for name in file_names(adoption.root)):
+        raise TalosmithError(
+            f"{BOOTSTRAP}/ has encrypted files, but no {RULES_FILE} beside it says to whom",
+            fix="pass your recipient with --age",
+        )
+    key = None if recipient else scaffold.new_key(adoption.root, adoption.repository().cluster.name, key_file)
+    names = (name for keys in secret.values() for name in keys or ())
+    regex = creation_rules.covering("^(data|stringData)$", names)
+    return _RULES.format(age=key.key.recipient if key else recipient, regex=edits.scalar(regex)), key
+
+
+def _warn_of_narrow_rule(adoption: Adoption, path: str, regex: str | None, keys: list[str] | None) -> None:
+    if regex and (keys is None or creation_rules.covering(regex, keys) != regex):
+        fix = (
+            "give it a rule with no `encrypted_regex`"
+            if keys is None
+            else f"add these to its `encrypted_regex`: {', '.join(keys)}"
+        )
+        adoption.note(
+            "narrow-rule",
+            "warning",
+            f"encrypting {path} afresh by its rule would leave secrets in clear",
+            fix,
+            RULES_FILE,
+        )

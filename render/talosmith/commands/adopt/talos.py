@@ -1,0 +1,227 @@
+"""The Talos side of a running config: its names, its versions, its shape and its patch."""
+
+import ipaddress
+import re
+from typing import Any
+
+from talosmith.commands.adopt import patch
+from talosmith.commands.adopt.adoption import Adoption
+from talosmith.commands.adopt.differences import node_of
+from talosmith.commands.adopt.running import Running
+from talosmith.compare.config import config_tree, hostname_in
+from talosmith.compare.fields import changes
+from talosmith.model import encrypted, machine_config, pins, versions, yaml
+from talosmith.model.errors import InputError, stop
+from talosmith.model.paths import find, lookup, with_value
+from talosmith.model.versions import Version
+from talosmith.programs import process, talosctl
+from talosmith.programs.sources import Sources
+from talosmith.repo.cluster_file import ClusterFile
+from talosmith.repo.files import SourceFile, is_yaml
+from talosmith.repo.layout import BOOTSTRAP, Layout, file_names, read_cluster_file, read_layout
+from talosmith.snapshot.assemble import Assembler
+from talosmith.snapshot.renderer import Renderer
+from talosmith.snapshot.secrets import Secrets
+
+_OLDEST_SHAPE = 2
+_FACTORY_IMAGE = re.compile(r"(?P<installer>[^@\s]+)/(?P<schematic>[0-9a-f]{64}):[^/]+")
+_INSTALLER = ("machine", "install", "image")
+_KUBERNETES_IMAGES = (
+    ("cluster", "apiServer", "image"),
+    ("KubeAPIServerConfig", "image"),
+    ("machine", "kubelet", "image"),
+    ("cluster", "controllerManager", "image"),
+    ("cluster", "scheduler", "image"),
+    ("cluster", "proxy", "image"),
+)
+
+
+def start(adoption: Adoption, running: Running) -> bool:
+    """Plan as much as a repository needs to be read. True if it has no patch of its own."""
+    if adoption.cluster is not None:
+        adoption.cluster |= _identity(running)
+        _skip_other_nodes(adoption, running)
+    files = adoption.files()
+    layout = read_layout(adoption.root, read_cluster_file(adoption.root, files), stop, files)
+    _pin_versions(adoption, running, layout)
+    unpatched = not any(map(_has_content, (file for layer in layout.patches.values() for file in layer)))
+    if unpatched:
+        _name_node(adoption, running)
+    return unpatched
+
+
+def fit_base(adoption: Adoption, running: Running, sources: Sources, secrets: Secrets) -> list[Any]:
+    """Settle what talosctl is told, and give the config that it then makes without manifests."""
+
+    def generate() -> list[Any]:
+        renderer = Renderer(adoption.repository(), sources, keyless=False)
+        renderer.secrets = secrets
+        node = node_of(renderer.repository.cluster.nodes, running)
+        return Assembler(renderer, bundle=running.bundle).without_manifests(node)
+
+    if adoption.cluster is None:
+        _take_schematic(adoption, running)
+        return generate()
+    if not any(map(lookup(running.tree, "machine", "install", default={}).get, ("disk", "diskSelector"))):
+        # Only a metal node has to name a disk.
+        adoption.cluster["mode"] = None if "UnattendedInstallConfig" in running.tree else "cloud"
+    distances, errors = {}, []
+    for shape in _shapes(adoption):
+        adoption.cluster["configVersion"] = shape
+        try:
+            distances[shape] = len(changes(config_tree(generate()), running.tree, to_leaves=True))
+        except InputError as error:
+            errors.append(error)
+        # Going back, the defaults only get further from the config once they have been nearest.
+        if distances and (0 in distances.values() or distances.get(shape, 0) > min(distances.values())):
+            break
+    if not distances:
+        raise errors[0]
+    adoption.cluster["configVersion"] = min(distances, key=distances.__getitem__)
+    base = generate()
+    if hostname_in(config_tree(base)) is None:
+        _name_node(adoption, running)
+    if machine_config.installer_image(base) != machine_config.installer_image(running.settings):
+        _take_schematic(adoption, running)
+    return generate()
+
+
+def derive_patch(adoption: Adoption, running: Running, base: list[Any], kept: list[dict[str, Any]]) -> None:
+    """`kept` are patch documents with the manifests that nothing else gives."""
+    wanted = list(running.settings)
+    ours, theirs = (machine_config.installer_image(each) or "" for each in (base, wanted))
+    if ours.rpartition(":")[0] == theirs.rpartition(":")[0] and lookup(wanted[0], *_INSTALLER):
+        wanted[0] = with_value(wanted[0], _INSTALLER, ours)  # the version is the pin's to give
+    documents = patch.derive(base, wanted)
+    repository = adoption.repository()
+    node = node_of(repository.cluster.nodes, running)
+    named = node.name if repository.cluster_file.value.get("nodes") else None
+    adoption.patches = patch.by_layer([*documents, *kept], named)
+    if adoption.existing("talos") and "talos" in adoption.patches:
+        first = adoption.patches.pop("talos")
+        adoption.patches["talos-controlplane"] = first + adoption.patches.get("talos-controlplane", [])
+        adoption.note("derived", "note", "talos.yaml is yours, so the patch is for control planes only")
+    for path in _KUBERNETES_IMAGES:
+        if any(isinstance(find(config_tree([each]), path), str) for each in documents):
+            message = f"the patch sets {'.'.join(path)}, so the Kubernetes pin does not move it"
+            adoption.note("image-overridden", "warning", message, "remove it from the patch if you can")
+
+
+def _identity(running: Running) -> dict[str, Any]:
+    tree = running.tree
+    identity = {
+        "name": lookup(tree, "cluster", "clusterName") or lookup(tree, "KubeClusterConfig", "clusterName"),
+        "endpoint": lookup(tree, "cluster", "controlPlane", "endpoint")
+        or lookup(tree, "KubeClusterConfig", "endpoint"),
+    }
+    try:
+        ClusterFile(SourceFile("", yaml.dump(identity)))
+    except InputError as error:
+        raise InputError(
+            f"its cluster's {error.message}",
+            file=running.label,
+            fix=f"write {BOOTSTRAP}/cluster.yaml with a `name` and an `endpoint`, and run this again",
+        ) from None
+    return identity
+
+
+def _skip_other_nodes(adoption: Adoption, running: Running) -> None:
+    """One config says nothing about another node's role, and a wrong guess would hand out the root keys."""
+    assert adoption.cluster is not None
+    for name in filter(is_yaml, file_names(adoption.root)):
+        stem = SourceFile(name, "").stem
+        if stem == f"talos-node-{hostname_in(running.tree)}":
+            _name_node(adoption, running)
+        elif stem.startswith("talos-node-"):
+            adoption.cluster.setdefault("skip", []).append(name)
+            fix = "add that node to `nodes` in cluster.yaml, and take the file out of `skip`"
+            adoption.note(
+                "skipped", "warning", "it is for another node, so it is skipped", fix, f"{BOOTSTRAP}/{name}"
+            )
+
+
+def _name_node(adoption: Adoption, running: Running) -> None:
+    name = hostname_in(running.tree)
+    if adoption.cluster is not None and name and re.fullmatch(r"[a-z0-9]([a-z0-9.-]{0,198}[a-z0-9])?", name):
+        address = {"address": running.address} if _is_address(running.address) else {}
+        adoption.cluster["nodes"] = [{"name": name, "role": "controlplane", **address}]
+
+
+def _is_address(text: str | None) -> bool:
+    try:
+        return bool(ipaddress.ip_address(text or ""))
+    except ValueError:
+        return bool(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9.-]*", text or ""))
+
+
+def _has_content(file: SourceFile) -> bool:
+    if file.is_template:
+        return any(line.strip()[:1] not in ("", "#") for line in file.text.split("\n"))
+    return any(map(encrypted.content, yaml.load_documents(file.text, file.path)))
+
+
+def _pin_versions(adoption: Adoption, running: Running, layout: Layout) -> None:
+    headers = layout.patches.get("talos", [])
+    pinned = {pin.name for file in headers for pin in pins.parse_pins(file.text, file.path)}
+    kubernetes = next(filter(None, (_tag(lookup(running.tree, *path)) for path in _KUBERNETES_IMAGES)), None)
+    if not adoption.may_pin:
+        return
+    if pins.TALOS not in pinned:
+        adoption.pins[pins.TALOS] = f"v{_talos_version(adoption, running, kubernetes)}"
+    if pins.KUBERNETES not in pinned:
+        if kubernetes is None:
+            raise InputError(
+                "none of its images names a Kubernetes version",
+                file=running.label,
+                fix=f"pin {pins.KUBERNETES} in {BOOTSTRAP}/talos.yaml, and run this again",
+            )
+        adoption.pins[pins.KUBERNETES] = f"v{kubernetes}"
+
+
+def _talos_version(adoption: Adoption, running: Running, kubernetes: Version | None) -> Version:
+    """`talosctl upgrade` leaves the installer image in the config as it was, so it is only a hint."""
+    talos = _tag(machine_config.installer_image(running.settings))
+    supported = talos and versions.kubernetes_range(talos.series)
+    fix = "pin what `talosctl version` shows for the node"
+    if talos and not (supported and kubernetes and kubernetes.series > supported[1]):
+        adoption.note(
+            "derived", "note", f"Talos v{talos} is read from the installer image, which may lag behind", fix
+        )
+        return talos
+    talos = _talosctl_version()
+    adoption.note(
+        "derived", "warning", f"the config does not tell which Talos runs, so the pin is v{talos}", fix
+    )
+    return talos
+
+
+def _talosctl_version() -> Version:
+    talosctl.require((1, _OLDEST_SHAPE))
+    version = process.version_of("talosctl")
+    assert version, "`require` refuses a talosctl of no known version"
+    return version
+
+
+def _tag(image: str | None) -> Version | None:
+    return Version.parse(str(image).partition("@")[0].rpartition(":")[2])
+
+
+def _shapes(adoption: Adoption) -> list[str]:
+    """Newest first, which wins a tie."""
+    assert adoption.cluster is not None
+    major, newest = min(adoption.repository().talos.series, _talosctl_version().series)
+    return [versions.spell((major, minor)) for minor in range(newest, min(newest, _OLDEST_SHAPE) - 1, -1)]
+
+
+def _take_schematic(adoption: Adoption, running: Running) -> None:
+    image = _FACTORY_IMAGE.fullmatch(machine_config.installer_image(running.settings) or "")
+    repository = adoption.repository()
+    node = node_of(repository.cluster.nodes, running)
+    if not image or not adoption.may_pin or (adoption.cluster is None and not adoption.pins):
+        return
+    if not repository.schematic_for(node):
+        adoption.schematic = image["schematic"]
+    if adoption.cluster is not None and not adoption.repository().installer_for(node).startswith(
+        f"{image['installer']}/"
+    ):
+        adoption.cluster["installer"] = image["installer"]

@@ -1,0 +1,80 @@
+"""The repository as it was at a revision."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from talosmith.commands.diff.sides import says_the_same
+from talosmith.model.errors import InputError, TalosmithError
+from talosmith.model.findings import Finding
+from talosmith.programs import git
+from talosmith.repo.files import is_yaml, read_file, read_text
+from talosmith.repo.layout import BOOTSTRAP, CA_FILE, CLUSTER_FILES
+from talosmith.repo.repository import Repository
+from talosmith.snapshot.argo.apps import DEPLOY
+
+
+@dataclass(frozen=True)
+class Base:
+    repository: Repository | None
+    """None if it holds nothing that can be rendered."""
+    certificate: str
+    adopted: bool
+    """It has a bootstrap/ that something else rendered, so a cluster may well be running."""
+    left_to_argo: list[Finding]
+
+
+def read_base(head: Repository, revision: str) -> Base:
+    with git.checkout(head.root, git.resolve(head.root, revision), [BOOTSTRAP, DEPLOY]) as folder:
+        known = any((folder / name).is_file() for name in CLUSTER_FILES)
+        adopted = not known and (folder / BOOTSTRAP).is_dir()
+        repository = _open(folder, revision) if known else _borrowing(folder, head) if adopted else None
+        return Base(repository, certificate(folder), adopted, _argo_changes(folder, head))
+
+
+def certificate(root: Path) -> str:
+    return read_text(root / CA_FILE, CA_FILE) if (root / CA_FILE).is_file() else ""
+
+
+def _open(folder: Path, revision: str) -> Repository:
+    try:
+        return Repository.open(folder)
+    except InputError as error:
+        fix = "compare with a revision that renders"
+        raise InputError(
+            f"at {revision}: {error.message}", file=error.file, line=error.line, fix=fix
+        ) from None
+
+
+def _borrowing(folder: Path, head: Repository) -> Repository | None:
+    """The base's files under the working tree's cluster.yaml, if they are of the kind that it describes."""
+
+    def on_error(error: TalosmithError) -> None:
+        if error.file != CLUSTER_FILES[0]:  # which may name files that came later
+            raise error
+
+    try:
+        text = read_file(head.root, head.cluster_file.path).text
+        return Repository.planned(folder, {CLUSTER_FILES[0]: text}, on_error)
+    except InputError:
+        return None
+
+
+def _argo_changes(folder: Path, head: Repository) -> list[Finding]:
+    """They are only named, so that nobody takes them for no change."""
+    old = (each.relative_to(folder).as_posix() for each in (folder / DEPLOY).rglob("*"))
+    paths = {path for path in (*old, *git.files(head.root)) if path.startswith(f"{DEPLOY}/")}
+    findings = []
+    for path in sorted(paths | {each.path for each in head.layout.skipped}):
+        was, now = (folder / path).is_file(), (head.root / path).is_file()
+        if was != now or (now and not _is_same(folder, head.root, path)):
+            message = f"{path}: {'changed' if was and now else 'added' if now else 'removed'}"
+            findings.append(Finding(rule="deploy-changed", severity="note", message=message, file=path))
+    return findings
+
+
+def _is_same(old: Path, new: Path, path: str) -> bool:
+    try:
+        before, after = read_file(old, path), read_file(new, path)
+    except InputError:  # not text
+        return (old / path).read_bytes() == (new / path).read_bytes()
+    return says_the_same(before, after) if is_yaml(path) else before == after

@@ -1,0 +1,111 @@
+"""Changes to the cluster as a whole: its versions, its endpoint and its secrets bundle."""
+
+from collections.abc import Iterator
+
+from talosmith.commands.diff.sides import new_ciphertexts, says_the_same, secrets_of
+from talosmith.compare.fold import some
+from talosmith.model.errors import InputError
+from talosmith.model.findings import Finding, Severity
+from talosmith.model.pins import KUBERNETES, TALOS, Pin
+from talosmith.model.versions import Version, spell
+from talosmith.repo.layout import BUNDLE_FILE, CA_FILE
+from talosmith.repo.repository import Repository
+
+_NAMES = {TALOS: "Talos", KUBERNETES: "Kubernetes"}
+
+
+def pin_changes(base: Repository | None, head: Repository) -> Iterator[Finding]:
+    """Notes for the pins, and warnings or errors for their dangers."""
+    old, new = _pins(base), _pins(head)
+    for name in new | old:
+        if name not in old or name not in new:
+            pin = new.get(name) or old[name]
+            yield _about(pin, "pin-changed", f"{name} {pin.version}: {'added' if name in new else 'removed'}")
+        elif (before := old[name].version).removeprefix("v") != (after := new[name].version).removeprefix(
+            "v"
+        ):
+            yield _about(new[name], "pin-changed", f"{name}: {before} -> {after}")
+            first, second = Version.parse(before), Version.parse(after)
+            if first and second and second < first:
+                message = f"{name} is downgraded from {before} to {after}"
+                yield _about(new[name], "downgrade", message, "warning")
+    if base is None:
+        return
+    for name in sorted(head.releases.keys() & base.releases.keys()):
+        was, now = (
+            f"{each.releases[name].ref.repository}/{each.releases[name].ref.name}" for each in (base, head)
+        )
+        if was != now:
+            yield _about(
+                head.releases[name].pin, "pin-changed", f"source of the chart {name}: {was} -> {now}"
+            )
+    if base.config_version != head.config_version:
+        message = f"configVersion: {spell(base.config_version)} -> {spell(head.config_version)}"
+        yield Finding(rule="pin-changed", severity="note", message=message, file=head.cluster_file.path)
+    if base.cluster.endpoint != head.cluster.endpoint:
+        message = (
+            "the endpoint changes; it is also the issuer of service account tokens, so Pods need new ones"
+        )
+        fix = "restart the Pods that use the API afterwards, and fetch a new kubeconfig"
+        file = head.cluster_file.path
+        yield Finding(rule="endpoint-changed", severity="warning", message=message, file=file, fix=fix)
+    if head.talos.minor > base.talos.minor + 1:
+        message = f"Talos skips a minor from {base.talos} to {head.talos}; upgrade one minor at a time"
+        yield _about(head.pins[TALOS], "skipped-minor", message, "warning")
+    if (base.talos, base.kubernetes, base.config_version) != (
+        head.talos,
+        head.kubernetes,
+        head.config_version,
+    ):
+        try:
+            if warning := head.check_versions():
+                yield _about(head.pins[TALOS], "unknown-talos", warning, "warning")
+        except InputError as error:
+            yield Finding.from_error("unsupported-version", error)
+
+
+def bundle_changes(base: Repository, head: Repository, certificates: tuple[str, str]) -> Iterator[Finding]:
+    """`certificates` is each side's apiserver-ca.crt, or empty."""
+    old, new = base.layout.bundle, head.layout.bundle
+    old_ca, new_ca = ("".join(each.split()) for each in certificates)
+    other_ca = bool(old_ca and new_ca and old_ca != new_ca)
+    if says_the_same(old, new):  # as after `sops updatekeys`, which keeps the values' ciphertext
+        if other_ca:
+            message = "this certificate changed and the secrets bundle did not, so one of them is wrong"
+            yield Finding(rule="secrets-bundle", severity="warning", message=message, file=CA_FILE)
+        return
+    changed, before = new_ciphertexts(old, new), secrets_of(old)
+    lengths = {each.path: each.length for each in before}
+    severity: Severity = "error"
+    if old is None:
+        severity, message = "warning", "is new; it must be the one that the nodes were installed with"
+    elif new is None:
+        message = "is removed, and a new one would make this another cluster"
+    elif 0 < len(changed) < len(before):
+        names = some([str(each) for each in changed], "value")
+        message = f"is changed or re-encrypted in {names}; with other keys this is another cluster"
+    elif other_ca or any(each.length != lengths[each.path] for each in changed):
+        clue = "apiserver-ca.crt changed too" if other_ca else "its values have other lengths"
+        message = f"changed, which makes this another cluster: it was not only re-encrypted, since {clue}"
+    else:
+        severity = "warning"
+        message = "is changed or re-encrypted: this is another cluster unless it was only re-encrypted"
+        message += " (apiserver-ca.crt is the same, which suggests that it was)" * bool(old_ca and new_ca)
+    fix = (
+        "compare `sops decrypt` of both sides, and restore it from git unless they are equal" if old else None
+    )
+    file = new.path if new else BUNDLE_FILE
+    yield Finding(
+        rule="secrets-bundle", severity=severity, message=f"the secrets bundle {message}", file=file, fix=fix
+    )
+
+
+def _pins(repository: Repository | None) -> dict[str, Pin]:
+    if repository is None:
+        return {}
+    charts = {f"chart {name}": each.pin for name, each in repository.releases.items()}
+    return {_NAMES.get(name, name): pin for name, pin in repository.pins.items()} | charts
+
+
+def _about(pin: Pin, rule: str, message: str, severity: Severity = "note") -> Finding:
+    return Finding(rule=rule, severity=severity, message=message, file=pin.file, line=pin.line)

@@ -1,0 +1,70 @@
+"""The least permissions with which `drift` can check a selection."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from talosmith.live.drift.expected import Selection, expect
+from talosmith.model import yaml
+from talosmith.model.errors import TalosmithError
+from talosmith.model.objects import RBAC, Body, identify
+from talosmith.model.paths import lookup
+from talosmith.model.scopes import defined_kind
+from talosmith.model.versions import PRUNES_SINCE
+from talosmith.snapshot.renderer import Renderer
+from talosmith.talos.inventory import INVENTORY
+
+NAME = "talosmith-drift"
+
+
+def least_rbac(renderer: Renderer, selection: Selection, user: str) -> str:
+    """Roles and bindings, as YAML: `get` on each object by name, and on no Secret."""
+    if not user:
+        raise TalosmithError("--print-rbac names no user", fix="give the name that the API server sees")
+    expected = expect(renderer, replace(selection, secrets=False))
+    if expected.unavailable:
+        raise expected.unavailable[0]
+    ids = [each.id for _, each in expected.objects]
+    if selection.everything and renderer.repository.talos.series >= PRUNES_SINCE:
+        ids.append(identify(INVENTORY))
+    crds = [
+        *expected.rendering.objects,
+        *(each for component in expected.components for each in component.objects),
+    ]
+    plurals = {defined_kind(each): lookup(each.body, "spec", "names", "plural") for each in crds}
+    names: dict[str, dict[tuple[str, str], list[str]]] = {}
+    for id in sorted(ids):
+        resource = (id.group, plurals.get((id.group, id.kind)) or _plural(id.kind))
+        names.setdefault(id.namespace, {}).setdefault(resource, []).append(id.name)
+    return yaml.dump_all(
+        each for namespace in sorted(names) for each in _grant(user, namespace, names[namespace])
+    )
+
+
+def _plural(kind: str) -> str:
+    """As Kubernetes guesses it, which is right for every built-in kind."""
+    name = kind.lower()
+    return (
+        name
+        if name == "endpoints"
+        else re.sub(r"(?<=[^aeiou])y$", "ie", re.sub(r"(s|x|ch|sh)$", r"\1e", name)) + "s"
+    )
+
+
+def _grant(user: str, namespace: str, names: dict[tuple[str, str], list[str]]) -> list[Body]:
+    kind = "Role" if namespace else "ClusterRole"
+    metadata = {"name": NAME} | ({"namespace": namespace} if namespace else {})
+    rules: list[dict[str, Any]] = [
+        {"apiGroups": [group], "resources": [resource], "resourceNames": listed, "verbs": ["get"]}
+        for (group, resource), listed in names.items()
+    ]
+    return [
+        {"apiVersion": f"{RBAC}/v1", "kind": kind, "metadata": metadata, "rules": rules},
+        {
+            "apiVersion": f"{RBAC}/v1",
+            "kind": f"{kind}Binding",
+            "metadata": metadata,
+            "roleRef": {"apiGroup": RBAC, "kind": kind, "name": NAME},
+            "subjects": [{"apiGroup": RBAC, "kind": "User", "name": user}],
+        },
+    ]

@@ -1,0 +1,67 @@
+"""`init`: the reference cluster, written for a user."""
+
+import re
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from talosmith.model import yaml
+from talosmith.model.errors import InputError, TalosmithError
+from talosmith.programs import age
+from talosmith.repo.cluster_file import ClusterFile
+from talosmith.repo.files import SourceFile
+from talosmith.repo.layout import BUNDLE_FILE, CA_FILE
+from talosmith.writing.create import refuse_existing
+from talosmith.writing.scaffold import (
+    DEFAULT_REPOSITORY,
+    SCAFFOLD,
+    Created,
+    check_recipient,
+    create,
+    new_key,
+    new_repository,
+    read_templates,
+)
+
+_REPOSITORY = re.compile(r"[A-Za-z0-9][\w.-]*/[\w.-]+", re.ASCII)
+
+
+def init(
+    root: Path,
+    *,
+    name: str,
+    endpoint: str,
+    recipient: str | None = None,
+    key_file: Path | None = None,
+    repository: str = DEFAULT_REPOSITORY,
+) -> Created:
+    _check_arguments(name, endpoint, recipient, repository)
+    templates = read_templates(SCAFFOLD)
+    refuse_existing(root, [*templates, BUNDLE_FILE, CA_FILE])
+    key = None if recipient else new_key(root, name, key_file)
+    cluster_key = age.generate()
+    variables = {
+        "name": name,
+        "endpoint": endpoint,
+        "address": urlsplit(endpoint).hostname,
+        "repository": repository,
+        "operator_recipient": key.key.recipient if key else recipient,
+        "cluster_recipient": cluster_key.recipient,
+        "cluster_key": cluster_key.secret,
+    }
+    files = new_repository(templates, variables)
+    return create(root, files, key)
+
+
+def _check_arguments(name: str, endpoint: str, recipient: str | None, repository: str) -> None:
+    try:
+        ClusterFile(SourceFile("", yaml.dump({"name": name, "endpoint": endpoint})))
+        has_port = urlsplit(endpoint).port
+    except InputError as error:
+        raise TalosmithError(f"--{error.message}", fix="correct the option") from None
+    except ValueError:
+        has_port = None
+    if not has_port:
+        raise TalosmithError("--endpoint needs a host and a port", fix="write it as https://192.0.2.10:6443")
+    check_recipient(recipient)
+    if not _REPOSITORY.fullmatch(repository):
+        raise TalosmithError(f"--github {repository!r} is not a repository", fix="write it as OWNER/NAME")

@@ -1,0 +1,75 @@
+"""How Argo CD applies its apps, once they have all been retried as often as they need."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from talosmith.commands.rehearse.answers import Answer
+from talosmith.commands.rehearse.server import Server, annotated
+from talosmith.commands.rehearse.talos import definitions_first
+from talosmith.model.objects import LAST_APPLIED, KubeObject
+from talosmith.model.paths import lookup
+from talosmith.snapshot.argo import App
+
+_MANAGER = "argocd-controller"
+
+
+def sync(server: Server, apps: list[App]) -> list[tuple[App, Answer]]:
+    """The apps are pooled, since one that needs another's CRD or Namespace succeeds on a retry."""
+    owned = [(app, each) for app in apps for each in app.objects]
+    declared = {each.id for _, each in owned}
+    made = [(app, _namespace_of(app)) for app in apps if app.creates_namespace or app.sync_options is None]
+    made = [
+        (app, each)
+        for app, each in made
+        if each.id not in declared and (app.namespace_labels or not server.live(each))
+    ]
+    owners = {id(each): app for app, each in (*made, *owned)}
+
+    def write(each: KubeObject) -> Answer:
+        app = owners[id(each)]
+        is_own = each.id in declared
+        return replace(_write(server, each, app) if is_own else _apply(server, each), object=each)
+
+    server.settle()
+    objects = definitions_first([each for _, each in (*made, *owned)])
+    return [(owners[id(answer.object)], answer) for answer in server.write_all(objects, write)]
+
+
+def _namespace_of(app: App) -> KubeObject:
+    metadata = {"name": app.namespace, "labels": dict(app.namespace_labels)}
+    return KubeObject({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}, app.file, app.line)
+
+
+def _write(server: Server, each: KubeObject, app: App) -> Answer:
+    own = [option.strip() for option in each.annotation("argocd.argoproj.io/sync-options").split(",")]
+    # Nothing says how an app with no Application is applied, so it gets the method with no size limit.
+    options = {*own, *(("ServerSideApply=true",) if app.sync_options is None else app.sync_options)}
+    is_hook = each.annotation("argocd.argoproj.io/hook") or each.annotation("helm.sh/hook")
+    if (is_hook or {"Replace=true", "Force=true"} <= options) and not _holds_others(each):
+        server.delete(each)
+    if "Replace=true" in options:
+        return server.write(each, "replace" if server.live(each) else "create", _MANAGER)
+    if "ServerSideApply=true" in options and "ServerSideApply=false" not in own:
+        return _apply(server, each)
+    # Client-side apply keeps a copy of the object in an annotation, for which big CRDs are too big.
+    sent = annotated(each, LAST_APPLIED, json.dumps(each.body, separators=(",", ":")))
+    if live := server.live(each):
+        before = json.loads(lookup(live, "metadata", "annotations", LAST_APPLIED, default="{}"))
+        return server.write(each.changed(_with_removals(sent.body, before)), "merge", _MANAGER)
+    return server.write(sent, "create", _MANAGER)
+
+
+def _apply(server: Server, each: KubeObject) -> Answer:
+    return server.write(each, "apply", _MANAGER)
+
+
+def _holds_others(each: KubeObject) -> bool:
+    return each.id[:2] in (("", "Namespace"), ("apiextensions.k8s.io", "CustomResourceDefinition"))
+
+
+def _with_removals(new: Any, old: Any) -> Any:
+    """`new` as a merge patch, with a null for each key that only `old` has."""
+    if not (isinstance(new, dict) and isinstance(old, dict)):
+        return new
+    return dict.fromkeys(old) | {key: _with_removals(item, old.get(key)) for key, item in new.items()}

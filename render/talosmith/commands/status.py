@@ -1,0 +1,184 @@
+"""`status`: the live nodes and workloads, beside what the repository pins. It only reads."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+
+from talosmith.compare.marks import Probed
+from talosmith.compare.mask import MASK, masked_unless_harmless
+from talosmith.model.cluster import CONTROL_PLANE, Node
+from talosmith.model.components import Component
+from talosmith.model.errors import ClusterError, TalosmithError
+from talosmith.model.objects import Body, KubeObject
+from talosmith.model.paths import lookup
+from talosmith.model.status import ComponentStatus, NodeStatus, Pinned, State, Status, WorkloadStatus
+from talosmith.model.workloads import has_condition, images
+from talosmith.programs import process
+from talosmith.programs.kubernetes import Api, ForbiddenError, Resource
+from talosmith.programs.sources import Sources
+from talosmith.repo.repository import Repository
+from talosmith.snapshot.probe import probe
+from talosmith.snapshot.renderer import Renderer
+
+_NODES = Resource("v1", "nodes", namespaced=False)
+_LONG_RUNNING = {("apps", "Deployment"), ("apps", "DaemonSet"), ("apps", "StatefulSet")}
+_POD_SPEC = ("spec", "template", "spec")
+
+
+def status(repository: Repository, sources: Sources, api: Api) -> Status:
+    api.version()  # a server that is down is one error, not a screen of unknowns
+    gaps: list[TalosmithError] = []
+    renderer = Renderer(repository, sources, keyless=True)
+    rendering, nodes = process.both(
+        lambda: renderer.render(on_error=gaps.append), lambda: _nodes(repository, api, gaps)
+    )
+    rendered = {each.name: each for each in rendering.components}
+
+    def look_at(name: str) -> ComponentStatus:
+        version = repository.releases[name].ref.version if name in repository.releases else None
+        if name not in rendered:
+            return ComponentStatus(name, version, None)
+        probed = cache(lambda: probe(renderer, rendering, [name])[name])
+        workloads = [each for each in rendered[name].all_objects if each.id[:2] in _LONG_RUNNING]
+        return ComponentStatus(
+            name, version, tuple(_workload(each, rendered[name], probed, api, gaps) for each in workloads)
+        )
+
+    components = process.parallel(look_at, repository.component_names)
+    distinct = sorted({str(each): each for each in gaps}.items())
+    return Status(
+        repository.cluster.name, api.address, nodes, tuple(components), tuple(each for _, each in distinct)
+    )
+
+
+def _nodes(repository: Repository, api: Api, gaps: list[TalosmithError]) -> tuple[NodeStatus, ...]:
+    declared = repository.cluster.nodes
+    try:
+        live, listed = _list_nodes(api), True
+    except ClusterError as error:
+        gaps.append(_gap("list nodes", error))
+        live, listed = [found for node in declared if (found := _get_node(api, node.name))], False
+    shown = []
+    named = {node.name for node in declared}
+    for node in declared:
+        # A patch or DHCP may have given the machine another name.
+        others = [each for each in live if each["metadata"]["name"] not in named]
+        found = next((each for each in live if each["metadata"]["name"] == node.name), None) or next(
+            (each for each in others if _stands_for(each, node, repository)), None
+        )
+        if found:
+            live.remove(found)
+            shown.append(_node(found, repository, declared=True))
+        else:
+            pins = Pinned(f"v{repository.talos}"), Pinned(f"v{repository.kubernetes}")
+            shown.append(
+                NodeStatus(node.name, node.role, node.address, "missing" if listed else "unknown", *pins)
+            )
+    return (*shown, *(_node(each, repository, declared=False) for each in live))
+
+
+def _list_nodes(api: Api) -> list[Body]:
+    items = lookup(api.get(_NODES.path()), "items")
+    if not isinstance(items, list):
+        raise ClusterError(f"{api.address} answered with something else than nodes")
+    return items
+
+
+def _get_node(api: Api, name: str) -> Body | None:
+    try:
+        found: Body | None = api.get(_NODES.path(name=name))
+    except ClusterError:
+        return None
+    return found
+
+
+def _stands_for(live: Body, node: Node, repository: Repository) -> bool:
+    addresses = [each.get("address") for each in lookup(live, "status", "addresses", default=[])]
+    if repository.cluster.address_of(node) in addresses:
+        return True
+    # Without `nodes` in cluster.yaml, any control plane is the one.
+    return not lookup(repository.cluster_file.value, "nodes") and _role(live) == CONTROL_PLANE
+
+
+def _role(live: Body) -> str:
+    labels = lookup(live, "metadata", "labels", default={})
+    return CONTROL_PLANE if "node-role.kubernetes.io/control-plane" in labels else "worker"
+
+
+def _node(live: Body, repository: Repository, *, declared: bool) -> NodeStatus:
+    addresses = lookup(live, "status", "addresses", default=[])
+    address = lookup(sorted(addresses, key=lambda each: each.get("type") != "InternalIP"), 0, "address")
+    system = lookup(live, "status", "nodeInfo", "osImage") or None
+    talos = re.fullmatch(r"Talos \((.+)\)", system or "")
+    return NodeStatus(
+        live["metadata"]["name"],
+        _role(live),
+        address,
+        "ready" if has_condition(live, "Ready") else "not-ready",
+        Pinned(f"v{repository.talos}" if talos or declared else None, talos[1] if talos else None),
+        Pinned(f"v{repository.kubernetes}", lookup(live, "status", "nodeInfo", "kubeletVersion") or None),
+        system,
+        bool(lookup(live, "spec", "unschedulable")),
+    )
+
+
+def _workload(
+    wanted: KubeObject,
+    component: Component,
+    probed: Callable[[], Probed],
+    api: Api,
+    gaps: list[TalosmithError],
+) -> WorkloadStatus:
+    id = wanted.id
+    try:
+        live = api.read(wanted.body)
+    except ClusterError as error:
+        gaps.append(_gap(f"get {id.kind}s in {id.namespace}", error))
+        return WorkloadStatus(id, "unknown")
+    if live is None and id in probed().unknown:
+        message = f"a {id.kind}'s name is random or comes from a secret, so it cannot be looked up"
+        gaps.append(TalosmithError(message, file=component.file))
+        return WorkloadStatus(id._replace(name=MASK), "unknown")
+    if live is None:
+        return WorkloadStatus(id, "missing")
+    pinned = images(wanted.body)
+    shown = []
+    for container, image in images(live).items():
+        if not component.has_secrets or pinned.get(container) == image:
+            shown.append(Pinned(pinned.get(container), image))
+        elif _comes_from_a_secret(wanted, container, probed()):
+            shown.append(Pinned(None, MASK))
+        else:
+            shown.append(Pinned(pinned.get(container), masked_unless_harmless(image, ("image",))))
+    return WorkloadStatus(id, *_readiness(live), tuple(dict.fromkeys(shown)))
+
+
+def _comes_from_a_secret(wanted: KubeObject, container: str, probed: Probed) -> bool:
+    """For a container that the keyless render lacks, a secret may be the reason."""
+    secret = probed.of(wanted.id).secret
+    for key in ("initContainers", "containers"):
+        for index, each in enumerate(lookup(wanted.body, *_POD_SPEC, key, default=[])):
+            if lookup(each, "name") == container:
+                return secret.covers((*_POD_SPEC, key, index, "image"))
+    return bool(secret)
+
+
+def _readiness(live: Body) -> tuple[State, int, int]:
+    seen = live.get("status") or {}
+    if live["kind"] == "DaemonSet":
+        keys, desired = ("numberReady", "updatedNumberScheduled"), seen.get("desiredNumberScheduled", 0)
+    else:
+        keys, desired = ("readyReplicas", "updatedReplicas"), lookup(live, "spec", "replicas", default=1)
+    ready, updated = (seen.get(key, 0) for key in keys)
+    strategy = lookup(live, "spec", "updateStrategy")
+    by_hand = lookup(strategy, "type") == "OnDelete" or lookup(strategy, "rollingUpdate", "partition")
+    # Old Pods stay ready while new ones crash.
+    rolled_out = by_hand or (updated >= desired and seen.get("replicas", 0) <= updated)
+    observed = seen.get("observedGeneration", 0) >= lookup(live, "metadata", "generation", default=0)
+    return "ready" if observed and rolled_out and ready >= desired else "not-ready", ready, desired
+
+
+def _gap(action: str, error: ClusterError) -> TalosmithError:
+    if isinstance(error, ForbiddenError):
+        return TalosmithError(f"this identity may not {action}")
+    return TalosmithError(f"cannot {action}: {error.message}", fix=error.fix)

@@ -1,1 +1,0 @@
-"""Internal. What each command does, with no knowledge of arguments or terminals."""

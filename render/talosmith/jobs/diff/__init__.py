@@ -1,5 +1,0 @@
-"""`diff`: what the working tree changes against a revision, and how to roll that out."""
-
-from talosmith.jobs.diff.review import diff
-
-__all__ = ["diff"]

@@ -1,6 +1,0 @@
-"""`join`: a bootstrap token, with which a kubelet outside Talos gets its certificate."""
-
-from talosmith.jobs.join.kubeconfig import write_kubeconfig
-from talosmith.jobs.join.run import Invitation, invite
-
-__all__ = ["Invitation", "invite", "write_kubeconfig"]

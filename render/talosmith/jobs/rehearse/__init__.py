@@ -1,5 +1,0 @@
-"""`rehearse`: first boot or an upgrade, tried on a throwaway API server."""
-
-from talosmith.jobs.rehearse.run import rehearse
-
-__all__ = ["rehearse"]

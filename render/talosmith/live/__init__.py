@@ -1,0 +1,1 @@
+"""Internal. A running cluster: reaching it, and comparing it with a snapshot."""

@@ -1,0 +1,100 @@
+"""Reading the live objects, and comparing each with git."""
+
+import threading
+from dataclasses import dataclass, field
+from typing import Any
+
+from talosmith.compare.live.differences import Difference, differences
+from talosmith.compare.live.openapi import as_stored
+from talosmith.compare.normalise import normalise
+from talosmith.model.cluster import Selector
+from talosmith.model.components import Component
+from talosmith.model.errors import ClusterError
+from talosmith.model.objects import Body, KubeObject, ObjectId, wildcard
+from talosmith.model.paths import ABSENT, FieldPath, lookup
+from talosmith.model.scopes import is_built_in
+from talosmith.programs.kubernetes import Api, NoAnswerError, group_path
+
+_MOST_TIME_OUTS = 8
+
+
+@dataclass
+class Observed:
+    component: Component
+    wanted: KubeObject
+    live: Body | None = field(default=None, repr=False)
+    error: ClusterError | None = None
+    differences: list[Difference] = field(default_factory=list)
+    dropped: list[FieldPath] = field(default_factory=list)
+    """Fields of git's that the server does not know."""
+
+
+class Observer:
+    def __init__(self, api: Api, ignore: tuple[Selector, ...], autoscaled: set[ObjectId]) -> None:
+        self._api = api
+        self._ignore = ignore
+        self._autoscaled = autoscaled
+        self._time_outs = 0
+        self._schemas: dict[str, Any] = {}
+        self._schema_lock = threading.Lock()
+
+    def observe(self, component: Component, wanted: KubeObject) -> Observed:
+        observed = Observed(component, wanted)
+        try:
+            if self._time_outs >= _MOST_TIME_OUTS:
+                raise ClusterError(f"{self._api.address} has stopped answering")
+            observed.live = self._api.read(wanted.body)
+            if observed.live:
+                self._compare(observed, observed.live)
+        except ClusterError as error:
+            self._time_outs += isinstance(error, NoAnswerError)
+            observed.error = error
+        return observed
+
+    def _compare(self, observed: Observed, live: Body) -> None:
+        id, body = observed.wanted.id, observed.wanted.body
+        found = self._heeded(id, differences(body, live))
+        # The schema is large, and is only fetched when it might explain something.
+        custom = not is_built_in(id)
+        if any(custom or each.change.after is ABSENT for each in found) and id.kind != "Secret":
+            stored, observed.dropped = as_stored(
+                normalise(body) if custom else body, self._schema(body["apiVersion"]), with_defaults=custom
+            )
+            found = self._heeded(id, differences(stored, live))
+        observed.differences = found
+
+    def _heeded(self, id: ObjectId, found: list[Difference]) -> list[Difference]:
+        ignored = [each.path for each in self._ignore if each.target.matches(id)]
+        ignored += [("spec", "replicas")] * (id in self._autoscaled)
+        return [
+            each
+            for each in found
+            if not any(
+                _is_within(path, rule) for rule in ignored for path in (each.change.left, each.change.right)
+            )
+        ]
+
+    def _schema(self, api_version: str) -> Any:
+        with self._schema_lock:
+            if api_version not in self._schemas:
+                self._schemas[api_version] = self._api.get(f"/openapi/v3{group_path(api_version)}")
+            return self._schemas[api_version]
+
+
+def autoscaled(objects: list[KubeObject]) -> set[ObjectId]:
+    """The workloads whose replicas an autoscaler in git decides."""
+    ids = set()
+    for each in objects:
+        target = lookup(each.body, "spec", "scaleTargetRef")
+        if each.id.kind in ("HorizontalPodAutoscaler", "ScaledObject") and isinstance(target, dict):
+            group = str(target.get("apiVersion") or "apps/v1").rpartition("/")[0]
+            ids.add(
+                ObjectId(
+                    group, target.get("kind") or "Deployment", each.id.namespace, str(target.get("name"))
+                )
+            )
+    return ids
+
+
+def _is_within(path: FieldPath, rule: FieldPath) -> bool:
+    return len(path) >= len(rule) and all(wildcard(str(a), str(b)) for a, b in zip(rule, path, strict=False))

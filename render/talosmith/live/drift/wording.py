@@ -1,0 +1,176 @@
+"""A difference in words: what differs, why, and the command that mends it."""
+
+import json
+import re
+import shlex
+from typing import Any
+
+from talosmith.compare import mask
+from talosmith.compare.describe import line_diff
+from talosmith.compare.fields import Change
+from talosmith.compare.live.differences import Difference
+from talosmith.compare.live.writers import writers
+from talosmith.compare.marks import Marks, is_secret
+from talosmith.compare.normalise import normalise
+from talosmith.live.drift.observe import Observed
+from talosmith.model.findings import Finding, Severity
+from talosmith.model.paths import ABSENT, to_pointer
+from talosmith.model.versions import Version
+from talosmith.model.workloads import split_image
+
+NOT_ROLLED_OUT = "git changed and was not rolled out"
+
+_SECRET_LOOKING = re.compile(
+    r"passw|secret|token|credential|(api|access|private).?key|://[^/\s]+:[^/\s]+@", re.IGNORECASE
+)
+
+
+class Wording:
+    def __init__(
+        self, observed: Observed, marks: Marks, sync_command: str, *, keyless: bool, mask_live: bool
+    ) -> None:
+        """`sync_command` makes Talos apply the manifests that the node holds."""
+        self._observed = observed
+        self._live = observed.live or {}
+        self._sync = sync_command
+        self._has_stand_ins = keyless and observed.component.has_secrets
+        self._mask_live = mask_live
+        self._hidden = mask.hidden_in(normalise(observed.wanted.body), marks)
+
+    def finding(
+        self, rule: str, severity: Severity, message: str, *, fix: str | None = None, **more: Any
+    ) -> Finding:
+        observed = self._observed
+        return Finding(
+            rule=rule,
+            severity=severity,
+            message=message,
+            file=observed.component.file,
+            line=observed.wanted.line,
+            object=observed.wanted.id,
+            fix=fix,
+            **more,
+        )
+
+    @property
+    def roll_out(self) -> str:
+        return f"run `talosmith apply`: it applies the config, then runs `{self._sync}`"
+
+    def label(self, change: Change) -> str:
+        return mask.label(change, self._hidden)
+
+    def difference(self, difference: Difference) -> Finding:
+        change = difference.change
+        git, live = self._values(difference)
+        label, path, detail = self.label(change), self._pointer(change), None
+        if change.before is ABSENT:
+            rule, what = "only-live", f"{label} is only live: {mask.spell(live)}"
+        elif change.after is ABSENT:
+            rule, what = "only-in-git", f"{label} is only in git: {mask.spell(git)}"
+        elif change.reordered:
+            rule, what = (
+                "changed",
+                f"{label} is in another order: {mask.spell(git)} in git, {mask.spell(live)} live",
+            )
+        elif detail := _line_diff(git, live):
+            rule, what = "changed", f"{label} differs (- git, + live)"
+        else:
+            rule, what = "changed", f"{label} is {mask.spell(git)} in git, {mask.spell(live)} live"
+        if difference.overridden:
+            return self.finding(
+                "controller-owned", "note", f"{what}; {difference.writer} took it over", path=path
+            )
+        why, fix = self._cause(difference, path)
+        if self._has_stand_ins and change.before == "":
+            # What a chart picks out of a stand-in that does not parse is empty in every probe.
+            fix += "; if the chart takes this out of a secret, give that one a shape under `standIns`"
+        return self.finding(rule, "error", f"{what}; {why}", fix=fix, path=path, detail=detail)
+
+    def downgrade(self, difference: Difference) -> Finding | None:
+        change = difference.change
+        git, live = self._values(difference)
+        if change.path[-1:] != ("image",) or not _is_older(str(git), str(live)):
+            return None
+        return self.finding(
+            "downgrade",
+            "warning",
+            f"A ROLL-OUT WOULD DOWNGRADE {live} to {git}",
+            fix="unless you mean to go back, raise the pin in git before any `apply` or `upgrade-k8s`",
+            path=self._pointer(change),
+        )
+
+    def _values(self, difference: Difference) -> tuple[Any, Any]:
+        change = difference.change
+        git = mask.masked(change.before, change.left, self._hidden)
+        if self._hidden.covers(change.left) or (
+            is_secret(self._observed.wanted.id) and change.right[0] == "data"
+        ):
+            return git, mask.MASK
+        if change.reordered:
+            return git, change.after
+        if self._may_be_secret(difference):
+            return git, mask.masked_unless_harmless(change.after, change.right)
+        return git, change.after
+
+    def _may_be_secret(self, difference: Difference) -> bool:
+        """Of a live value. Probing cannot mark a secret that has left git."""
+        change, component = difference.change, self._observed.component
+        if self._mask_live or component.has_secrets or is_secret(self._observed.wanted.id) or self._hidden:
+            return True
+        if _SECRET_LOOKING.search(f"{change.steps[-2:]} {change.after}"):
+            return True
+        # A value that moves into a Secret leaves nothing in its old place, or a variable's name.
+        moved = change.before in (ABSENT, "") or "$" in str(change.before)
+        by_hand = difference.writer and difference.writer.edits_by_hand
+        return moved and not by_hand and any("secret" in each.text.lower() for each in component.all_objects)
+
+    def _pointer(self, change: Change) -> str:
+        return to_pointer(change.path[: len(self._hidden.covering(change.left) or change.path)])
+
+    def _cause(self, difference: Difference, pointer: str) -> tuple[str, str]:
+        writer, everyone = difference.writer, writers(self._live)
+        if writer is None:
+            # Removing a field leaves no record of who did it.
+            editors = [e for e in everyone if e.edits_by_hand]
+            how = "removed" if difference.change.after is ABSENT else "edited"
+            last = f" (the object was last edited by {editors[-1]})" if editors else ""
+            return f"{NOT_ROLLED_OUT}, or it was {how} by hand{last}", self.roll_out
+        if writer.is_talos:
+            return NOT_ROLLED_OUT, self.roll_out
+        if (
+            writer.applies_whole_objects
+            and writer == everyone[0]
+            and not any(each.is_talos for each in everyone)
+        ):
+            return f"{NOT_ROLLED_OUT}, or {writer} applied something else", self.roll_out
+        # Talos 1.13 and later leave alone a field that git does not set.
+        undo = self._removal(pointer) if difference.change.before is ABSENT else self._sync
+        return f"edited by {writer}", f"put it in git, or undo it: `{undo}`"
+
+    def _removal(self, pointer: str) -> str:
+        id = self._observed.wanted.id
+        namespace = self._live["metadata"].get("namespace")
+        patch = json.dumps([{"op": "remove", "path": pointer}], separators=(",", ":"))
+        resource = f"{id.kind}.{id.group}".rstrip(".").lower()
+        return shlex.join(
+            [
+                "kubectl",
+                *(["-n", namespace] if namespace else []),
+                "patch",
+                f"{resource}/{id.name}",
+                "--type=json",
+                "-p",
+                patch,
+            ]
+        )
+
+
+def _line_diff(git: Any, live: Any) -> str | None:
+    long_texts = isinstance(git, str) and isinstance(live, str) and "\n" in git + live
+    return line_diff(git, live) if long_texts and mask.MASK not in (git, live) else None
+
+
+def _is_older(image: str, other: str) -> bool:
+    (name, tag), (other_name, other_tag) = split_image(image), split_image(other)
+    one, two = (Version.parse(re.sub(r"^(v?\d+\.\d+)(?=-|$)", r"\1.0", each)) for each in (tag, other_tag))
+    return name == other_name and one is not None and two is not None and one < two

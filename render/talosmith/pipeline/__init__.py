@@ -1,1 +1,0 @@
-"""Internal. The steps from a repository to manifests and machine config."""

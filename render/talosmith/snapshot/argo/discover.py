@@ -1,0 +1,285 @@
+"""Finding the apps: from the Applications that Talos applies, down through those that they apply."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from talosmith.model.errors import InputError, RejectedError, TalosmithError
+from talosmith.model.findings import Finding
+from talosmith.model.objects import KubeObject
+from talosmith.model.paths import FieldPath, lookup
+from talosmith.model.scopes import Scopes
+from talosmith.programs import process
+from talosmith.snapshot import namespaces
+from talosmith.snapshot.argo import reader
+from talosmith.snapshot.argo.applications import apps_of, is_application, pointers
+from talosmith.snapshot.argo.apps import (
+    DEPLOY,
+    App,
+    Apps,
+    AppSpec,
+    InexactChartError,
+    UnreadError,
+    as_finding,
+)
+from talosmith.snapshot.argo.charts import served_api_versions
+from talosmith.snapshot.argo.kustomization import NAMES, kustomization_in, read_kustomization
+from talosmith.snapshot.argo.reader import Reading, Setting
+from talosmith.snapshot.argo.tree import Tree, without_login
+from talosmith.snapshot.external import download_external
+from talosmith.snapshot.patch_manifests import patch_manifests
+from talosmith.snapshot.renderer import Renderer, Rendering
+
+_HERE = "this repository"
+_NOT_AT_SYNC = re.compile(r"test(-\w+)?|(pre|post)-?(delete|rollback)|skip|syncfail")
+
+
+def read_deploy(
+    renderer: Renderer, rendering: Rendering, external: Sequence[KubeObject] | None = None
+) -> Apps:
+    """`external` is what Talos applies beside the components, for a caller that has read it already."""
+    if external is None:
+        external = _external_objects(renderer)
+    return _Search(renderer, [*rendering.objects, *external]).run()
+
+
+def _external_objects(renderer: Renderer) -> list[KubeObject]:
+    """One that cannot be had is for the caller to report."""
+    objects = []
+    with contextlib.suppress(TalosmithError):
+        objects += patch_manifests(renderer).objects
+        objects += download_external(renderer).objects
+    return objects
+
+
+class _Search:
+    def __init__(self, renderer: Renderer, first_layer: list[KubeObject]) -> None:
+        self._repository = repository = renderer.repository
+        self._first_layer = first_layer
+        self._tree = Tree(repository.root)
+        settings = next((e for e in first_layer if e.id[1::2] == ("ConfigMap", "argocd-cm")), None)
+        self._setting = Setting(
+            self._tree,
+            renderer.sources,
+            repository.kubernetes,
+            served_api_versions(first_layer),
+            str(lookup(settings.body, "data", "kustomize.buildOptions", default="")) if settings else None,
+        )
+        self._home = settings.id.namespace if settings else "argocd"
+        self._readings: dict[str, Reading] = {}
+        self._followed: set[tuple[str, str]] = set()
+        self._guessed: set[str] = set()
+        self._result = Apps()
+
+    def run(self) -> Apps:
+        skipped = []
+        for file in self._repository.layout.skipped:
+            with contextlib.suppress(InputError):  # it may be anything; an app that reads it will say more
+                skipped += reader.manifests_in(file.path, file.text)
+        roots = [each for each in self._first_layer if is_application(each)]
+        self._tree.learn(
+            pair for each in (*roots, *filter(is_application, skipped)) for pair in pointers(each)
+        )
+        self._read(self._declared())
+        self._read(self._wanted(roots))
+        self._read([self._loose(path) for path in sorted({e.file for e in skipped} - self._tree.used)])
+        self._read_stray_files()
+        self._read_strays()
+        self._retry_charts()
+        return self._finish()
+
+    def _declared(self) -> list[AppSpec]:
+        return [
+            self._folder_app(
+                each.path.strip("/"),
+                each.namespace,
+                {"recurse": each.recurse, "exclude": f"{{{','.join(each.exclude)}}}"},
+                file=self._repository.cluster_file.path,
+                line=each.line,
+            )
+            for each in self._repository.cluster.deploy
+        ]
+
+    def _loose(self, path: str) -> AppSpec:
+        """A skipped file that no Application reads is applied by hand."""
+        folder, _, name = path.rpartition("/")
+        return replace(self._folder_app(folder, self._home, {"include": name}, file=path), name=name)
+
+    def _folder_app(
+        self, folder: str, namespace: str | None, options: Any, file: str, line: int | None = None
+    ) -> AppSpec:
+        name = folder.rpartition("/")[2]
+        source = {"repoURL": _HERE, "path": self._tree.from_top(folder), "directory": options}
+        return AppSpec(name=name, file=file, line=line, namespace=namespace or name, sources={(): source})
+
+    def _wanted(self, objects: Iterable[KubeObject]) -> list[AppSpec]:
+        declared = {self._tree.local(each.path) for each in self._repository.cluster.deploy}
+        found = []
+        for each in filter(is_application, objects):
+            if (each.id.kind, each.id.name) in self._followed:
+                continue
+            self._followed.add((each.id.kind, each.id.name))
+            try:
+                found += apps_of(each, self._tree)
+            except TalosmithError as error:
+                if not (declared and isinstance(error, UnreadError)):
+                    self._result.findings.append(replace(as_finding(error), file=each.file, line=each.line))
+                    self._result.gaps.add("")
+        # What cluster.yaml says of a folder counts instead of what is discovered.
+        return [each for each in found if not declared & self._folders(each)]
+
+    def _folders(self, wanted: AppSpec) -> set[str]:
+        ours = [each for each in wanted.sources.values() if self._is_ours(each) and lookup(each, "path")]
+        return {self._tree.local(str(each["path"])) for each in ours}
+
+    def _is_ours(self, source: Any) -> bool:
+        return lookup(source, "repoURL") == _HERE or self._tree.is_ours(lookup(source, "repoURL"))
+
+    def _read(self, wanted: list[AppSpec]) -> None:
+        while wanted:
+            readings = process.parallel(self._read_one, wanted)
+            for each in readings:
+                self._readings[f"{each.wanted.file} {each.wanted.name} {len(self._readings)}"] = each
+            wanted = self._wanted(each for reading in readings for each in reading.objects)
+
+    def _read_one(self, wanted: AppSpec) -> Reading:
+        reading = Reading(wanted, self._setting)
+        for at, source in wanted.sources.items():
+            try:
+                self._read_source(reading, at, source)
+            except TalosmithError as error:
+                reading.fail(error)
+        return reading
+
+    def _read_source(self, reading: Reading, at: FieldPath, source: Any) -> None:
+        name, address = reading.wanted.name, lookup(source, "repoURL")
+        fix = reader.BY_HAND
+        if not address:
+            raise UnreadError(f"the app {name} has no source that talosmith knows", fix=fix)
+        if lookup(source, "chart") or str(address).startswith("oci://"):
+            return reader.read_remote_chart(reading, at, source)
+        if lookup(source, "ref") and not lookup(source, "path"):
+            return None
+        if not self._is_ours(source):
+            raise UnreadError(
+                f"the app {name} comes from another repository, {without_login(address)}", fix=fix
+            )
+        folder = self._tree.inside(self._tree.local(str(lookup(source, "path", default="."))))
+        self._tree.used.add(folder)
+        if not (self._tree.root / folder).is_dir():
+            raise InputError(f"the app {name} names {folder}, which is not a folder", fix="mend its path")
+        if lookup(source, "plugin") is not None:
+            raise UnreadError(f"the app {name} is rendered by a plugin", fix=fix)
+        # `directory` makes Argo CD take the files as they are, whatever else lies there.
+        plain = lookup(source, "directory") and (address != _HERE or lookup(source, "directory", "include"))
+        if not plain and kustomization_in(self._tree.root, folder):
+            return read_kustomization(reading, folder, lookup(source, "kustomize"))
+        if not plain and (self._tree.root / folder / "Chart.yaml").is_file():
+            return reader.read_local_chart(reading, at, source, folder)
+        return reader.read_plain(reading, folder, lookup(source, "directory"))
+
+    def _read_stray_files(self) -> None:
+        """Files directly in deploy/ are mostly Applications that someone applies by hand."""
+        paths = (f"{DEPLOY}/{each.name}" for each in sorted(self._tree.root.glob(f"{DEPLOY}/[!.]*.y*ml")))
+        for path in paths:
+            if path not in self._tree.used and not path.endswith(NAMES):
+                self._guessed.add(path)
+                message = "no Application points here, so it was read as if applied by hand"
+                fix = "move it into an app's folder"
+                self._result.findings.append(
+                    Finding(rule="unread", severity="note", message=message, file=path, fix=fix)
+                )
+                self._read([self._loose(path)])
+
+    def _read_strays(self) -> None:
+        """Folders that no app has touched are read too, each in the namespace of its name."""
+        root = self._tree.root
+        folders = [p.relative_to(root).as_posix() for p in sorted(root.glob(f"{DEPLOY}/[!.]*")) if p.is_dir()]
+        pointed_to = any(path.startswith(f"{DEPLOY}/") for path in self._tree.used)
+        strays = [each for each in folders if not self._is_used(each)]
+        trials = process.parallel(self._read_one, [self._folder_app(e, None, None, file=e) for e in strays])
+        # One of them may hold the Applications for the others, or be their base.
+        held = [each for trial in trials for each in trial.objects if is_application(each)]
+        if not pointed_to:
+            pairs = (pair for each in held for pair in pointers(each))
+            self._tree.learn(pair for pair in pairs if pair[1].startswith(f"{DEPLOY}/"))
+        known = len(self._readings)
+        self._read(self._wanted(held))
+        claimed = {
+            path for each in list(self._readings.values())[known:] for path in self._folders(each.wanted)
+        }
+        for folder, trial in zip(strays, trials, strict=True):
+            borrowed = {e.file for other in trials if other is not trial for e in other.objects}
+            if any(f"{path}/".startswith(f"{folder}/") for path in claimed | borrowed):
+                continue
+            self._readings[folder] = trial
+            if pointed_to or any(_needs_namespace(each) for each in trial.objects):
+                self._guessed.add(folder)
+            self._result.findings.append(
+                Finding(
+                    rule="unread",
+                    severity="warning" if folder in self._guessed else "note",
+                    message=f"no Application points here, so it was read as an app "
+                    f"in the namespace {trial.wanted.namespace}",
+                    file=folder,
+                    fix=f"add `deploy: [{{path: {folder}, namespace: ...}}]` to cluster.yaml",
+                )
+            )
+
+    def _is_used(self, folder: str) -> bool:
+        return any(f"{path}/".startswith(f"{folder}/") for path in self._tree.used)
+
+    def _retry_charts(self) -> None:
+        """A chart may insist on a kind that another app brings."""
+        failed = [key for key, r in self._readings.items() if any(type(e) is RejectedError for e in r.errors)]
+        if failed and (served := served_api_versions(self._all_objects())) != self._setting.api_versions:
+            self._setting = replace(self._setting, api_versions=served)
+            for key in failed:
+                self._readings[key] = self._read_one(self._readings[key].wanted)
+
+    def _all_objects(self) -> list[KubeObject]:
+        return [
+            *self._first_layer,
+            *(each for reading in self._readings.values() for each in reading.objects),
+        ]
+
+    def _finish(self) -> Apps:
+        result = self._result
+        scopes = Scopes(self._all_objects(), self._repository.cluster.scopes)
+        for reading in self._readings.values():
+            wanted = reading.wanted
+            result.apps.append(
+                App(
+                    name=wanted.name,
+                    file=wanted.file,
+                    line=wanted.line,
+                    namespace=wanted.namespace,
+                    objects=namespaces.place(
+                        filter(_is_synced, reading.objects), wanted.namespace, scopes, []
+                    ),
+                    creates_namespace=wanted.creates_namespace,
+                    namespace_labels=wanted.namespace_labels,
+                    sync_options=wanted.sync_options,
+                    chart_uses=tuple(reading.chart_uses),
+                    guessed=wanted.file in self._guessed,
+                )
+            )
+            result.findings += map(as_finding, reading.errors)
+            result.charts += [each for each in reading.charts if each not in result.charts]
+            result.inexact += (as_finding(e) for e in reading.errors if isinstance(e, InexactChartError))
+            result.manifests += [each for each in reading.manifests if each not in result.manifests]
+            if reading.errors:
+                result.gaps.add(wanted.namespace)
+        return result
+
+
+def _needs_namespace(each: KubeObject) -> bool:
+    return not each.id.namespace and Scopes().namespaced(each.id) is not False
+
+
+def _is_synced(each: KubeObject) -> bool:
+    hooks = each.annotation("argocd.argoproj.io/hook") or each.annotation("helm.sh/hook")
+    events = [event.strip().lower() for event in hooks.split(",") if event.strip()]
+    return not events or not all(_NOT_AT_SYNC.fullmatch(event) for event in events)

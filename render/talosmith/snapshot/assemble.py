@@ -1,0 +1,254 @@
+"""From patches and manifests to a node's machine config, validated and read back."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from talosmith.model import machine_config, yaml
+from talosmith.model.cluster import Node
+from talosmith.model.components import ExternalManifest, InlineManifest
+from talosmith.model.errors import InputError, ProgramError, RejectedError
+from talosmith.model.findings import Finding, count
+from talosmith.model.objects import read_objects
+from talosmith.model.paths import lookup
+from talosmith.model.versions import Minor
+from talosmith.programs import process, talosctl
+from talosmith.repo.layout import BUNDLE_FILE
+from talosmith.repo.repository import Repository
+from talosmith.snapshot.errors import guarded
+from talosmith.snapshot.patches import Patch, node_patches, trace
+from talosmith.snapshot.renderer import Renderer
+from talosmith.snapshot.secrets import Secrets
+
+_BUNDLE_PARTS = (
+    "cluster.id cluster.secret secrets.bootstraptoken trustdinfo.token certs.k8sserviceaccount.key "
+    "certs.etcd.crt certs.etcd.key certs.k8s.crt certs.k8s.key certs.k8saggregator.crt "
+    "certs.k8saggregator.key certs.os.crt certs.os.key"
+)
+
+
+@dataclass(frozen=True)
+class NodeConfig:
+    node: Node
+    text: str = field(repr=False)
+    documents: list[Any] = field(repr=False)
+    installer: str | None
+    """The image that the config really names."""
+    notes: tuple[Finding, ...]
+
+
+class Manifests:
+    """What every control plane gets, as a patch. Written out once, however many nodes there are."""
+
+    def __init__(
+        self, inline: Sequence[InlineManifest], external: Sequence[ExternalManifest], config_version: Minor
+    ) -> None:
+        documents = machine_config.manifests_patch(inline, external, config_version)
+        self.texts = machine_config.inline_texts(documents)
+        self.objects = [each for manifest in inline for each in manifest.objects]
+        self.urls = machine_config.external_urls(documents)
+        self.patch = yaml.dump_all(documents)
+
+
+def read_bundle(repository: Repository, secrets: Secrets) -> str:
+    """The cluster's secrets bundle in clear, or without a key a throwaway one."""
+    file = repository.layout.bundle
+    if file and not file.is_sops:
+        raise InputError(
+            "the secrets bundle holds the cluster's root keys, and must be encrypted",
+            file=file.path,
+            fix=f"rename it to {BUNDLE_FILE} and run `sops encrypt --in-place` on it",
+        )
+    if secrets.keyless:
+        from talosmith.snapshot import throwaway
+
+        if file:
+            secrets.open(file)  # refuses one that is not encrypted
+        return throwaway.bundle((file.text if file else repository.cluster.name).encode())
+    if file is None:
+        raise missing_bundle()
+    document = secrets.open(file).documents[0]
+    for part in _BUNDLE_PARTS.split():
+        if not lookup(document.value, *part.split(".")):
+            raise InputError(f"the secrets bundle lacks {part}", file=file.path, fix="restore it from git")
+    return document.clear_text
+
+
+def missing_bundle() -> InputError:
+    return InputError(
+        "the secrets bundle is missing, and a new one would make this another cluster",
+        file=BUNDLE_FILE,
+        fix="restore it from git, or recover it with `talosmith init --from-config`; for a new cluster, run "
+        f"`talosctl gen secrets -o - | sops encrypt --filename-override {BUNDLE_FILE} /dev/stdin "
+        f"> {BUNDLE_FILE}`",
+    )
+
+
+class Assembler:
+    """Making one does all that needs no chart, so that it can overlap with templating."""
+
+    def __init__(self, renderer: Renderer, *, bundle: str | None = None) -> None:
+        """`bundle` takes the place of the repository's."""
+        self._repository = repository = renderer.repository
+        self._sources = renderer.sources
+        self._secrets = renderer.secrets
+        self._bundle = bundle or read_bundle(repository, renderer.secrets)
+        talosctl.require(repository.config_version)
+        for node in repository.cluster.nodes:
+            for file in repository.patches_for(node):
+                if file.is_sops:
+                    self._secrets.open(file)
+
+    def configs(self, manifests: Manifests, nodes: Sequence[Node] | None = None) -> list[NodeConfig]:
+        return process.parallel(
+            lambda node: self.config(node, manifests), nodes or self._repository.cluster.nodes
+        )
+
+    def config(self, node: Node, manifests: Manifests, secrets: Secrets | None = None) -> NodeConfig:
+        """`secrets` opens the patches in place of the renderer's."""
+        repository = self._repository
+        return guarded(
+            lambda each: self._config(node, manifests, each),
+            secrets or self._secrets,
+            repository.patches_for(node),
+            repository.cluster.stand_ins,
+        )
+
+    def without_manifests(self, node: Node, secrets: Secrets | None = None) -> list[Any]:
+        """The documents that the patches alone give."""
+        return self.config(node, Manifests([], [], self._repository.config_version), secrets).documents
+
+    def _config(self, node: Node, manifests: Manifests, secrets: Secrets) -> NodeConfig:
+        patches = node_patches(self._repository, self._sources, secrets, node)
+        ours = manifests.patch if node.is_control_plane else ""
+        if ours:
+            _refuse_same_names(patches, manifests)
+        try:
+            text, warnings = self._generate(node, patches, ours)
+        except RejectedError as error:
+            raise self._explained(error, node, patches) from None
+        documents = yaml.load_all(text, f"talosctl's config for {node.name}", yaml.Reader.STRICT)
+        if ours:
+            _confirm_intact(documents, manifests)
+        installer = machine_config.installer_image(documents)
+        notes = [
+            Finding(rule="talosctl", severity="warning", message=f"talosctl: {secrets.scrub(each)}")
+            for each in warnings
+        ]
+        if ours:
+            notes += _also_in_patches(patches, manifests)
+        if installer != self._repository.installer_for(node):
+            notes += _overridden_installer(patches)
+        return NodeConfig(node, text, documents, installer, tuple(notes))
+
+    def _generate(
+        self, node: Node, patches: Sequence[Patch], manifests: str = "", bundle: str | None = None
+    ) -> tuple[str, list[str]]:
+        repository = self._repository
+        values = [patch.document.value for patch in patches]
+        hostname = node.hostname and machine_config.hostname_patch(
+            node.name, values, repository.config_version
+        )
+        texts = [
+            yaml.dump(hostname) if hostname else "",
+            *(patch.document.clear_text for patch in patches),
+            manifests,
+        ]
+        text = talosctl.generate_config(
+            name=repository.cluster.name,
+            endpoint=repository.cluster.endpoint,
+            role=node.role,
+            bundle=bundle or self._bundle,
+            config_version=repository.config_version,
+            kubernetes=repository.kubernetes,
+            installer=repository.installer_for(node),
+            patches=[each for each in texts if each],
+        )
+        return text, talosctl.validate(text, repository.cluster.mode)
+
+    def _explained(self, error: RejectedError, node: Node, patches: Sequence[Patch]) -> InputError:
+        """Only a message about a patch is passed on: the bundle and the manifests hold secrets too."""
+        if trace(error, patches, lambda some: self._generate(node, some)):
+            error.message = f"talosctl refuses this patch for {node.name}: {error.message}"
+            error.fix = "see Talos's configuration reference for your configVersion"
+            if "lookup failed" in error.message:
+                error.fix = "delete only what exists; control-plane keys belong in talos-controlplane.yaml"
+            return error
+
+        from talosmith.snapshot import throwaway
+
+        try:
+            self._generate(node, patches, bundle=throwaway.bundle(b""))
+        except RejectedError as other:
+            return InputError(
+                f"talosctl refuses the config of {node.name}: {other.message}",
+                file=self._repository.cluster_file.path,
+                fix="check the endpoint, mode and configVersion",
+            )
+        return InputError(
+            "talosctl refuses the secrets bundle or the manifests; "
+            "its message is withheld, since it may quote them",
+            file=BUNDLE_FILE,
+            fix="if `render --keyless` works, restore the bundle from git",
+        )
+
+
+def _refuse_same_names(patches: Sequence[Patch], manifests: Manifests) -> None:
+    for patch in patches:
+        for name in sorted(
+            machine_config.inline_texts([patch.document.value]).keys() & manifests.texts.keys()
+        ):
+            raise InputError(
+                f"this patch has an inline manifest {name!r}, and so has a file in bootstrap/",
+                file=patch.file.path,
+                line=patch.document.line,
+                fix="remove it from the patch, or rename it",
+            )
+
+
+def _also_in_patches(patches: Sequence[Patch], manifests: Manifests) -> Iterator[Finding]:
+    """Only a warning: while a manifest moves from a patch into a file, both may well stand."""
+    for patch in patches:
+        for text in machine_config.inline_texts([patch.document.value]).values():
+            with contextlib.suppress(InputError):  # the node's to judge
+                theirs = {each.id for each in read_objects(yaml.load_documents(str(text), ""), "")}
+                for file, number in Counter(
+                    each.file for each in manifests.objects if each.id in theirs
+                ).items():
+                    yield Finding(
+                        rule="defined-twice",
+                        severity="warning",
+                        message=f"this patch inlines {count(number, 'object')} that {file} gives too",
+                        file=patch.file.path,
+                        line=patch.document.line,
+                        fix="remove that manifest from the patch",
+                    )
+
+
+def _confirm_intact(documents: machine_config.Documents, manifests: Manifests) -> None:
+    texts, urls = machine_config.inline_texts(documents), machine_config.external_urls(documents)
+    damaged = [name for name, text in manifests.texts.items() if texts.get(name) != text]
+    if lost := damaged + [url for url in manifests.urls if url not in urls]:
+        raise ProgramError(
+            f"talosctl changed or lost {', '.join(lost)} on the way into the config",
+            fix="try the talosctl that `talosmith tools install` gets, and report this",
+        )
+
+
+def _overridden_installer(patches: Sequence[Patch]) -> list[Finding]:
+    return [
+        Finding(
+            rule="installer-overridden",
+            severity="warning",
+            message="this patch overrides the installer image, so the Talos pin and schematic do not set it",
+            file=patch.file.path,
+            line=patch.document.line_of(
+                ("installer", "image") if "kind" in patch.document.value else ("machine", "install", "image")
+            ),
+            fix="remove the image, and give the schematic with `# schematic: <id>` or talos-schematic.yaml",
+        )
+        for patch in patches
+        if machine_config.installer_image([patch.document.value])
+    ][-1:]

@@ -1,0 +1,81 @@
+"""A node's Talos patches, and tracing an error of talosctl's back to one of them."""
+
+import bisect
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from talosmith.model import yaml
+from talosmith.model.cluster import Node
+from talosmith.model.errors import InputError, RejectedError
+from talosmith.model.paths import leaves
+from talosmith.programs.sources import Sources
+from talosmith.repo.files import SourceFile
+from talosmith.repo.repository import Repository
+from talosmith.snapshot.secrets import OpenDocument, Secrets
+from talosmith.snapshot.variables import expand
+
+
+@dataclass(frozen=True)
+class Patch:
+    """One document. talosctl gets each by itself, so that a file may hold two of a kind."""
+
+    file: SourceFile
+    document: OpenDocument
+
+
+def node_patches(repository: Repository, sources: Sources, secrets: Secrets, node: Node) -> list[Patch]:
+    """In the order in which they apply."""
+    patches = []
+    for file in repository.patches_for(node):
+        if file.is_template:
+            file = SourceFile(file.path, expand(file.text, file.path, repository, sources, node))
+        for document in secrets.open(file, yaml.Reader.STRICT).documents:
+            if document.value and not isinstance(document.value, dict):
+                raise InputError(
+                    "a patch must be a mapping; talosctl refuses JSON patches on multi-document configs",
+                    file=file.path,
+                    line=document.line,
+                    fix="write the fields as they stand in the config, with `$patch: delete` to remove one",
+                )
+            if document.value:
+                patches.append(Patch(file, document))
+    return patches
+
+
+def trace(
+    error: RejectedError, patches: Sequence[Patch], attempt: Callable[[Sequence[Patch]], object]
+) -> Patch | None:
+    """The patch with which `error` first appears; None if it is none of them. Sets the error's place."""
+    first_fault = error.message.partition("\n\t* ")[0]
+
+    def fails(count: int) -> bool:
+        try:
+            attempt(patches[:count])
+        except RejectedError as other:
+            return first_fault in other.message
+        return False
+
+    count = bisect.bisect_left(range(len(patches) + 1), True, key=fails)
+    if not 0 < count <= len(patches):
+        return None
+    patch = patches[count - 1]
+    error.file, error.line = patch.file.path, _line(error.message, patch)
+    # talosctl counts lines from the start of the document, not of the file.
+    error.message = re.sub(r"error decoding document \S* \(line \d+\): |(?<=  )line \d+: ", "", error.message)
+    return patch
+
+
+def _line(message: str, patch: Patch) -> int:
+    document = patch.document
+    if unknown := message.partition("unknown keys found during decoding:\n")[2]:
+        try:
+            return document.line_of(next(leaves(yaml.load(unknown, patch.file.path)))[0])
+        except InputError:
+            return document.line
+    number = re.search(r"\n  line (\d+): ", message)
+    if number and patch.file.is_sops:
+        clear = yaml.Document(document.value, document.clear_text, 1)
+        paths = [token.path for token in clear.tokens() if token.line == int(number[1])]
+        return document.line_of(paths[-1] if paths else ())
+    return document.start + int(number[1]) - 1 if number else document.line

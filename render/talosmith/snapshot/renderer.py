@@ -1,0 +1,161 @@
+"""From a repository to its components. Every job renders through here, so all see the same objects."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from talosmith.model.components import Component, all_objects
+from talosmith.model.errors import OnError, TalosmithError, choose_among, stop
+from talosmith.model.findings import Finding
+from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject
+from talosmith.model.scopes import Scopes
+from talosmith.programs import process
+from talosmith.programs.sources import Sources
+from talosmith.repo.repository import Repository
+from talosmith.snapshot import expectations, namespaces, template
+from talosmith.snapshot.errors import guarded
+from talosmith.snapshot.hooks import drop_hooks
+from talosmith.snapshot.secrets import Decrypted, Secrets, StandIns
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Rendering:
+    components: list[Component]
+    notes: list[Finding]
+    """Warnings, and what was left out."""
+    before_namespaces: list[Component]
+    """The components as `Renderer.again` gives them: no Namespace is added or labelled."""
+    scopes: Scopes
+    finished: float
+    """When the last chart was templated, by the wall clock."""
+
+    @property
+    def objects(self) -> list[KubeObject]:
+        return all_objects(self.components)
+
+
+class Renderer:
+    def __init__(self, repository: Repository, sources: Sources, *, keyless: bool) -> None:
+        self.repository = repository
+        self.sources = sources
+        self.secrets: Secrets = StandIns(repository.cluster.stand_ins) if keyless else Decrypted()
+
+    def render(self, names: Iterable[str] | None = None, on_error: OnError = stop) -> Rendering:
+        """All components, or those named. One that fails is left out if `on_error` returns."""
+        wanted = self._known(names)
+        notes: list[Finding] = []
+
+        def read(name: str) -> Component | TalosmithError:
+            try:
+                return self._guarded(name, self.secrets, lambda secrets: self._read(name, secrets))
+            except TalosmithError as error:
+                if on_error is stop:
+                    raise
+                return error
+
+        results = process.parallel(read, wanted)
+        finished = time.time()
+        unfitted = [each for each in results if isinstance(each, Component)]
+        scopes = Scopes(all_objects(unfitted), self.repository.cluster.scopes)
+        components = []
+        for result in results:
+            try:
+                if isinstance(result, TalosmithError):
+                    raise result
+                components.append(self._fit_and_verify(result, scopes, notes))
+            except TalosmithError as error:
+                on_error(error)
+
+        def scrubbed(error: TalosmithError) -> None:
+            error.message = self.secrets.scrub(error.message)
+            error.args = (error.message,)
+            on_error(error)
+
+        options = {name: each.options for name, each in self.repository.releases.items() if name in wanted}
+        complete = namespaces.add_namespaces(components, options, scrubbed)
+        namespaces.refuse_duplicates(complete, scrubbed, lambda each: self._safe_name(each, complete, scopes))
+        notes += self._namespace_notes(wanted)
+        shown = [self.secrets.scrubbed(note) for note in dict.fromkeys(notes)]
+        return Rendering(complete, shown, components, scopes, finished)
+
+    def again(self, name: str, rendering: Rendering, secrets: Secrets) -> Component:
+        """One component afresh, for comparing with `rendering`. It is not verified, and gets no Namespace."""
+        return self._guarded(
+            name, secrets, lambda each: self._fit(self._read(name, each), rendering.scopes, [])
+        )
+
+    def _known(self, names: Iterable[str] | None) -> list[str]:
+        known = self.repository.component_names
+        wanted = known if names is None else sorted(set(names))
+        for name in wanted:
+            if name not in known:
+                fix = choose_among(name, known, "components")
+                raise TalosmithError(f"there is no component named {name!r}", fix=fix)
+        return wanted
+
+    def _guarded(self, name: str, secrets: Secrets, step: Callable[[Secrets], _T]) -> _T:
+        file = self.repository.layout.file_of(name)
+        return guarded(step, secrets, [file], self.repository.cluster.stand_ins)
+
+    def _read(self, name: str, secrets: Secrets) -> Component:
+        if release := self.repository.releases.get(name):
+            chart = template.fetch_chart(release, self.sources)
+            return template.template_release(release, chart, self.repository.kubernetes, secrets)
+        return template.read_manifests(name, self.repository.layout.manifests[name], secrets)
+
+    def _fit(self, component: Component, scopes: Scopes, notes: list[Finding]) -> Component:
+        release = self.repository.releases.get(component.name)
+        if release is None:
+            return replace(component, objects=namespaces.place(component.objects, "default", scopes, notes))
+        namespace = release.options.namespace
+        kept = drop_hooks(component, notes, keyless=self.secrets.keyless)
+        objects = namespaces.place(kept.objects, namespace, scopes, notes)
+        return replace(
+            component,
+            objects=expectations.drop(
+                objects, release.options.drop, self.repository.cluster_file.path, notes
+            ),
+            extras=namespaces.place(component.extras, namespace, scopes, notes),
+        )
+
+    def _fit_and_verify(self, component: Component, scopes: Scopes, notes: list[Finding]) -> Component:
+        def step(secrets: Secrets) -> Component:
+            first = secrets is self.secrets
+            fitted = self._fit(
+                component if first else self._read(component.name, secrets), scopes, notes if first else []
+            )
+            if release := self.repository.releases.get(component.name):
+                expectations.verify(
+                    release.name, fitted.objects, release.options, self.repository.cluster_file.path
+                )
+            return fitted
+
+        return self._guarded(component.name, self.secrets, step)
+
+    def _safe_name(self, named: KubeObject, components: list[Component], scopes: Scopes) -> str:
+        """A chart may make a name out of a secret. One that it also gives with stand-ins is not such."""
+        owner = next(each for each in components if each.file == named.file)
+        if self.secrets.keyless or not owner.has_secrets:
+            return str(named.id)
+        with contextlib.suppress(TalosmithError):
+            other = self._fit(self._read(owner.name, StandIns(self.repository.cluster.stand_ins)), scopes, [])
+            if any(each.id == named.id for each in other.all_objects):
+                return str(named.id)
+        return f"a {named.id.kind} whose name may come from a secret"
+
+    def _namespace_notes(self, names: list[str]) -> list[Finding]:
+        notes = []
+        for name, options in self.repository.cluster.charts.items():
+            labelled = options.namespace_labels or options.namespace_annotations
+            if name in names and labelled and options.namespace in BUILT_IN_NAMESPACES:
+                error = self.repository.cluster_file.error(
+                    ("charts", name),
+                    f"{options.namespace} exists before any manifest, so the chart {name} cannot label it",
+                    "remove namespaceLabels and namespaceAnnotations",
+                )
+                notes.append(Finding.from_error("built-in-namespace", error, "warning"))
+        return notes

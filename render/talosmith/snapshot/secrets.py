@@ -1,0 +1,150 @@
+"""Opening a user's file: with the key, or with stand-ins for its secrets."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from talosmith.model import encrypted, yaml
+from talosmith.model.cluster import StandInRule
+from talosmith.model.encoding import to_base64
+from talosmith.model.encrypted import EncryptedValue
+from talosmith.model.errors import InputError
+from talosmith.model.findings import Finding
+from talosmith.model.paths import find, leaves, to_dotted, with_value
+from talosmith.programs import sops
+from talosmith.repo.files import SourceFile
+from talosmith.snapshot.stand_ins import stand_in
+
+MASK = "<secret>"
+
+
+@dataclass(frozen=True, repr=False)
+class OpenDocument(yaml.Document):
+    """`value` and `clear_text` may hold secrets. `text` and the line numbers are those on disk."""
+
+    clear_text: str
+
+
+@dataclass(frozen=True)
+class OpenFile:
+    documents: list[OpenDocument] = field(repr=False)
+    secrets: Mapping[EncryptedValue, Any] = field(repr=False)
+    """Each encrypted value, and what took its place."""
+
+
+class Secrets(ABC):
+    """A way of opening files. It opens each one once."""
+
+    keyless: bool
+
+    def __init__(self) -> None:
+        self._opened: dict[SourceFile, OpenFile] = {}
+
+    def open(self, file: SourceFile, reader: yaml.Reader = yaml.Reader.KUBERNETES) -> OpenFile:
+        """`reader` is that of the program for which a plain file is meant."""
+        if file not in self._opened:
+            opened = self._open_encrypted(file) if file.is_sops else _open_plain(file, reader)
+            _refuse_ciphertext(opened, file)
+            self._opened[file] = opened
+        return self._opened[file]
+
+    def scrub(self, text: str) -> str:
+        """`text` without the secrets opened so far. A second line of defence: it knows two spellings."""
+        values = {value for file in list(self._opened.values()) for value in file.secrets.values()}
+        for value in sorted(
+            (str(each) for each in values if not isinstance(each, bool)), key=len, reverse=True
+        ):
+            if len(value) >= 4:
+                text = text.replace(value, MASK).replace(to_base64(value), MASK)
+        return text
+
+    def scrubbed(self, finding: Finding) -> Finding:
+        detail = finding.detail and self.scrub(finding.detail)
+        return replace(finding, message=self.scrub(finding.message), detail=detail)
+
+    def _open_encrypted(self, file: SourceFile) -> OpenFile:
+        on_disk = yaml.load_documents(file.text, file.path, yaml.Reader.SOPS)
+        if not encrypted.is_encrypted(on_disk):
+            raise InputError(
+                "its name says that it is encrypted, but it is not",
+                file=file.path,
+                fix=f"run `sops encrypt --in-place {file.path}`, or take `.sops` out of its name",
+            )
+        secrets = encrypted.encrypted_values(on_disk, file.path)
+        clear = self._reveal(file, on_disk, secrets)
+        # sops may add or drop an empty document at the end.
+        clear += [(None, "")] * (len(on_disk) - len(clear))
+        places = on_disk + on_disk[-1:] * (len(clear) - len(on_disk))
+        documents = [
+            OpenDocument(value, place.text, place.start, text)
+            for (value, text), place in zip(clear, places, strict=True)
+        ]
+        return OpenFile(
+            documents, {each: find(documents[each.document].value, each.path) for each in secrets}
+        )
+
+    @abstractmethod
+    def _reveal(
+        self, file: SourceFile, on_disk: list[yaml.Document], secrets: list[EncryptedValue]
+    ) -> list[tuple[Any, str]]:
+        """Each document's value and text."""
+
+
+class Decrypted(Secrets):
+    keyless = False
+
+    def _reveal(
+        self, file: SourceFile, on_disk: list[yaml.Document], secrets: list[EncryptedValue]
+    ) -> list[tuple[Any, str]]:
+        return [
+            (each.value, each.text)
+            for each in yaml.load_documents(sops.decrypt(file.text, file.path), file.path)
+        ]
+
+
+class StandIns(Secrets):
+    keyless = True
+
+    def __init__(
+        self,
+        rules: Sequence[StandInRule],
+        variant: int = 0,
+        known: Mapping[EncryptedValue, Any] | None = None,
+    ) -> None:
+        """In `variant` 1, every secret differs from variant 0. `known` values are used as they are."""
+        super().__init__()
+        self.rules = rules
+        self._variant = variant
+        self._known = known or {}
+
+    def _reveal(
+        self, file: SourceFile, on_disk: list[yaml.Document], secrets: list[EncryptedValue]
+    ) -> list[tuple[Any, str]]:
+        values = [encrypted.content(each) for each in on_disk]
+        for secret in secrets:
+            document = values[secret.document]
+            value = stand_in(secret, document, self._variant, self.rules, secrets)
+            values[secret.document] = with_value(document, secret.path, self._known.get(secret, value))
+        return [(value, yaml.dump(value) if value else "") for value in values]
+
+
+def _open_plain(file: SourceFile, reader: yaml.Reader) -> OpenFile:
+    documents = yaml.load_documents(file.text, file.path, reader)
+    return OpenFile([OpenDocument(each.value, each.text, each.start, each.text) for each in documents], {})
+
+
+def _refuse_ciphertext(opened: OpenFile, file: SourceFile) -> None:
+    for document in opened.documents:
+        if encrypted.MARK not in document.clear_text:
+            continue
+        for path, value in leaves(document.value):
+            if isinstance(value, str) and encrypted.MARK in value:
+                raise InputError(
+                    f"{to_dotted(path)} is still encrypted, and would reach the cluster as ciphertext",
+                    file=file.path,
+                    line=document.line_of(path),
+                    fix="ciphertext cannot be copied from another file: enter the value with `sops edit`"
+                    if file.is_sops
+                    else f"name the file {file.stem}.sops.yaml, so that it is decrypted",
+                )

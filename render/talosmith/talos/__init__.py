@@ -1,0 +1,1 @@
+"""Internal. Pure: all that talosmith knows of Talos. Nothing outside this package tests a Talos version."""

@@ -1,0 +1,1 @@
+"""Internal. Writing files: the output folder, and a user's repository."""

@@ -5,7 +5,6 @@ in the request, and is never dialled.
 """
 
 import io
-import json
 import os
 import tarfile
 import time
@@ -14,6 +13,7 @@ from datetime import timedelta
 
 from cryptography import x509
 
+from support import go_yaml
 from support.protobuf import decode, encode
 from support.talos_node import MODES, RefusedError
 from talosmith.model import certificates
@@ -31,8 +31,12 @@ _DEFINITIONS = {
     "MachineStatuses.runtime.talos.dev": ("runtime", "machinestatus"),
     "HostnameStatuses.net.talos.dev": ("network", "hostname"),
     "ExtensionStatuses.runtime.talos.dev": ("runtime", "extensions"),
+    "Services.v1alpha1.talos.dev": ("runtime", "services"),
+    "UnattendedInstallStatuses.runtime.talos.dev": ("runtime", "unattendedinstallstatus"),
 }
+_SINCE = {"unattendedinstallstatus": 14}
 _CREATED, _UPDATED, _DESTROYED = range(3)
+_RUNNING = 4
 
 
 class TalosApi:
@@ -72,6 +76,10 @@ class TalosApi:
                 "Version": (single, self._version),
                 "ApplyConfiguration": (single, self._apply),
                 "Kubeconfig": (stream, self._kubeconfig),
+                "Reboot": (single, self._reboot),
+                "ServiceList": (single, self._services),
+                "Read": (stream, self._read),
+                "Events": (stream, self._events),
             },
             "cosi.resource.State": {
                 "Get": (single, self._get),
@@ -112,6 +120,8 @@ class TalosApi:
                     context.abort(grpc.StatusCode.PERMISSION_DENIED, "not authorized")
             self.calls.append((node.name, method))
             self.on_call(node, method)
+            if method in ("Get", "List", "ServiceList") and b"ResourceDefinitions" not in request:
+                node.before_read()
             return work(node, decode(request), context)
 
         return handle
@@ -125,10 +135,42 @@ class TalosApi:
         try:
             node.apply(request[1].decode(), MODES[mode], decode(request.get(6, b"")).get(1, 60))
         except RefusedError as error:
-            context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
+            context.abort(grpc.StatusCode[error.code], str(error))
         if not self._secured:
             self._pool.submit(self._restart)
         return encode((1, encode((3, mode), (4, "Applied configuration"))))
+
+    def _reboot(self, node, request, context):
+        node.reboot()
+        return encode((1, encode((2, "reboot"))))
+
+    def _services(self, node, request, context):
+        event = encode((1, encode((1, "changed"), (3, encode((1, int(time.time())))))))
+        services = (
+            (2, encode((1, id), (2, state), (3, event), (4, encode((2, state == "Running")))))
+            for id, state in sorted(node.services.items())
+        )
+        return encode((1, encode(*services)))
+
+    def _read(self, node, request, context):
+        assert request[1] == b"/proc/sys/kernel/random/boot_id"
+        yield encode((2, f"00000000-0000-4000-8000-{node.boots:012}\n"))
+
+    def _events(self, node, request, context):
+        """What `talosctl reboot` waits for: the stream breaks, and the next one says that all is ready."""
+        boots, wants_past = node.boots, bool(request.get(1))
+        yield b""
+        while context.is_active():
+            if node.boots != boots:
+                context.abort(grpc.StatusCode.UNAVAILABLE, "error reading from server: EOF")
+            if node.stage == "running" and wants_past:
+                status = encode((1, _RUNNING), (2, encode((1, True))))
+                yield encode((2, encode((1, "talos/runtime/machine.MachineStatusEvent"), (2, status))))
+                wants_past = False
+            elif node.stage != "running":
+                node.before_read()
+                node.resources("MachineStatuses")
+            time.sleep(0.02)
 
     def _kubeconfig(self, node, request, context):
         data = io.BytesIO()
@@ -168,7 +210,7 @@ def _resources(node, request):
         found = {
             name.lower(): (1, encode((1, name), (2, name.partition(".")[0]), (3, home), (5, alias)), {})
             for name, (home, alias) in _DEFINITIONS.items()
-            if node.offers is None or alias in node.offers
+            if (node.offers is None or alias in node.offers) and node.minor >= _SINCE.get(alias, 0)
         }
     else:
         found = node.resources(type.partition(".")[0])
@@ -176,7 +218,7 @@ def _resources(node, request):
     return {
         id: encode(
             (1, encode((1, namespace), (2, type), (3, id), (4, str(version)), (6, "running"), (11, note))),
-            (2, encode((1, proto), (2, json.dumps(value, ensure_ascii=False)))),
+            (2, encode((1, proto), (2, go_yaml.marshal(value, node.minor)))),
         )
         for id, (version, proto, value) in found.items()
     }

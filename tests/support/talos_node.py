@@ -1,29 +1,31 @@
-"""A Talos node as its API shows it, modelled on Talos 1.12's source. It runs nothing.
+"""A Talos node as its API shows it, modelled on the source of Talos 1.12 to 1.14. It runs nothing.
 
 It keeps a running and a saved config, serves manifests, and keeps its Node and its static Pods in a real
 API server up to date, as a kubelet would.
 """
 
 import difflib
-import json
 import threading
 from collections import Counter
 
+from support import talos_rules
 from support.protobuf import as_struct, encode
-from talosmith.model import machine_config, yaml
+from talosmith.model import yaml
 from talosmith.model.paths import lookup
 
 MODES = ("reboot", "auto", "no-reboot", "staged", "try")
 _PODS = {
-    "kube-apiserver": "apiServer",
-    "kube-controller-manager": "controllerManager",
-    "kube-scheduler": "scheduler",
+    "kube-apiserver": ("apiServer", "KubeAPIServerConfig"),
+    "kube-controller-manager": ("controllerManager", "KubeControllerManagerConfig"),
+    "kube-scheduler": ("scheduler", "KubeSchedulerConfig"),
 }
 _STRICT = yaml.Reader.STRICT
 
 
 class RefusedError(Exception):
-    pass
+    def __init__(self, message, code="INVALID_ARGUMENT"):
+        super().__init__(message)
+        self.code = code
 
 
 class TalosNode:
@@ -31,6 +33,8 @@ class TalosNode:
         """Without a `config` it is in maintenance mode. `cluster` is a `support.cluster.Cluster`."""
         self.name, self.address, self.cluster, self.talos = name, address, cluster, talos
         self.schematic = None
+        self.extensions = []
+        """The names of its system extensions."""
         self.down = False
         self.offers = None
         """The names of the resources that `talosctl get` finds on it. None means all."""
@@ -40,6 +44,14 @@ class TalosNode:
         """How often it still lists the old manifests, once it has a new config."""
         self.booting_reads = 0
         """How often it says that it is still booting, after a reboot."""
+        self.reboot_delay = 0
+        """How many reads it still answers, at the stage `rebooting`, before it goes down."""
+        self.installing_reads = 0
+        """For how many more reads a first install goes on. Before Talos 1.13 nobody can see that."""
+        self.booted = None
+        """The config that it last booted with."""
+        self.boots = 0
+        """How often it has booted with a config."""
         self.downloads = {}
         """The text of each external manifest that it can get, by URL."""
         self.on_apply = lambda mode: None
@@ -48,28 +60,97 @@ class TalosNode:
         self.manifests = {}
         self.running = self.documents = self.saved = self._on_disk = self._undo = None
         self._images, self._versions, self._booting = {}, Counter(), 0
+        self._installing, self._rebooting, self._texts = False, None, {}
         if config:
             self.boot(config)
+
+    @property
+    def minor(self):
+        return int(self.talos.split(".")[1])
 
     @property
     def is_booting(self):
         return self._booting > 0
 
+    @property
+    def is_control_plane(self):
+        return bool(self.running) and self._main["machine"]["type"] != "worker"
+
+    @property
+    def stage(self):
+        if self._rebooting is not None:
+            return "rebooting"
+        if not self.running:
+            return "maintenance"
+        if self._installing:  # an unattended install is no sequence, so the stage does not show it
+            return "booting" if self._typed("UnattendedInstallConfig") else "installing"
+        return "booting" if self.is_booting else "running"
+
+    @property
+    def services(self):
+        """The state of each. etcd waits for as long as the node is booting."""
+        states = {"apid": "Running", "machined": "Running"}
+        if self.booted:
+            states |= {"cri": "Running", "kubelet": "Running"}
+        if self.booted and self.is_control_plane:
+            states |= {"trustd": "Running", "etcd": "Preparing" if self.is_booting else "Running"}
+        return states
+
     def boot(self, config=None):
-        self._on_disk = config or self._on_disk
+        self.cancel_undo()
+        self.booted = self._on_disk = config or self._on_disk
         self.saved, self._versions["config"], self._booting = None, 0, self.booting_reads
+        self._installing, self._rebooting, self._texts, self.manifests = False, None, None, {}
         self._activate(self._on_disk)
         self._load_manifests()
+        self.boots += 1
+
+    def reboot(self):
+        if self.reboot_delay:
+            self._rebooting = self.reboot_delay
+        else:
+            self.boot()
+
+    def before_read(self):
+        """Time passes in reads, so that no test depends on a clock."""
+        if self._installing and self._rebooting is None:
+            if self.installing_reads:
+                self.installing_reads -= 1
+            else:
+                self._rebooting = max(self.reboot_delay, 1)
+        if self._rebooting == 0:
+            self.boot()
+        elif self._rebooting:
+            self._rebooting -= 1
 
     def apply(self, config, mode, undo_after):
         if mode != "try":
             self.cancel_undo()
         if self.refusal:
             raise RefusedError(self.refusal)
-        if self.running is None and mode in ("no-reboot", "staged"):
+        if self.running is None:
+            self._install(config, mode)
+        else:
+            self._reconfigure(config, mode, undo_after)
+        self.on_apply(mode)
+
+    def _install(self, config, mode):
+        if self.minor < 13 and mode in ("no-reboot", "staged"):
             raise RefusedError(f"apply configuration --mode='{mode}' is not supported in maintenance mode")
-        new = yaml.load_all(config, self.name, _STRICT)
-        needs_reboot = self.running is None or _at_boot(new) != _at_boot(self.documents)
+        self.applied.append((mode, config))
+        self.saved = self._on_disk = config
+        if self.minor < 13:
+            self.boot()
+        elif mode != "staged":
+            self._installing = True
+            self._activate(config)
+
+    def _reconfigure(self, config, mode, undo_after):
+        if self.minor >= 14 and mode == "reboot":
+            message = "the REBOOT mode is not supported, please use AUTO or NO_REBOOT modes instead"
+            raise RefusedError(message, "UNIMPLEMENTED")
+        new = talos_rules.read_at_boot(yaml.load_all(config, self.name, _STRICT))
+        needs_reboot = self.minor < 14 and new != talos_rules.read_at_boot(self.documents)
         if needs_reboot and mode in ("no-reboot", "try"):
             diff = difflib.unified_diff(self.running.splitlines(), config.splitlines(), lineterm="", n=999)
             raise RefusedError(
@@ -83,10 +164,9 @@ class TalosNode:
         else:
             self.saved = self._on_disk = config
         if mode == "reboot" or (mode == "auto" and needs_reboot):
-            self.boot()
+            self.reboot()
         elif mode != "staged":
             self._activate(config)
-        self.on_apply(mode)
 
     def cancel_undo(self):
         if self._undo:
@@ -108,15 +188,31 @@ class TalosNode:
                     for id, bodies in sorted(self.manifests.items())
                 }
             case "MachineStatuses":
+                stage = self.stage
                 self._booting -= 1
-                stage = "maintenance" if not self.running else "booting" if self._booting >= 0 else "running"
-                return {"machine": (1, b"", {"stage": stage})}
+                return {"machine": (1, b"", {"stage": stage, "status": {"ready": stage == "running"}})}
             case "HostnameStatuses":
-                return {"hostname": (1, b"", {"hostname": self.name})}
-            case "ExtensionStatuses" if self.schematic:
-                return {"0": (1, b"", {"metadata": {"name": "schematic", "version": self.schematic}})}
-            case "Services":
-                return {"kubelet": (self._versions["kubelet"], encode((1, True), (2, True)), {})}
+                legacy = lookup(self._main, "machine", "network", "hostname")
+                name = self._typed("HostnameConfig").get("hostname") or legacy or self.name
+                host, _, domain = name.partition(".")
+                return {"hostname": (1, b"", {"hostname": host, "domainname": domain})}
+            case "ExtensionStatuses":
+                found = [{"name": name, "version": "v1.0.0"} for name in self.extensions]
+                if self.schematic:
+                    found.append({"name": "schematic", "version": self.schematic})
+                return {str(id): (1, b"", {"metadata": metadata}) for id, metadata in enumerate(found)}
+            case "UnattendedInstallStatuses" if self._typed("UnattendedInstallConfig"):
+                unfinished = "installing" if self._rebooting is None else "waiting-for-reboot"
+                return {
+                    "unattended-install": (1, b"", {"phase": unfinished if self._installing else "installed"})
+                }
+            case "Services":  # only one that runs has a resource
+                proto, spec = (
+                    encode((1, True), (2, True)),
+                    {"running": True, "healthy": True, "unknown": False},
+                )
+                running = sorted(id for id, state in self.services.items() if state == "Running")
+                return {id: (self._versions[id] or 1, proto, spec) for id in running}
         id, field = {
             "KubeletSpecs": ("kubelet", 1),
             "APIServerConfigs": ("kube-apiserver", 1),
@@ -125,14 +221,25 @@ class TalosNode:
         }.get(kind, (None, 0))
         return {id: (self._versions[id], encode((field, self._images[id])), {})} if id in self._images else {}
 
+    @property
+    def _main(self):
+        return talos_rules.main_document(self.documents) if self.documents else {}
+
+    def _typed(self, kind):
+        return next(iter(talos_rules.of_kind(self.documents or (), kind)), {})
+
+    def _image(self, section, key, kind):
+        return self._typed(kind).get("image") or lookup(self._main, section, key, "image")
+
     def _activate(self, config):
         self.documents = yaml.load_all(config, self.name, _STRICT)
         self.running = config
         self._versions["config"] += 1
-        main = self.documents[0]
-        images = {"kubelet": lookup(main, "machine", "kubelet", "image")}
-        if main["machine"]["type"] == "controlplane":
-            images |= {pod: lookup(main, "cluster", key, "image") for pod, key in _PODS.items()}
+        if self._installing:
+            return
+        images = {"kubelet": self._image("machine", "kubelet", "KubeletConfig")}
+        if self.is_control_plane:
+            images |= {pod: self._image("cluster", *places) for pod, places in _PODS.items()}
         for name, image in images.items():
             if image != self._images.get(name):
                 self._images[name] = image
@@ -142,18 +249,19 @@ class TalosNode:
 
     def _load_manifests(self):
         """As on a node, old manifests stay for as long as one download fails."""
-        urls = machine_config.external_urls(self.documents)
-        texts = machine_config.inline_texts(self.documents)
-        texts |= {url: self.downloads[url] for url in urls if url in self.downloads}
-        kept = {} if self.downloads.keys() >= set(urls) else self.manifests
-        manifests = kept | {
-            f"99-{name}": [each for each in yaml.load_all(text, name) if each] for name, text in texts.items()
-        }
-        if manifests != self.manifests and self.cluster:
-            for body in (body for id in sorted(manifests) for body in manifests[id]):
-                if self.cluster.api.resource(body["apiVersion"], body["kind"], refresh=True):
-                    self.cluster.write(body, "create", "talos")  # a node creates, and never updates
-        self.manifests = manifests
+        if not self.is_control_plane:
+            return
+        urls, inline = talos_rules.manifest_sources(self.documents, self.minor)
+        texts = {id: self.downloads[url] for id, url in urls.items() if url in self.downloads} | inline
+        if not texts.keys() >= urls.keys():
+            texts = (self._texts or {}) | texts
+        if texts == self._texts or self._installing:
+            return
+        self._texts = texts
+        self.manifests = {id: talos_rules.objects_in(texts[id]) for id in sorted(texts)}
+        if self.cluster:
+            bodies = [body for manifest in self.manifests.values() for body in manifest]
+            talos_rules.create_missing(self.cluster, bodies, self.minor)
 
     def _register(self, control_plane):
         labels = {"node-role.kubernetes.io/control-plane": ""} if control_plane else {}
@@ -189,8 +297,3 @@ class TalosNode:
 
 def _placed(body):
     return body["metadata"] | ({"namespace": "kube-system"} if body["kind"] == "Pod" else {})
-
-
-def _at_boot(documents):
-    """Some of what a node reads only when it boots."""
-    return json.dumps([lookup(documents[0], "machine", key) for key in ("files", "env", "type")])

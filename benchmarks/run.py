@@ -21,7 +21,8 @@ from talosmith.programs import catalog, sandbox
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
 from talosmith.report.text import table
-from talosmith.snapshot.renderer import Renderer
+from talosmith.snapshot.secrets import Decrypted
+from talosmith.snapshot.snapshot import Snapshot
 from talosmith.snapshot.variables import external_manifests
 
 TALOSMITH = [Path(sys.executable).with_name("talosmith"), "--offline"]
@@ -95,7 +96,7 @@ class Bench:
 
     def drifting(self):
         repository = self.repository
-        objects = Renderer(repository, self.sources, keyless=False).render().objects
+        objects = Snapshot(repository, self.sources, Decrypted()).rendering().objects
         crds = [
             o
             for each in external_manifests(repository, self.sources)

@@ -5,8 +5,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal
 
-from talosmith.commands import render as render_job
-from talosmith.live import drift as drift_job
+from talosmith.commands import render as render_command
+from talosmith.live import drift as live_drift
 from talosmith.live.connect import connect
 from talosmith.model.access import Access
 from talosmith.model.errors import TalosmithError
@@ -14,7 +14,8 @@ from talosmith.model.findings import Finding, Report
 from talosmith.model.objects import Target
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
-from talosmith.snapshot.renderer import Renderer
+from talosmith.snapshot.secrets import Decrypted
+from talosmith.snapshot.snapshot import Snapshot
 
 __all__ = ["Finding", "Rendered", "Report", "TalosmithError", "drift", "render"]
 
@@ -24,7 +25,7 @@ _Path = str | PathLike[str]
 class Rendered:
     """What `render` gives. It is held in memory, secrets and all, until `write` is called."""
 
-    def __init__(self, output: render_job.Output, repository: Repository) -> None:
+    def __init__(self, output: render_command.Output, repository: Repository) -> None:
         self._output = output
         self._repository = repository
 
@@ -40,7 +41,7 @@ class Rendered:
 
     def write(self, folder: _Path) -> list[Path]:
         """As `talosmith render OUT` does: all files or none, private, and hidden from git."""
-        return render_job.write(self._output, Path(folder), self._repository)
+        return render_command.write(self._output, Path(folder), self._repository)
 
 
 def render(
@@ -57,7 +58,7 @@ def render(
         raise TalosmithError(f"there is no form {form!r}", fix="choose config, patch or manifests")
     opened = Repository.open(Path(repository))
     sources = Sources(_path(vendor), offline=offline)
-    return Rendered(render_job.render(opened, sources, keyless=keyless, form=form, node=node), opened)
+    return Rendered(render_command.render(opened, sources, keyless=keyless, form=form, node=node), opened)
 
 
 def drift(
@@ -85,9 +86,11 @@ def drift(
         token=token,
         github_oidc=github_oidc,
     )
-    renderer = Renderer(opened, Sources(_path(vendor), offline=offline), keyless=not secrets)
-    selection = drift_job.Selection(_several(components), tuple(map(Target, _several(only))), secrets)
-    return drift_job.drift(renderer, connect(access, opened), selection)
+    snapshot = Snapshot(opened, Sources(_path(vendor), offline=offline), Decrypted() if secrets else None)
+    selection = live_drift.Selection(
+        _several(components), tuple(map(Target, _several(only))), secrets, show_live=True
+    )
+    return live_drift.drift(snapshot, connect(access, opened), selection)
 
 
 def _path(path: _Path | None) -> Path | None:

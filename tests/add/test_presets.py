@@ -7,8 +7,8 @@ from support.leaks import LeakWatch
 from talosmith.commands.add.choose import missing_needs
 from talosmith.commands.add.draft import Draft
 from talosmith.commands.add.presets import all_presets, reference
-from talosmith.compare.config import config_tree
 from talosmith.model import pins, yaml
+from talosmith.talos.config import MachineConfig
 from talosmith.writing.scaffold import fill_in
 
 ANSWER = "https://marker.example.com/[= 8d1f =]/REPLACE-WITH-YOUR-KEY"
@@ -98,7 +98,7 @@ def test_an_encrypted_patch_gets_pins_and_keeps_its_settings(repo, add, no_key, 
     repo.talos(patch, secret=True)
     add("cilium", "--yes").expect(0, "sets machine.features.kubePrism otherwise")
     added = yaml.load_all(repo.read("bootstrap/talos.yaml.j2"), "")
-    assert config_tree(added) == {"cluster": {"network": {"cni": {"name": "none"}}}}
+    assert MachineConfig(added).tree == {"cluster": {"network": {"cni": {"name": "none"}}}}
     monkeypatch.setenv("SOPS_AGE_KEY_FILE", str(repo.key_file))
     assert "depName=kubernetes-sigs/gateway-api" in repo.decrypt("bootstrap/talos.sops.yaml")
 

@@ -6,9 +6,9 @@ import pytest
 
 from support.commands import talosmith
 from support.leaks import LeakWatch
-from talosmith.compare.config import config_tree
 from talosmith.compare.fields import changes
-from talosmith.model import machine_config, yaml
+from talosmith.model import yaml
+from talosmith.talos.config import MachineConfig
 
 MARKER = "marker-6b20d8e3f1"
 WIREGUARD = "GPOo1ZUqeIhOiqVQjyLvmRK8bVJ2DqQwq5pXjEaJk2c="
@@ -77,10 +77,10 @@ def as_resources(text, *nodes):
 def assert_renders_the_same(repo, script, node):
     repo.render().expect(0)
     running = yaml.load_all(script.file.read_text(), "", yaml.Reader.STRICT)
-    found = changes(config_tree(repo.config(node)), config_tree(running))
+    found = changes(MachineConfig(repo.config(node)).tree, MachineConfig(running).tree)
     # talosctl writes an empty `registries` only to hang its examples on.
     assert [each.label for each in found if (each.label, each.after) != ("machine.registries", {})] == []
-    assert machine_config.external_urls(repo.config(node)) == machine_config.external_urls(running)
+    assert MachineConfig(repo.config(node)).external_urls == MachineConfig(running).external_urls
 
 
 def test_secrets_stay_encrypted_and_nothing_is_lost(repo, script, tmp_path, monkeypatch):

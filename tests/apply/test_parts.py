@@ -4,20 +4,23 @@ from dataclasses import replace
 
 import pytest
 
-from talosmith.commands.apply import guards, losses, served
-from talosmith.commands.apply.config import Config
-from talosmith.commands.apply.images import images_in
-from talosmith.compare import rollout
 from talosmith.model import yaml
-from talosmith.model.errors import InputError
-from talosmith.model.objects import ObjectId, identify
+from talosmith.model.cluster import Node
+from talosmith.model.objects import ObjectId
 from talosmith.model.versions import Version
 from talosmith.programs.talos_errors import Cause, explain
 from talosmith.repo.repository import Repository
+from talosmith.talos import pruning, served, steps
+from talosmith.talos.changes import ChangeSet
+from talosmith.talos.config import MachineConfig
+from talosmith.talos.nodes import NodeChange, NodeState
+from talosmith.talos.plan import make_plan
+
+TALOS = Version(1, 14, 0)
 
 
 def config(*documents):
-    return Config(yaml.dump_all(documents), "cp1")
+    return MachineConfig.parse(yaml.dump_all(documents), "cp1")
 
 
 def body(kind, name, **metadata):
@@ -33,7 +36,9 @@ def test_a_node_lags_until_it_serves_what_its_config_says_and_nothing_older():
     current = {"99-app": [new], "99-crds": [new], "10-kube-proxy": [old]}
 
     def lag(**changes):
-        return served.lag(current | {f"99-{k}": v for k, v in changes.items()}, wanted, {"99-crds": [new]})
+        return served.lag(
+            current | {f"99-{k}": v for k, v in changes.items()}, wanted, TALOS, {"99-crds": [new]}
+        )
 
     assert lag() is None
     assert lag(app=[old]) == "it does not serve the new app"
@@ -52,8 +57,9 @@ def test_switching_off_one_of_taloss_own_manifests_prunes_it():
     )
     inventory = [ObjectId("", "Pod", "default", "bare"), ObjectId("", "Namespace", "", "n")]
 
-    gone = losses.left_behind(
-        [*map(identify, served.objects_in(now)), *inventory], losses.to_be_served(now, sent, {})
+    gone = pruning.left_behind(
+        [*(each.id for each in served.objects_in(now)), *inventory],
+        (each.id for each in served.to_be_served(now, sent, TALOS, {})),
     )
 
     assert list(map(str, gone)) == ["Pod/kube-system/proxy"]
@@ -65,12 +71,20 @@ def test_images_are_found_in_either_shape_and_must_follow_the_pin(repo):
         {"kind": "KubeletConfig", "image": "example.com/kubelet:v1.33.0-slim"},
     )
 
-    assert {name: (each.repository, str(each.version)) for name, each in images_in(found).items()} == {
+    assert {name: (each.repository, str(each.version)) for name, each in found.kubernetes_images.items()} == {
         "apiserver": ("example.com:5000/apiserver", "1.34.3"),
         "kubelet": ("example.com/kubelet", "1.33.0"),
     }
-    with pytest.raises(InputError, match="the kubelet image of cp1"):
-        guards.images_follow_the_pin(Repository.open(repo.root), "cp1", found)
+    repository = Repository.open(repo.root)
+    state = NodeState(Node("cp1"), found, repository.talos)
+    changes = ChangeSet(
+        cluster=repository.cluster,
+        pins=repository.pins,
+        kubernetes=repository.kubernetes,
+        nodes=[NodeChange(None, state)],
+    )
+    (danger,) = make_plan(changes).dangers
+    assert danger.refused and "the kubelet image of cp1" in danger.finding.message
 
 
 def test_upgrade_k8s_gets_the_port_that_the_url_implies(repo):
@@ -80,8 +94,8 @@ def test_upgrade_k8s_gets_the_port_that_the_url_implies(repo):
         "https://[2001:db8::1]": "https://[2001:db8::1]:443",
         "https://192.0.2.1:6443": "https://192.0.2.1:6443",
     }.items():
-        words = rollout.upgrade_k8s(
-            replace(cluster, kubernetes_access=url), cluster.nodes[0], Version(1, 34, 3)
+        (words,) = steps.Sync(cluster.nodes[0], Version(1, 34, 3)).commands(
+            replace(cluster, kubernetes_access=url)
         )
         assert words[-2:] == ["--endpoint", endpoint]
 

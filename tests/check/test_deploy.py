@@ -9,15 +9,13 @@ from support.charts import SETTINGS
 from talosmith.model import yaml
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
-from talosmith.snapshot.argo import read_deploy
-from talosmith.snapshot.renderer import Renderer
+from talosmith.snapshot.snapshot import Snapshot
 
 CHART = {"repoURL": "http://127.0.0.1:9", "chart": "web", "targetRevision": "1.0.0"}
 
 
 def read(repo, offline=True):
-    renderer = Renderer(Repository.open(repo.root), Sources(offline=offline), keyless=True)
-    return read_deploy(renderer, renderer.render())
+    return Snapshot(Repository.open(repo.root), Sources(offline=offline)).apps
 
 
 def ids(deployment):

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from support.commands import program, talosmith
-from talosmith.model import machine_config, yaml
+from talosmith.model import yaml
+from talosmith.talos.config import MachineConfig
 
 PROJECT = Path(__file__).parents[2]
 NEW = ["--name", "home", "--endpoint", "https://192.0.2.10:6443"]
@@ -112,5 +113,5 @@ def test_the_reference_cluster_renders_from_its_real_charts(public_charts, tmp_p
 
     assert texts[0] == texts[1]
     assert {"cilium", "cert-manager", "argocd", "lvm-localpv"} < set(
-        machine_config.inline_texts(yaml.load_all(texts[0], ""))
+        MachineConfig(yaml.load_all(texts[0], "")).inline_texts
     )

@@ -114,13 +114,16 @@ def test_a_namespace_that_an_unchanged_chart_needs_is_not_removed(repo):
     assert [each["object"]["kind"] for each in diff(repo).expect(1).of("object-removed")] == ["ConfigMap"]
 
 
+@pytest.mark.parametrize("verb", ["changed", "changed or re-encrypted"])
 @pytest.mark.parametrize("broken", [False, True])
-def test_a_secret_shows_as_changed_and_nothing_more(repo, tmp_path, broken):
+def test_a_secret_shows_as_changed_and_nothing_more(repo, tmp_path, request, broken, verb):
+    if verb != "changed":
+        request.getfixturevalue("no_key")
     template = thing("ConfigMap", "c") + "data: {url: 'pw={{ .Values.password }}'}\n"
 
     def write(marker, version, text):
         repo.chart(
-            "app", text, values=f"password: {marker}\nsecretUnused: true\n", secret=True, version=version
+            "app", text, values=f"password: {marker}\nsecretUnused: {version}\n", secret=True, version=version
         )
         repo.talos(f"machine:\n  sysctls:\n    token: {marker}\n", secret=True)
 
@@ -131,14 +134,14 @@ def test_a_secret_shows_as_changed_and_nothing_more(repo, tmp_path, broken):
     for flags in ([], ["--debug", "--full"]):
         outcome = watch.run("-C", repo.root, "--offline", "diff", *flags).expect(
             1 + broken,
-            "secretUnused in bootstrap/app-values.sops.yaml: changed or re-encrypted",
-            "machine.sysctls.token: changed or re-encrypted\n",
+            f"secretUnused in bootstrap/app-values.sops.yaml: {verb}\n",
+            f"machine.sysctls.token: {verb}\n",
         )
-        assert ("data.url: changed or re-encrypted\n" in outcome.out) != broken
+        assert (f"data.url: {verb}\n" in outcome.out) != broken
         assert "pw=" not in outcome.out
 
 
-def test_the_bundle(repo):
+def test_the_bundle(repo, monkeypatch):
     repo.write("bootstrap/apiserver-ca.crt", "one\n")
     repo.commit()
     other = program("age-keygen", "-y", stdin=program("age-keygen")).strip()
@@ -147,6 +150,8 @@ def test_the_bundle(repo):
     assert other in repo.read(BUNDLE)
     diff(repo).expect(0)
     repo.encrypt(BUNDLE, repo.decrypt(BUNDLE))
+    diff(repo).expect(0)
+    monkeypatch.delenv("SOPS_AGE_KEY_FILE")
     assert diff(repo).expect(1, "unless it was only re-encrypted").findings[0]["severity"] == "warning"
     repo.write("bootstrap/apiserver-ca.crt", "two\n")
     assert diff(repo).expect(1, "makes this another cluster").findings[0]["severity"] == "error"
@@ -230,7 +235,7 @@ def test_the_real_cilium_bump_fits_one_screen(repo, public_charts):
     assert len([line for line in unfolded.splitlines() if line.strip()]) <= 35
 
 
-def test_an_encrypted_inline_manifest_is_a_difference(repo):
+def test_an_encrypted_inline_manifest_is_a_difference(repo, no_key):
     repo.commit()
     patch = yaml.dump({"cluster": {"inlineManifests": [{"name": "own", "contents": thing("Secret", "s")}]}})
     repo.encrypt("bootstrap/talos-controlplane.sops.yaml", patch, "--encrypted-regex=^contents$")

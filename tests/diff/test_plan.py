@@ -43,15 +43,22 @@ def test_talos_upgrades_each_node_to_its_final_image_through_the_access_address(
     assert "upgrade-k8s" not in outcome.out
 
 
-def test_kubernetes_skips_no_minor_and_goes_before_the_config(repo):
-    repo.talos("machine: {sysctls: {a: b}}\n", kubernetes="v1.35.2")
+def test_kubernetes_skips_no_minor(repo):
+    repo.talos(kubernetes="v1.35.2")
+    outcome, commands = run(repo)
+    assert commands == []
+    outcome.expect(1, "more than one minor above", "pin a 1.34 release and apply that first")
+
+
+def test_only_the_sync_moves_kubernetes(repo):
+    repo.talos("machine: {sysctls: {a: b}}\n", kubernetes="v1.34.2")
     outcome, commands = run(repo)
     assert heads(commands) == [
         "render out",
-        "upgrade-k8s --to 1.34.0",
-        "upgrade-k8s --to 1.35.2",
         *["apply-config --mode=no-reboot"] * 2,
+        "upgrade-k8s --to 1.34.2",
     ]
+    assert all(":v1.33.1" in command[-1] for command in commands[1:3])
     assert outcome.out.count("all 2 nodes: machine.sysctls") == 1
 
 

@@ -9,7 +9,7 @@ from support.edits import edit_each
 from talosmith.live.drift.expected import Selection, expect
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
-from talosmith.snapshot.renderer import Renderer
+from talosmith.snapshot.snapshot import Snapshot
 
 PROJECT = Path(__file__).parents[2]
 
@@ -17,8 +17,8 @@ PROJECT = Path(__file__).parents[2]
 @pytest.mark.parametrize("verb", ["create", "replace", "apply"])
 @pytest.mark.parametrize("root", [PROJECT, PROJECT / "benchmarks/corpus"], ids=["reference", "corpus"])
 def test_public_charts_have_no_false_alarm_and_no_miss(public_charts, root, verb):
-    renderer = Renderer(Repository.open(root), Sources(public_charts, offline=True), keyless=True)
-    bodies = [each.body for _, each in expect(renderer, Selection()).objects]
+    snapshot = Snapshot(Repository.open(root), Sources(public_charts, offline=True))
+    bodies = [each.object.body for each in expect(snapshot, Selection()).objects]
     no_webhooks = ["--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook"]
     with running_cluster(no_webhooks, controllers=True) as cluster:
         flags = ["--offline", "--vendor", public_charts, "--kubeconfig", cluster.kubeconfig, "--format=json"]

@@ -9,14 +9,14 @@ from support.cluster import running_cluster, wait_for
 from support.commands import TALOSMITH, program, talosmith
 from support.manifests import application, config_map, crd, custom, stream
 from talosmith.commands.rehearse import talos
-from talosmith.commands.rehearse.revision import ControlPlane, read_revision
+from talosmith.commands.rehearse.revision import Revision
 from talosmith.commands.rehearse.run import rehearse_on
 from talosmith.commands.rehearse.settings import server_settings
-from talosmith.model.components import ExternalManifest, InlineManifest
 from talosmith.model.objects import KubeObject
 from talosmith.model.versions import Version
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
+from talosmith.snapshot.snapshot import Snapshot
 
 
 def test_the_reference_cluster_boots(public_charts):
@@ -63,7 +63,7 @@ def test_the_server_cannot_dial_even_a_webhook_that_got_stored(repo, web):
     converted = crd("Widget", conversion={"strategy": "Webhook", "webhook": hook})
     versions = converted["spec"]["versions"]
     versions.append(versions[0] | {"name": "v2", "storage": False})
-    settings = server_settings(ControlPlane(Repository.open(repo.root), Sources(offline=True)))
+    settings = server_settings(Snapshot(Repository.open(repo.root), Sources(offline=True)))
 
     with running_cluster(*settings) as cluster:
         cluster.load([converted])
@@ -92,7 +92,7 @@ def test_an_unread_app_is_not_a_pass_until_it_is_accepted(repo, cluster):
     repo.configure(scopes={"Application.argoproj.io": "Namespaced"})
 
     def report():
-        head = read_revision(ControlPlane(Repository.open(repo.root), Sources(offline=True)))
+        head = Revision(Snapshot(Repository.open(repo.root), Sources(offline=True)))
         return rehearse_on(cluster.api, head, None, "", [])
 
     first = report()
@@ -107,16 +107,18 @@ def test_an_unread_app_is_not_a_pass_until_it_is_accepted(repo, cluster):
     assert report().exit_code == 0
 
 
-@pytest.mark.parametrize(("version", "order"), [((1, 12), "a extra z"), ((1, 14), "extra a z")])
-def test_a_download_sorts_by_its_url_or_in_the_newer_shape_by_its_name(version, order):
-    def one(name):
-        return (KubeObject(config_map(name), ""),)
+@pytest.mark.parametrize(("version", "order"), [("v1.12", "a extra z"), ("v1.14", "extra a z")])
+def test_a_download_sorts_by_its_url_or_in_the_newer_shape_by_its_name(repo, version, order):
+    url = "https://example.com/extra.yaml"
+    repo.talos(talos=f"{version}.0")
+    repo.configure(externalManifests={"a": url})
+    repo.vendor_manifest(url, stream(config_map("extra")).decode())
+    repo.write("bootstrap/z.yaml", stream(config_map("z")))
+    repo.write("bootstrap/b.yaml", stream(config_map("a")))
 
-    inline = [InlineManifest("z", one("z")), InlineManifest("b", one("a"))]
-    manifests = talos.by_manifest_id(
-        inline, {ExternalManifest("a", "https://example.com"): one("extra")}, version
-    )
-    assert [each.id.name for each in talos.pooled(manifests)] == order.split()
+    revision = Revision(Snapshot(Repository.open(repo.root), Sources(offline=True)))
+
+    assert [each.id.name for each in revision.objects] == order.split()
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,12 @@ import itertools
 import pytest
 
 from support.leaks import LeakWatch
-from talosmith.commands.rehearse.revision import ControlPlane, read_revision
+from talosmith.commands.rehearse.revision import Revision
 from talosmith.commands.rehearse.run import rehearse_on
 from talosmith.model.errors import StandInError
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
+from talosmith.snapshot.snapshot import Snapshot
 
 MARKER = "marker-encrypted-5be2"
 TEMPLATE = """\
@@ -39,7 +40,7 @@ def revision(repo, no_key):
 
     def read(values):
         repo.chart(name, TEMPLATE, values=f"password: {MARKER}\n{values}\n", secret=True)
-        return read_revision(ControlPlane(Repository.open(repo.root), Sources(offline=True)))
+        return Revision(Snapshot(Repository.open(repo.root), Sources(offline=True)))
 
     return read
 

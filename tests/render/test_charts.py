@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from support.commands import program
 from support.values import json_values
-from talosmith.model import machine_config, yaml
+from talosmith.model import yaml
 from talosmith.model.kinds import BUILT_IN
 from talosmith.model.paths import same
+from talosmith.talos.config import MachineConfig
 
 CRD = """\
 apiVersion: apiextensions.k8s.io/v1
@@ -205,7 +206,7 @@ def test_a_chart_that_fails_or_gives_no_object_is_traced_to_its_values_file(repo
 def arrives(repo):
     """The object `Thing/a` of the written config, as real kubectl reads it."""
     repo.render().expect(0)
-    text = machine_config.inline_texts(repo.config())["app"]
+    text = MachineConfig(repo.config()).inline_texts["app"]
     return json.loads(program("kubectl", "label", "--local", "-f-", "-ojson", "a=b", stdin=text))["spec"]
 
 

@@ -10,7 +10,8 @@ import pytest
 from support import charts
 from support.commands import program
 from support.leaks import LeakWatch
-from talosmith.model import machine_config, yaml
+from talosmith.model import yaml
+from talosmith.talos.config import MachineConfig
 
 MARKER = "marker-8d1f0c2b-secret"
 FILE = "bootstrap/app-values.sops.yaml"
@@ -166,7 +167,7 @@ def test_stand_ins_are_shaped_for_what_reads_them(repo):
     data = repo.inline("controlplane.keyless")["app-secrets"][0]["data"]
     assert "auths" in json.loads(base64.b64decode(data[".dockerconfigjson"]))
     assert base64.b64decode(data["tls.crt"]).startswith(b"-----BEGIN CERTIFICATE-----")
-    assert "wg0" in str(machine_config.main_document(repo.config("controlplane.keyless")))
+    assert "wg0" in str(MachineConfig(repo.config("controlplane.keyless")).main)
 
 
 def test_a_failure_that_a_stand_in_causes_names_the_key_and_can_be_mended(repo):

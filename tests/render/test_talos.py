@@ -8,7 +8,8 @@ import jsonschema
 import pytest
 
 from support.commands import program, spawn
-from talosmith.model import machine_config, yaml
+from talosmith.model import yaml
+from talosmith.talos.config import MachineConfig, Setting
 
 SCHEMA = Path(__file__).parents[3] / "shared" / "data" / "talos-1.14-config.schema.json"
 NODES = [
@@ -20,7 +21,7 @@ HOSTNAME = "apiVersion: v1alpha1\nkind: HostnameConfig\n"
 
 def hostname(repo, node):
     documents = repo.config(node)
-    typed = machine_config.of_kind(documents, "HostnameConfig")
+    typed = MachineConfig(documents).of_kind("HostnameConfig")
     return documents[0]["machine"]["network"].get("hostname") or (typed[0].get("hostname") if typed else None)
 
 
@@ -83,7 +84,7 @@ def test_a_nodes_name_is_its_hostname_unless_something_says_otherwise(repo, patc
 def test_the_installer_comes_from_the_schematic_and_the_pin(repo):
     def images():
         outcome = repo.render().expect(0)
-        return [machine_config.installer_image(repo.config(name)) for name in "abc"], outcome.err
+        return [MachineConfig(repo.config(name)).get(Setting.INSTALLER) for name in "abc"], outcome.err
 
     repo.configure(
         nodes=[{"name": "a"}, {"name": "b", "schematic": "b" * 64}, {"name": "c", "schematic": "pi.yaml"}]
@@ -149,7 +150,7 @@ def test_versions_that_talosctl_would_let_through_are_refused(repo):
 
     repo.configure(configVersion="v1.12")
     repo.render().expect(0, "does not know which Kubernetes versions Talos v1.15.0-alpha.2 supports")
-    assert machine_config.installer_image(repo.config()).endswith("603b4ba:v1.15.0-alpha.2")
+    assert MachineConfig(repo.config()).get(Setting.INSTALLER).endswith("603b4ba:v1.15.0-alpha.2")
 
 
 @pytest.fixture
@@ -190,7 +191,7 @@ def test_the_typed_documents_fit_talos_own_schema(typed_patch):
 def test_the_patch_gives_plain_talosctl_the_same_manifests(repo):
     repo.chart("app")
     repo.render().expect(0)
-    expected = machine_config.inline_texts(repo.config())
+    expected = MachineConfig(repo.config()).inline_texts
 
     repo.render("--as=patch").expect(0)
 
@@ -204,7 +205,7 @@ def test_the_patch_gives_plain_talosctl_the_same_manifests(repo):
     ]
     bundle = repo.decrypt("bootstrap/talos-secrets.sops.yaml")
     config = program("talosctl", "gen", "config", "a", "https://192.0.2.1:6443", *flags, stdin=bundle)
-    assert machine_config.inline_texts(yaml.load_all(config, "")) == expected
+    assert MachineConfig(yaml.load_all(config, "")).inline_texts == expected
 
 
 def test_the_same_input_gives_the_same_bytes_anywhere(repo, monkeypatch):

@@ -36,7 +36,7 @@ class Outcome:
         assert self.code == code, self.text
         assert "talosmith has a fault" not in self.text, self.text
         for fragment in fragments:
-            assert fragment in self.text
+            assert fragment in self.text, self.text
         return self
 
 

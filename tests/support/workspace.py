@@ -4,10 +4,11 @@ from textwrap import dedent
 
 from support import charts
 from support.commands import program, talosmith
-from talosmith.model import machine_config, yaml
+from talosmith.model import yaml
 from talosmith.model.components import ExternalManifest
 from talosmith.model.objects import identify
 from talosmith.programs.sources import manifest_file_name
+from talosmith.talos.config import MachineConfig
 
 _SOPS_RULES = """\
 creation_rules:
@@ -124,7 +125,7 @@ class Workspace:
 
     def inline(self, node="controlplane"):
         """Each inline manifest of that config, as a list of objects."""
-        texts = machine_config.inline_texts(self.config(node))
+        texts = MachineConfig(self.config(node)).inline_texts
         return {name: yaml.load_all(text, name) for name, text in texts.items()}
 
     def objects(self, *flags, **options):

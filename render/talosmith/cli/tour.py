@@ -9,15 +9,16 @@ from pathlib import Path
 from talosmith.commands.diff import diff
 from talosmith.commands.rehearse.talos import first_boot
 from talosmith.commands.render import render
-from talosmith.live.drift import drift
+from talosmith.live.drift import Selection, drift
 from talosmith.model.errors import ClusterError
 from talosmith.model.findings import Report
-from talosmith.model.versions import spell
+from talosmith.model.versions import Version, spell
 from talosmith.programs import age, catalog, git, helm, process, sandbox
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
 from talosmith.report.summary import render_summary
-from talosmith.snapshot.renderer import Renderer
+from talosmith.snapshot.snapshot import Snapshot
+from talosmith.talos.versions import newest_shape
 from talosmith.writing import scaffold
 from talosmith.writing.create import refuse_existing
 
@@ -26,6 +27,7 @@ REPOSITORY, CHARTS, KEY = "cluster", "charts", "age-key.txt"
 
 _DATA = Path(__file__).parent.parent / "demo"
 _VALUES = "bootstrap/greeter-values.sops.yaml"
+_TALOS = Version(1, 12, 0)
 _PINNED, _NEWER = "1.0.0", "1.1.0"
 
 
@@ -69,7 +71,7 @@ def steps(folder: Path, *, keep_key: bool) -> Generator[Step, None, None]:
         )
 
     if all(map(catalog.find, sandbox.PROGRAMS)):
-        yield from _drift_steps(Renderer(Repository.open(root), sources, keyless=True))
+        yield from _drift_steps(Snapshot(Repository.open(root), sources))
     else:
         yield Step("The drift steps need etcd and kube-apiserver, which `talosmith tools` does not find.")
 
@@ -78,7 +80,7 @@ def _set_up(folder: Path, key: age.AgeKey, keep_key: bool) -> None:
     found = process.version_of("talosctl")
     variables = {
         "recipient": key.recipient,
-        "config_version": spell(min((1, 12), found.series) if found else (1, 12)),
+        "config_version": spell(newest_shape(_TALOS, found or _TALOS)),
     }
     files = scaffold.new_repository(scaffold.read_templates(_DATA / "repository"), variables)
     scaffold.create(folder / REPOSITORY, files, scaffold.NewKey(key, folder / KEY) if keep_key else None)
@@ -87,18 +89,20 @@ def _set_up(folder: Path, key: age.AgeKey, keep_key: bool) -> None:
     )
 
 
-def _drift_steps(renderer: Renderer) -> Iterator[Step]:
+def _drift_steps(snapshot: Snapshot) -> Iterator[Step]:
     with sandbox.api_server() as server:
-        first_boot(server.api, renderer.render().objects, renderer.repository.talos)
+        first_boot(server.api, snapshot.rendering().objects, snapshot.repository.talos)
         title = "With no key: a throwaway API server, loaded as Talos would load it, matches git."
-        yield Step(title, "talosmith drift", drift(renderer, server.api))
+        yield Step(title, "talosmith drift", drift(snapshot, server.api, Selection(show_live=True)))
         path = "/api/v1/namespaces/greeter/configmaps/greeter?fieldManager=kubectl-edit"
         edit = {"data": {"debug": "true"}}
         response = server.api.request("PATCH", path, edit, content_type="application/merge-patch+json")
         if not response.ok:
             raise ClusterError(f"the throwaway API server refused an edit: {response.message}")
         yield Step(
-            "Then one key of the ConfigMap is edited by hand.", "talosmith drift", drift(renderer, server.api)
+            "Then one key of the ConfigMap is edited by hand.",
+            "talosmith drift",
+            drift(snapshot, server.api, Selection(show_live=True)),
         )
 
 

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from talosmith.commands.render import require_own_folder
 from talosmith.live.credentials import ADMIN, Authorities, kubernetes_group
 from talosmith.model.findings import Finding, Severity
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.assemble import read_bundle
 from talosmith.snapshot.secrets import Decrypted
-from talosmith.writing.private import write_private
+from talosmith.writing.private import require_own_folder, write_private
 
 _LONG = timedelta(days=7)
 

@@ -10,28 +10,25 @@ from talosmith.model.errors import TalosmithError
 from talosmith.model.objects import RBAC, Body, identify
 from talosmith.model.paths import lookup
 from talosmith.model.scopes import defined_kind
-from talosmith.model.versions import PRUNES_SINCE
-from talosmith.snapshot.renderer import Renderer
+from talosmith.snapshot.snapshot import Snapshot
 from talosmith.talos.inventory import INVENTORY
+from talosmith.talos.versions import prunes
 
 NAME = "talosmith-drift"
 
 
-def least_rbac(renderer: Renderer, selection: Selection, user: str) -> str:
+def least_rbac(snapshot: Snapshot, selection: Selection, user: str) -> str:
     """Roles and bindings, as YAML: `get` on each object by name, and on no Secret."""
     if not user:
         raise TalosmithError("--print-rbac names no user", fix="give the name that the API server sees")
-    expected = expect(renderer, replace(selection, secrets=False))
-    if expected.unavailable:
-        raise expected.unavailable[0]
-    ids = [each.id for _, each in expected.objects]
-    if selection.everything and renderer.repository.talos.series >= PRUNES_SINCE:
+    expected = expect(snapshot, replace(selection, secrets=False))
+    snapshot.require("download", "patch")
+    ids = [each.object.id for each in expected.objects]
+    if selection.everything and prunes(snapshot.repository.talos):
         ids.append(identify(INVENTORY))
-    crds = [
-        *expected.rendering.objects,
-        *(each for component in expected.components for each in component.objects),
-    ]
-    plurals = {defined_kind(each): lookup(each.body, "spec", "names", "plural") for each in crds}
+    plurals = {
+        defined_kind(e.object): lookup(e.object.body, "spec", "names", "plural") for e in expected.applied
+    }
     names: dict[str, dict[tuple[str, str], list[str]]] = {}
     for id in sorted(ids):
         resource = (id.group, plurals.get((id.group, id.kind)) or _plural(id.kind))

@@ -1,11 +1,8 @@
 """`status`: the live nodes and workloads, beside what the repository pins. It only reads."""
 
 import re
-from collections.abc import Callable
-from functools import cache
 
-from talosmith.compare.marks import Probed
-from talosmith.compare.mask import MASK, masked_unless_harmless
+from talosmith.compare.mask import MASK, Masker, masked_unless_harmless
 from talosmith.model.cluster import CONTROL_PLANE, Node
 from talosmith.model.components import Component
 from talosmith.model.errors import ClusterError, TalosmithError
@@ -17,8 +14,7 @@ from talosmith.programs import process
 from talosmith.programs.kubernetes import Api, ForbiddenError, Resource
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
-from talosmith.snapshot.probe import probe
-from talosmith.snapshot.renderer import Renderer
+from talosmith.snapshot.snapshot import Snapshot
 
 _NODES = Resource("v1", "nodes", namespaced=False)
 _LONG_RUNNING = {("apps", "Deployment"), ("apps", "DaemonSet"), ("apps", "StatefulSet")}
@@ -28,23 +24,23 @@ _POD_SPEC = ("spec", "template", "spec")
 def status(repository: Repository, sources: Sources, api: Api) -> Status:
     api.version()  # a server that is down is one error, not a screen of unknowns
     gaps: list[TalosmithError] = []
-    renderer = Renderer(repository, sources, keyless=True)
-    rendering, nodes = process.both(
-        lambda: renderer.render(on_error=gaps.append), lambda: _nodes(repository, api, gaps)
-    )
+    snapshot = Snapshot(repository, sources)
+    rendering, nodes = process.both(snapshot.rendering, lambda: _nodes(repository, api, gaps))
     rendered = {each.name: each for each in rendering.components}
 
     def look_at(name: str) -> ComponentStatus:
         version = repository.releases[name].ref.version if name in repository.releases else None
         if name not in rendered:
             return ComponentStatus(name, version, None)
-        probed = cache(lambda: probe(renderer, rendering, [name])[name])
         workloads = [each for each in rendered[name].all_objects if each.id[:2] in _LONG_RUNNING]
         return ComponentStatus(
-            name, version, tuple(_workload(each, rendered[name], probed, api, gaps) for each in workloads)
+            name,
+            version,
+            tuple(_workload(each, rendered[name], snapshot.masker, api, gaps) for each in workloads),
         )
 
     components = process.parallel(look_at, repository.component_names)
+    gaps += (unread.error for unread in snapshot.unread())
     distinct = sorted({str(each): each for each in gaps}.items())
     return Status(
         repository.cluster.name, api.address, nodes, tuple(components), tuple(each for _, each in distinct)
@@ -125,7 +121,7 @@ def _node(live: Body, repository: Repository, *, declared: bool) -> NodeStatus:
 def _workload(
     wanted: KubeObject,
     component: Component,
-    probed: Callable[[], Probed],
+    masker: Masker,
     api: Api,
     gaps: list[TalosmithError],
 ) -> WorkloadStatus:
@@ -135,7 +131,7 @@ def _workload(
     except ClusterError as error:
         gaps.append(_gap(f"get {id.kind}s in {id.namespace}", error))
         return WorkloadStatus(id, "unknown")
-    if live is None and id in probed().unknown:
+    if live is None and masker.is_unknown(id):
         message = f"a {id.kind}'s name is random or comes from a secret, so it cannot be looked up"
         gaps.append(TalosmithError(message, file=component.file))
         return WorkloadStatus(id._replace(name=MASK), "unknown")
@@ -146,16 +142,16 @@ def _workload(
     for container, image in images(live).items():
         if not component.has_secrets or pinned.get(container) == image:
             shown.append(Pinned(pinned.get(container), image))
-        elif _comes_from_a_secret(wanted, container, probed()):
+        elif _comes_from_a_secret(wanted, container, masker):
             shown.append(Pinned(None, MASK))
         else:
             shown.append(Pinned(pinned.get(container), masked_unless_harmless(image, ("image",))))
     return WorkloadStatus(id, *_readiness(live), tuple(dict.fromkeys(shown)))
 
 
-def _comes_from_a_secret(wanted: KubeObject, container: str, probed: Probed) -> bool:
+def _comes_from_a_secret(wanted: KubeObject, container: str, masker: Masker) -> bool:
     """For a container that the keyless render lacks, a secret may be the reason."""
-    secret = probed.of(wanted.id).secret
+    secret = masker.marks(wanted.id).secret
     for key in ("initContainers", "containers"):
         for index, each in enumerate(lookup(wanted.body, *_POD_SPEC, key, default=[])):
             if lookup(each, "name") == container:

@@ -10,20 +10,17 @@ from talosmith.programs import process
 from talosmith.programs.cache import write_whole
 from talosmith.programs.sources import Sources, chart_file_name, manifest_file_name
 from talosmith.repo.repository import Repository
-from talosmith.snapshot.argo import read_deploy
-from talosmith.snapshot.patch_manifests import patch_manifests
-from talosmith.snapshot.renderer import Renderer
-from talosmith.snapshot.variables import external_manifests
+from talosmith.snapshot.snapshot import Snapshot
 
 
 def vendor(
     repository: Repository, sources: Sources, folder: Path
 ) -> tuple[list[Path], list[TalosmithError], list[Finding]]:
     """The files now in `folder`, an error for each that could not be had, and a warning for each left out."""
-    renderer = Renderer(repository, sources, keyless=True)
+    snapshot = Snapshot(repository, sources)
     # A component that does not render can still be copied, and `check` is there to say what ails it.
-    deployment = read_deploy(renderer, renderer.render(on_error=lambda error: None))
-    charts = list(dict.fromkeys([*(each.ref for each in repository.releases.values()), *deployment.charts]))
+    apps = snapshot.apps
+    charts = list(dict.fromkeys([*(each.ref for each in repository.releases.values()), *apps.charts]))
     _refuse_same_file(charts)
 
     def copy(item: ChartRef | ExternalManifest) -> Path | TalosmithError:
@@ -42,15 +39,14 @@ def vendor(
         return path
 
     results = process.parallel(copy, charts)
-    failed = (each for each in deployment.findings if each.rule == "incomplete")
+    failed = (each for each in apps.findings if each.rule == "incomplete")
     results += (TalosmithError(each.message, file=each.file, fix=each.fix) for each in failed)
-    try:
-        manifests = [*external_manifests(repository, sources), *patch_manifests(renderer).external]
-        results += process.parallel(copy, [*manifests, *deployment.manifests])
-    except DownloadError as error:  # a URL needs the appVersion of a chart that is missing
-        results.append(error)
+    named = [*snapshot.external(), *snapshot.in_patches]
+    manifests = [ExternalManifest(m.name, m.url) for m in named if m.url and not m.secret]
+    results += process.parallel(copy, [*manifests, *apps.manifests])
+    results += (unread.error for unread in snapshot.unread("download", "patch") if not unread.manifest)
     copied = [each for each in results if isinstance(each, Path)]
-    return copied, [each for each in results if not isinstance(each, Path)], deployment.inexact
+    return copied, [each for each in results if not isinstance(each, Path)], apps.inexact
 
 
 def _refuse_same_file(charts: list[ChartRef]) -> None:

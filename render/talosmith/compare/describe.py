@@ -8,10 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from talosmith.compare.fields import Change
-from talosmith.compare.marks import Fields, Marks
-from talosmith.compare.mask import MASK, hidden_in, label, masked, masked_unless_harmless, spell
-from talosmith.compare.normalise import normalise
-from talosmith.compare.objects import ObjectChange
+from talosmith.compare.marks import EVERYTHING, Fields
+from talosmith.compare.mask import MASK, label, masked, masked_unless_harmless, spell
 from talosmith.model import yaml
 from talosmith.model.findings import count
 from talosmith.model.paths import ABSENT, to_pointer
@@ -19,7 +17,6 @@ from talosmith.model.paths import ABSENT, to_pointer
 _LONG = 120
 _MOST_LINES = 40
 _MOST_COLUMNS = 300
-_NONE = Fields()
 
 
 @dataclass(frozen=True)
@@ -39,17 +36,17 @@ class Words:
 
 def describe(
     change: Change,
-    before: Fields = _NONE,
-    after: Fields = _NONE,
+    before: Fields = EVERYTHING,
+    after: Fields = EVERYTHING,
     *,
     full: bool = False,
-    vouched: bool = True,
+    from_git: bool = False,
     changed: str = "changed",
 ) -> Words:
     """`before` and `after` are each side's hidden fields; what one side hides, the other does too.
 
-    `vouched` is False where the old value comes from a node or a cluster, and may be a secret that has
-    left git. `changed` is all that is said of a hidden value. `full` cuts nothing short.
+    Unless the old value is `from_git`, it may be a secret that has left git.
+    `changed` is all that is said of a hidden value. `full` cuts nothing short.
     """
     name = label(change, before, after)
     marks = [
@@ -65,18 +62,10 @@ def describe(
         return Words(name, "reordered", pointer)
     old = change.before if change.before is ABSENT else masked(change.before, change.left, before)
     new = change.after if change.after is ABSENT else masked(change.after, change.right, after)
-    if not vouched and old is not ABSENT:
+    if not from_git and old is not ABSENT:
         old = masked_unless_harmless(old, change.left)
     text, detail = _values(old, new, full)
     return Words(name, text, pointer, detail)
-
-
-def describe_object(change: ObjectChange, before: Marks, after: Marks, *, vouched: bool) -> list[Words]:
-    """Each changed field of an object, given what probing found on each side. A Secret's data never shows."""
-    if change.before is None or change.after is None:
-        return [Words("", "removed" if change.after is None else "added", "")]
-    hidden = hidden_in(normalise(change.before.body), before), hidden_in(normalise(change.after.body), after)
-    return list(dict.fromkeys(describe(each, *hidden, vouched=vouched) for each in change.changes))
 
 
 def line_diff(before: str, after: str, *, full: bool = False) -> str:

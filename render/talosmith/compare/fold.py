@@ -5,13 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from talosmith.compare.describe import Words, describe
+from talosmith.compare.describe import Words
 from talosmith.compare.fields import Change
-from talosmith.compare.marks import Fields
 from talosmith.compare.mask import spell
-from talosmith.compare.objects import ObjectChange
-from talosmith.model.findings import Finding, count
-from talosmith.model.objects import CRD, KubeObject, ObjectId
+from talosmith.compare.objects import MaskedChange
+from talosmith.model.findings import Finding, count, some
+from talosmith.model.objects import CRD, ObjectId
 from talosmith.model.paths import ABSENT, to_pointer
 from talosmith.model.workloads import split_image
 
@@ -19,36 +18,6 @@ _VERSION_LABELS = ("helm.sh/chart", "chart", "app.kubernetes.io/version")
 _CHECKSUM = re.compile(r"[0-9a-f]{32,128}")
 _MANY = 3
 _LONGEST_WORD = 80
-
-
-@dataclass(frozen=True)
-class Reviewed:
-    """A changed object without its unstable fields, and what may not be shown of each side."""
-
-    change: ObjectChange
-    hidden: tuple[Fields, Fields] = (Fields(), Fields())
-    verb: str = "changed"
-    """All that is said of a hidden value."""
-    uncertain: bool = False
-    """Its name is random, or a secret decides whether it exists."""
-
-    @property
-    def object(self) -> KubeObject:
-        present = self.change.after or self.change.before
-        assert present
-        return present
-
-    def words(self, change: Change, *, full: bool = False) -> Words:
-        return describe(change, *self.hidden, full=full, changed=self.verb)
-
-    def hides(self, change: Change) -> bool:
-        return self.hidden[0].covers(change.left) or self.hidden[1].covers(change.right)
-
-    def finding(self, rule: str, message: str, words: Words | None = None) -> Finding:
-        each = self.object
-        note = Finding(rule=rule, severity="note", message=message, object=each.id, file=each.file)
-        note = replace(note, line=each.line)
-        return replace(note, path=words.path, detail=words.detail) if words else note
 
 
 @dataclass
@@ -59,7 +28,7 @@ class Folded:
     repeated: list[Finding] = field(default_factory=list)
 
 
-def fold(objects: Sequence[Reviewed], *, full: bool = False) -> Folded:
+def fold(objects: Sequence[MaskedChange], *, full: bool = False) -> Folded:
     """With `full`, every field of every object is a finding of its own."""
     folded = Folded()
     images: dict[str, list[Finding]] = {}
@@ -67,7 +36,7 @@ def fold(objects: Sequence[Reviewed], *, full: bool = False) -> Folded:
     for each in objects:
         if not each.change.changes:
             verb = "added" if each.change.after else "removed"
-            doubt = " (its name is random, or a secret decides on it)" * each.uncertain
+            doubt = " (its name is random, or a secret decides on it)" if each.is_unknown else ""
             folded.presence.append(each.finding(f"object-{verb}", verb + doubt))
         elif each.change.id.kind == CRD and not full:
             folded.fields.append(each.finding("object-changed", _crd_summary(each)))
@@ -75,7 +44,7 @@ def fold(objects: Sequence[Reviewed], *, full: bool = False) -> Folded:
             for change, words in _fields(each, full):
                 if _is_image(change) and not each.hides(change):
                     text = str(words) if full else _image_words(change.before, change.after)
-                    found = replace(each.finding("image-changed", text, words), detail=None)
+                    found = each.finding("image-changed", text, path=words.path)
                     images.setdefault(text, []).append(found)
                     continue
                 if not full and _is_checksum(change) and not each.hides(change):
@@ -84,7 +53,8 @@ def fold(objects: Sequence[Reviewed], *, full: bool = False) -> Folded:
                 is_label = change.path[-2:-1] == ("labels",) and not each.hides(change)
                 text = f"label {change.path[-1]}: {words.text}" if is_label else str(words)
                 key = (text, words.detail, is_label and change.path[-1] in _VERSION_LABELS)
-                alike.setdefault(key, []).append(each.finding("object-changed", str(words), words))
+                found = each.finding("object-changed", str(words), path=words.path, detail=words.detail)
+                alike.setdefault(key, []).append(found)
     for text, findings in images.items():
         folded.images += findings if full else [_once(text, findings)]
     for (text, _, is_version), findings in alike.items():
@@ -92,15 +62,15 @@ def fold(objects: Sequence[Reviewed], *, full: bool = False) -> Folded:
             folded.repeated.append(_once(text, findings))
         else:
             folded.fields += dict.fromkeys(findings)
-    places = {each.change.id: index for index, each in enumerate(objects)}
-    folded.fields.sort(key=lambda finding: places[finding.object] if finding.object else 0)
+    places: dict[ObjectId | None, int] = {each.id: index for index, each in enumerate(objects)}
+    folded.fields.sort(key=lambda finding: places.get(finding.object, 0))
     return folded
 
 
-def _fields(each: Reviewed, full: bool) -> Iterator[tuple[Change, Words]]:
+def _fields(each: MaskedChange, full: bool) -> Iterator[tuple[Change, Words]]:
     """Words that come and go in one list, such as a rule's resources, are one entry."""
     lists: dict[tuple[str, ...], list[Change]] = {}
-    for change in each.change.changes:
+    for change in each.fields:
         in_list = change.steps[-1].startswith("[") and not change.reordered
         values = [value for value in (change.before, change.after) if value is not ABSENT]
         if not full and in_list and not each.hides(change) and all(map(_is_word, values)):
@@ -116,11 +86,6 @@ def _fields(each: Reviewed, full: bool) -> Iterator[tuple[Change, Words]]:
 
 def _is_word(value: object) -> bool:
     return isinstance(value, str) and len(value) <= _LONGEST_WORD and "\n" not in value
-
-
-def some(names: Sequence[str], noun: str) -> str:
-    """A few by name, or how many there are."""
-    return ", ".join(names) if len(names) <= _MANY else count(len(names), noun)
 
 
 def _once(text: str, findings: list[Finding]) -> Finding:
@@ -152,10 +117,10 @@ def _image_words(before: str, after: str) -> str:
     return f"{new}: {old_tag or 'no tag'} -> {new_tag or 'no tag'}"
 
 
-def _crd_summary(crd: Reviewed) -> str:
+def _crd_summary(crd: MaskedChange) -> str:
     parts = []
     schema: Counter[str] = Counter()
-    for change in crd.change.changes:
+    for change in crd.fields:
         verb = "added" if change.before is ABSENT else "removed" if change.after is ABSENT else "changed"
         if "openAPIV3Schema" in change.path:
             is_prose = change.path[-1] == "description" and change.path[-2] != "properties"

@@ -56,18 +56,18 @@ class Fields:
         return cls(frozenset(values | holders), frozenset(gone | new))
 
 
+NOTHING = Fields()
+EVERYTHING = Fields(frozenset({()}))
+
+
 @dataclass(frozen=True)
 class Marks:
-    """For one object, with paths into its `normalise` form; or for one machine config."""
+    """For one object, with paths into its normalised form."""
 
-    unstable: Fields = Fields()
+    unstable: Fields = NOTHING
     """They differ on every render."""
-    secret: Fields = Fields()
-    """A secret flows into them."""
-
-
-ALL_SECRET = Marks(secret=Fields(frozenset({()})))
-"""For an object that was not probed, or could not be."""
+    secret: Fields = EVERYTHING
+    """A secret flows into them. Until probing says otherwise, that is all of them."""
 
 
 @dataclass(frozen=True)
@@ -75,12 +75,6 @@ class Probed:
     """For one component."""
 
     marks: Mapping[ObjectId, Marks] = field(default_factory=dict)
+    """Of each of its objects."""
     unknown: frozenset[ObjectId] = frozenset()
     """Objects that only some renders give: their name is random, or a secret decides on them."""
-
-    def of(self, id: ObjectId) -> Marks:
-        return self.marks.get(id, Marks())
-
-
-def is_secret(id: ObjectId) -> bool:
-    return id[:2] == ("", "Secret")

@@ -2,11 +2,13 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 from talosmith.compare.fields import Change
-from talosmith.compare.marks import Fields, Marks, is_secret
-from talosmith.model.objects import Body, identify
+from talosmith.compare.marks import Fields, Marks, Probed
+from talosmith.compare.normalise import normalise
+from talosmith.model.objects import KubeObject, ObjectId
 from talosmith.model.paths import FieldPath
 
 MASK = "(masked)"
@@ -16,11 +18,36 @@ _HARMLESS = re.compile(r"true|false|[0-9]{1,3}|[0-9.]{1,6}(m|s|h|[KMGT]i)|", re.
 _IMAGE = re.compile(r"[a-z0-9.-]+(:\d+)?(/[a-z0-9._-]+)*(:[\w.-]+)?(@sha256:[0-9a-f]{64})?")
 
 
-def hidden_in(body: Body, marks: Marks) -> Fields:
-    """The fields of a tidy object that are never shown. Unstable ones are mostly generated keys."""
-    data = body.get("data") if is_secret(identify(body)) else None
-    keys = frozenset(("data", key) for key in data) if isinstance(data, dict) else frozenset()
-    return marks.secret | marks.unstable | Fields(keys)
+class Masker:
+    """Which fields of each object are unstable or come from a secret. What was not probed is hidden."""
+
+    def __init__(self, probe: Callable[[ObjectId], Probed] = lambda id: Probed()) -> None:
+        """`probe` is asked only when needed, since it renders a chart again."""
+        self._probe = probe
+
+    def marks(self, id: ObjectId) -> Marks:
+        return self._probe(id).marks.get(id, Marks())
+
+    def hidden(self, each: KubeObject) -> Fields:
+        """The fields that are never shown. Unstable ones are mostly generated keys."""
+        marks = self.marks(each.id)
+        data = normalise(each.body).get("data") if each.id.is_secret else None
+        keys = frozenset(("data", key) for key in data) if isinstance(data, dict) else frozenset()
+        return marks.secret | marks.unstable | Fields(keys)
+
+    def is_unknown(self, id: ObjectId) -> bool:
+        """Whether its name is random or a secret decides on it, or it may be an earlier one of such."""
+        probed = self._probe(id)
+        alike = (other for other in probed.unknown if other._replace(name=id.name) == id)
+        return id in probed.unknown or (id not in probed.marks and any(alike))
+
+    def shown(self, id: ObjectId) -> ObjectId:
+        """With `*` for a name that may come from a secret."""
+        return id._replace(name="*") if self.is_unknown(id) else id
+
+    def is_generated_secret(self, id: ObjectId) -> bool:
+        """Whether it is a Secret that its chart fills anew on each render."""
+        return id.is_secret and any(path[:1] == ("data",) for path in self.marks(id).unstable.paths)
 
 
 def masked(value: Any, path: FieldPath, hidden: Fields) -> Any:
@@ -35,9 +62,9 @@ def masked(value: Any, path: FieldPath, hidden: Fields) -> Any:
 
 
 def masked_unless_harmless(value: Any, path: FieldPath) -> Any:
-    """For a value that git cannot vouch for: it may be a secret that has since left git.
+    """For a value from a node or a cluster: it may be a secret that has since left git.
 
-    Only switches, small numbers, quantities, images and the names of list items stay.
+    Only booleans, small numbers, quantities, images and the names of list items stay.
     """
     if isinstance(value, dict):
         return {key: masked_unless_harmless(item, (*path, key)) for key, item in value.items()}

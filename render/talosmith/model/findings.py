@@ -1,5 +1,6 @@
 """What `check`, `diff`, `drift` and `rehearse` have to say."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -71,3 +72,8 @@ class Report:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def some(names: Sequence[str], noun: str) -> str:
+    """A few by name, or how many there are."""
+    return ", ".join(names) if len(names) <= 3 else count(len(names), noun)

@@ -32,6 +32,18 @@ class ObjectId(NamedTuple):
     namespace: str
     name: str
 
+    @property
+    def is_namespace(self) -> bool:
+        return (self.group, self.kind) == ("", "Namespace")
+
+    @property
+    def is_secret(self) -> bool:
+        return (self.group, self.kind) == ("", "Secret")
+
+    @property
+    def is_job(self) -> bool:
+        return (self.group, self.kind) == ("batch", "Job")
+
     def __str__(self) -> str:
         """The spelling of a target."""
         return "/".join(filter(None, (self.kind, self.namespace, self.name)))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from talosmith.model.kinds import BUILT_IN, COMMON
 from talosmith.model.objects import CRD, KubeObject, ObjectId
-from talosmith.model.paths import lookup
+from talosmith.model.paths import lookup, with_value, without
 
 GroupKind = tuple[str, str]
 
@@ -24,6 +24,15 @@ class Scopes:
     def namespaced(self, id: ObjectId) -> bool | None:
         """None for a kind that nothing defines."""
         return self._namespaced.get((id.group, id.kind))
+
+    def place(self, each: KubeObject, namespace: str) -> KubeObject:
+        """With `namespace` if it needs one and has none, and with none if it is cluster-scoped."""
+        namespaced = self.namespaced(each.id)
+        if namespaced and not each.id.namespace:
+            return each.changed(with_value(each.body, ("metadata", "namespace"), namespace))
+        if namespaced is False and "namespace" in each.body["metadata"]:
+            return each.changed(without(each.body, ("metadata", "namespace")))
+        return each
 
 
 def defined_kind(crd: KubeObject) -> GroupKind | None:

@@ -1,4 +1,4 @@
-"""Semantic versions, and which Kubernetes each Talos runs."""
+"""Semantic versions."""
 
 import re
 from dataclasses import dataclass
@@ -7,22 +7,6 @@ from functools import total_ordering
 Minor = tuple[int, int]
 
 _SEMVER = re.compile(r"v?(\d{1,18})\.(\d{1,18})\.(\d{1,18})(?:-([0-9A-Za-z.-]+))?(?:[+_][0-9A-Za-z.+-]+)?")
-
-# From pkg/machinery/compatibility in the Talos source.
-_KUBERNETES_RANGE: dict[Minor, tuple[Minor, Minor]] = {
-    (1, 8): ((1, 26), (1, 31)),
-    (1, 9): ((1, 27), (1, 32)),
-    (1, 10): ((1, 28), (1, 33)),
-    (1, 11): ((1, 29), (1, 34)),
-    (1, 12): ((1, 30), (1, 35)),
-    (1, 13): ((1, 31), (1, 36)),
-    (1, 14): ((1, 32), (1, 37)),
-}
-
-HOSTNAME_DOCUMENT_SINCE: Minor = (1, 12)
-PRUNES_SINCE: Minor = (1, 13)
-"""From here on Talos applies manifests server-side and keeps an inventory of them."""
-TYPED_MANIFESTS_SINCE: Minor = (1, 14)
 
 
 @total_ordering
@@ -61,8 +45,3 @@ class Version:
 
 def spell(minor: Minor) -> str:
     return f"v{minor[0]}.{minor[1]}"
-
-
-def kubernetes_range(talos: Minor) -> tuple[Minor, Minor] | None:
-    """The oldest and newest Kubernetes that a Talos minor supports, if talosmith knows that minor."""
-    return _KUBERNETES_RANGE.get(talos)

@@ -1,5 +1,6 @@
 """Where the kinds that run Pods keep their Pod."""
 
+import re
 from typing import Any
 
 from talosmith.model.objects import Body, identify
@@ -57,3 +58,22 @@ def has_condition(live: Body, *types: str) -> bool:
         lookup(each, "type") in types and lookup(each, "status") == "True"
         for each in lookup(live, "status", "conditions", default=[])
     )
+
+
+def is_older(image: str, other: str) -> bool:
+    """Whether both are versions of one image, and the first is the earlier."""
+    (name, tag), (other_name, other_tag) = split_image(image), split_image(other)
+    one, two = _release(tag), _release(other_tag)
+    if name != other_name or one is None or two is None:
+        return False
+    # `16` stands for the newest 16.x. What else follows the numbers is a flavour, such as -alpine.
+    length = min(len(one[0]), len(two[0]))
+    return (one[0][:length], one[1]) < (two[0][:length], two[1])
+
+
+def _release(tag: str) -> tuple[list[int], tuple[str, int]] | None:
+    """A tag's numbers, and its rank among the pre-releases of that version."""
+    match = re.fullmatch(
+        r"v?(\d{1,4}(?:\.\d{1,9}){0,3})(?:-?(alpha|beta|pre|rc)\.?(\d{0,9}))?([-_+].*)?", tag
+    )
+    return match and ([*map(int, match[1].split("."))], (match[2] or "stable", int(match[3] or 0)))

@@ -1,12 +1,12 @@
 """talosctl's commands that reach a node. Credentials and configs go through pipes; its output stays here."""
 
 import json
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
-from talosmith.compare import rollout
 from talosmith.model.cluster import Cluster, Node
 from talosmith.model.errors import ProgramError
 from talosmith.model.objects import Body, ObjectId
@@ -15,6 +15,9 @@ from talosmith.model.versions import Version
 from talosmith.programs import catalog, process
 from talosmith.programs.process import Piped
 from talosmith.programs.talos_errors import Cause, NodeError, explain
+from talosmith.talos import steps
+from talosmith.talos.printing import is_unprintable
+from talosmith.talos.served import Served
 
 _READ_SECONDS = 45.0  # talosctl gives up on a silent address after 20, and `get` dials twice
 _MARGIN = timedelta(minutes=10)
@@ -37,12 +40,8 @@ class NodeClient:
         self.node = node
         self._cluster = cluster
         self._talosconfig = talosconfig
-        self._reach = rollout.reach(cluster, node)
+        self._reach = steps.reach(cluster, node)
         self._name = f"{node.name} ({cluster.address_of(node)})"
-        # Nothing relays to a node without a config, so `access` can only stand for a lone node.
-        self._direct = (
-            cluster.talos_endpoints(node)[0] if len(cluster.nodes) == 1 else cluster.address_of(node)
-        )
 
     def version(self) -> Version | None:
         text = self._read(["version", "--json", *self._reach])
@@ -56,57 +55,76 @@ class NodeClient:
         as_booted = str(lookup(found, "v1alpha1", "metadata", "version")) == "1"
         return Configs(running, lookup(found, "persistent", "spec"), as_booted)
 
-    def manifests(self) -> dict[str, list[Body]]:
-        """What `upgrade-k8s` would sync now, by Talos's ID for each manifest."""
-        return {each["metadata"]["id"]: each["spec"] or [] for each in self._get("manifests")}
+    def manifests(self) -> Served:
+        """What `upgrade-k8s` would sync now."""
+        found, complete = self._printed_manifests()
+        for id in () if complete else self._manifest_ids():
+            if id not in found:
+                found[id] = self._printed_manifests(id)[0].get(id)
+        return found
 
     def hostname(self) -> str:
         return str(lookup(self._get_if_offered("hostname"), 0, "spec", "hostname", default=""))
 
     def schematic(self) -> str | None:
-        """The Image Factory records it as an extension."""
-        extensions = (lookup(each, "spec", "metadata") for each in self._get("extensions"))
-        return next(
-            (str(each["version"]) for each in extensions if lookup(each, "name") == "schematic"), None
-        )
+        """The Image Factory records it as an extension. Extensions without one come from another builder."""
+        extensions = [lookup(each, "spec", "metadata") for each in self._get_if_offered("extensions")]
+        found = {lookup(extension, "name"): str(lookup(extension, "version")) for extension in extensions}
+        return found.get("schematic", "unknown" if found else None)
 
     def is_booting(self) -> bool:
         """Whether it says that some service, such as etcd, has not come up."""
-        stage = lookup(self._get_if_offered("machinestatus"), 0, "spec", "stage", default="running")
-        return bool(stage != "running")
+        return self._stage() != "running"
+
+    def is_installed(self) -> bool:
+        """From Talos 1.13, a node answers signed calls before it has even begun to install."""
+        if phase := lookup(self._get_if_offered("unattendedinstallstatus"), 0, "spec", "phase"):
+            return bool(phase == "installed")
+        services = {service["metadata"]["id"] for service in self._get_if_offered("services")}
+        # The stage is also `booting` for a moment before the install. etcd is listed only once it runs.
+        started = not services or ("trustd" if self.node.is_control_plane else "kubelet") in services
+        return self._stage() in ("booting", "running") and started
 
     def in_maintenance(self) -> bool:
         """Only a node without a config answers a client without a certificate."""
         try:
-            self._read(["get", "machinestatus", "--insecure", "--nodes", self._direct], signed=False)
+            address = steps.reach_insecurely(self._cluster, self.node)
+            self._read(["get", "machinestatus", "--insecure", *address], signed=False)
         except NodeError as error:
             return error.cause is Cause.NO_SUCH_RESOURCE
         return True
 
     def apply(self, config: str, mode: str, *, undo_after: timedelta | None = None) -> None:
         """Never with `--dry-run`: even that cancels the undoing of someone's `try`."""
-        words = rollout.apply_config(self._cluster, self.node, "/dev/stdin", mode)
+        command = steps.apply_config(self._cluster, self.node, "/dev/stdin", mode)
         if undo_after:
-            words.append(f"--timeout={undo_after.total_seconds():.0f}s")
-        self._send(words, config, signed=True)
+            command.append(f"--timeout={undo_after.total_seconds():.0f}s")
+        self._send(command, config, signed=True)
 
     def install(self, config: str, fingerprints: Sequence[str]) -> None:
-        words = ["apply-config", "--insecure", "--file", "/dev/stdin", "--nodes", self._direct]
-        self._send([*words, *(f"--cert-fingerprint={each}" for each in fingerprints)], config, signed=False)
+        flags = [f"--cert-fingerprint={fingerprint}" for fingerprint in fingerprints]
+        self._send([*steps.install(self._cluster, self.node, "/dev/stdin"), *flags], config, signed=False)
 
-    def upgrade_kubernetes(self, to: Version, flags: Sequence[str], objects: Iterable[ObjectId]) -> None:
-        """`objects` are those that it syncs."""
-        words = [*rollout.upgrade_k8s(self._cluster, self.node, to), *flags]
+    def reboot(self) -> None:
+        """It does not wait: talosctl would wait for a Ready Node, which may need the sync that follows."""
+        command = steps.reboot(self._cluster, self.node)
+        result = self._run([*command[1:], "--wait=false"], process.time_limit())
+        if result.code:
+            raise explain(result.stderr, f"{self._name} did not reboot", shlex.join(command))
+
+    def sync(self, step: steps.Sync, objects: Iterable[ObjectId]) -> None:
+        """`objects` are those that an error may name."""
+        (command,) = step.commands(self._cluster)
         # Its own waits all end, after five minutes a Pod or a workload; this only stops a hang.
         seconds = max(process.time_limit(), 1800.0 + 900 * len(self._cluster.nodes))
-        result = self._run([*words, "--with-docs=false", "--with-examples=false"], seconds)
+        result = self._run([*command[1:], "--with-docs=false", "--with-examples=false"], seconds)
         if result.code:
-            raise explain(result.stderr, "upgrade-k8s failed", rollout.command(words), objects)
+            raise explain(result.stderr, "upgrade-k8s failed", "the `upgrade-k8s` of the plan", objects)
 
-    def _send(self, words: Sequence[str], config: str, *, signed: bool) -> None:
-        result = self._run(words, process.time_limit(), config, signed=signed)
+    def _send(self, command: Sequence[str], config: str, *, signed: bool) -> None:
+        result = self._run(command[1:], process.time_limit(), config, signed=signed)
         if result.code:
-            by_hand = f"talosmith render - --node {self.node.name} | {rollout.command([*words, '--dry-run'])}"
+            by_hand = f"talosmith render - --node {self.node.name} | {shlex.join([*command, '--dry-run'])}"
             raise explain(result.stderr, f"{self._name} did not take the config", by_hand)
 
     def _get(self, resource: str) -> list[Any]:
@@ -120,23 +138,54 @@ class NodeClient:
                 return []
             raise
 
+    def _stage(self) -> str:
+        return str(lookup(self._get_if_offered("machinestatus"), 0, "spec", "stage", default="running"))
+
+    def _printed_manifests(self, *id: str) -> tuple[dict[str, list[Body] | None], bool]:
+        """Those before the first that talosctl cannot print, and whether they are all."""
+        words = ["get", "manifests", *id, "--output=json", *self._reach]
+        result = self._ask(words)
+        if result.code and not is_unprintable(result.stderr):
+            raise explain(result.stderr, f"cannot read {self._name}", shlex.join(["talosctl", *words]))
+        return {
+            item["metadata"]["id"]: item["spec"] or [] for item in _json_stream(result.stdout)
+        }, not result.code
+
+    def _manifest_ids(self) -> list[str]:
+        """Only the shell completion lists IDs without printing what they hold."""
+        lines = self._ask(["__complete", "get", "manifests", *self._reach], last=[""]).stdout.splitlines()
+        if lines[-1:] != [":4"]:  # how a completion that worked ends
+            raise NodeError(Cause.OTHER, f"cannot list the manifests of {self._name}", "run apply again")
+        return lines[:-1]
+
     def _read(self, words: Sequence[str], *, signed: bool = True) -> str:
-        what, seconds = f"cannot read {self._name}", min(process.time_limit(), _READ_SECONDS)
-        catalog.require("talosctl")
-        try:
-            result = self._run(words, seconds, signed=signed)
-        except ProgramError as error:
-            raise NodeError(Cause.UNREACHABLE, f"{what}: {error.message}", error.fix or "") from None
+        result = self._ask(words, signed=signed)
         if result.code:
-            raise explain(result.stderr, what, rollout.command(words))
+            raise explain(result.stderr, f"cannot read {self._name}", shlex.join(["talosctl", *words]))
         return result.stdout
 
+    def _ask(self, words: Sequence[str], *, signed: bool = True, last: Sequence[str] = ()) -> process.Result:
+        catalog.require("talosctl")
+        try:
+            return self._run(words, min(process.time_limit(), _READ_SECONDS), signed=signed, last=last)
+        except ProgramError as error:
+            message = f"cannot read {self._name}: {error.message}"
+            raise NodeError(Cause.UNREACHABLE, message, error.fix or "") from None
+
     def _run(
-        self, words: Sequence[str], seconds: float, stdin: str = "", *, signed: bool = True
+        self,
+        words: Sequence[str],
+        seconds: float,
+        stdin: str = "",
+        *,
+        signed: bool = True,
+        last: Sequence[str] = (),
     ) -> process.Result:
         lifetime = timedelta(seconds=seconds) + _MARGIN
         login = [Piped(self._talosconfig(lifetime), "--talosconfig=")] if signed else []
-        return process.run("talosctl", [*words, *login], stdin=stdin, env=_ENVIRONMENT, timeout=seconds)
+        return process.run(
+            "talosctl", [*words, *login, *last], stdin=stdin, env=_ENVIRONMENT, timeout=seconds
+        )
 
 
 def _json_stream(text: str) -> Iterator[Any]:

@@ -7,12 +7,13 @@ from talosmith.model.errors import ProgramError, RejectedError
 from talosmith.model.versions import Minor, Version, spell
 from talosmith.programs import catalog, process
 from talosmith.programs.process import Piped
+from talosmith.talos import versions
 
 
 def require(config_version: Minor) -> None:
     """An older talosctl accepts any `--talos-version` and silently writes its own shape."""
     found = process.version_of("talosctl")
-    if found is None or found.series < config_version:
+    if found is None or not versions.knows(found, config_version):
         raise ProgramError(
             f"{catalog.require('talosctl')} is {f'v{found}' if found else 'of an unknown version'}, "
             f"and would write the wrong shape for configVersion {spell(config_version)}",

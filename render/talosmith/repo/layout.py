@@ -36,6 +36,12 @@ class Layout:
     bundle: SourceFile | None = None
     skipped: list[SourceFile] = field(default_factory=list)
 
+    @property
+    def files(self) -> list[SourceFile]:
+        """Those that a render opens."""
+        patches = [file for layer in self.patches.values() for file in layer]
+        return [*self.values.values(), *self.manifests.values(), *patches, *filter(None, [self.bundle])]
+
     def file_of(self, component: str) -> SourceFile:
         return self.values.get(component) or self.manifests[component]
 

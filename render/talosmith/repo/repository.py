@@ -1,19 +1,22 @@
 """A repository as it is on disk: read once, with nothing decrypted and no program run."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from talosmith.model import pins, versions
+from talosmith.model import pins
 from talosmith.model.charts import ChartRef
 from talosmith.model.cluster import ChartOptions, Cluster, Node
-from talosmith.model.errors import InputError, OnError, stop
+from talosmith.model.errors import InputError, OnError, TalosmithError, choose_among, stop
+from talosmith.model.findings import Finding
 from talosmith.model.pins import Pin
-from talosmith.model.schematic import EMPTY_SCHEMATIC, schematic_id
+from talosmith.model.schematic import schematic_id
 from talosmith.model.versions import Minor, Version, spell
 from talosmith.repo.cluster_file import ClusterFile
 from talosmith.repo.files import SourceFile
 from talosmith.repo.layout import BOOTSTRAP, Layout, Planned, find_root, read_cluster_file, read_layout
+from talosmith.talos import versions
+from talosmith.talos.images import installer_image
 
 _CHART_PIN = "# renovate: datasource=helm depName={} registryUrl=https://...\n# version: 1.2.3"
 _RELEASE_PIN = "# renovate: datasource=github-releases depName={}\n# version: v1.2.3"
@@ -78,6 +81,19 @@ class Repository:
         layers = ("talos", f"talos-{node.role}", f"talos-node-{node.name}")
         return [file for layer in layers for file in self.layout.patches.get(layer, [])]
 
+    def charts_in(self, namespaces: Container[str]) -> list[str]:
+        """Charts share a Namespace, and each may label it."""
+        return [name for name, release in self.releases.items() if release.options.namespace in namespaces]
+
+    def select_nodes(self, names: Sequence[str]) -> list[Node]:
+        """Those named, or all."""
+        known = [node.name for node in self.cluster.nodes]
+        for name in names:
+            if name not in known:
+                fix = choose_among(name, known, "nodes")
+                raise TalosmithError(f"there is no node named {name!r}", file=self.cluster_file.path, fix=fix)
+        return [node for node in self.cluster.nodes if node.name in names or not names]
+
     def schematic_for(self, node: Node) -> str | None:
         if node.schematic is None:
             return self._default_schematic()
@@ -92,27 +108,23 @@ class Repository:
 
     def installer_for(self, node: Node) -> str:
         """The installer image, unless a patch overrides it."""
-        schematic = self.schematic_for(node)
-        # Talos publishes no installer of its own from 1.14, and the factory's names changed with 1.10.
-        if not schematic and not self.cluster.installer and self.talos.series < (1, 14):
-            return f"ghcr.io/siderolabs/installer:v{self.talos}"
-        factory = "factory.talos.dev/" + ("metal-installer" if self.talos.series >= (1, 10) else "installer")
-        return f"{self.cluster.installer or factory}/{schematic or EMPTY_SCHEMATIC}:v{self.talos}"
+        return installer_image(self.talos, self.cluster.installer, self.schematic_for(node))
 
-    def check_versions(self) -> str | None:
+    def check_versions(self) -> list[Finding]:
         """Refuse versions that a node would refuse. Returns a warning where that cannot be known."""
-        if self.config_version > self.talos.series:
+        if not versions.knows(self.talos, self.config_version):
             raise self.cluster_file.error(
                 ("configVersion",),
                 f"configVersion {spell(self.config_version)} is newer than the Talos pin v{self.talos}",
                 "upgrade Talos first, or lower configVersion",
             )
-        supported = versions.kubernetes_range(self.talos.series)
+        supported = versions.kubernetes_range(self.talos)
         if supported is None:
-            return (
+            message = (
                 f"talosmith does not know which Kubernetes versions Talos v{self.talos} supports; "
                 f"check that v{self.kubernetes} is one"
             )
+            return [Finding(rule="unknown-talos", severity="warning", message=message)]
         if not supported[0] <= self.kubernetes.series <= supported[1]:
             pin = self.pins[pins.KUBERNETES]
             raise InputError(
@@ -122,7 +134,7 @@ class Repository:
                 line=pin.line,
                 fix="pin a Kubernetes in that range, or move Talos first",
             )
-        return None
+        return []
 
     def _default_schematic(self) -> str | None:
         headers = self.layout.patches["talos"]

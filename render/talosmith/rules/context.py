@@ -1,42 +1,39 @@
-"""Everything that the cluster will hold, and who applies it."""
+"""What a rule about objects is given: all that the cluster will hold, and the files that it comes from."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import FieldPath, to_pointer
-from talosmith.repo.repository import Repository
 from talosmith.rules.files import File, line_at
-from talosmith.snapshot.argo import App
+from talosmith.snapshot.argo.apps import DEPLOY
+from talosmith.snapshot.snapshot import Applied, Snapshot
 
 UNREAD = ", as far as could be read"
 
 
-@dataclass(frozen=True)
-class Applied:
-    object: KubeObject
-    app: App | None = None
-    """None for Talos."""
-    external: bool = False
-
-    @property
-    def owner(self) -> str:
-        return f"the app {self.app.name}" if self.app else "Talos"
-
-
-@dataclass(repr=False)
 class Context:
-    repository: Repository
-    files: Sequence[File]
-    applied: list[Applied] = field(default_factory=list)
-    apps: Sequence[App] = ()
-    first_layer_whole: bool = True
-    """Whether all that Talos applies was read."""
-    components_whole: bool = True
-    """Likewise, but for `externalManifests`, which mostly hold CRDs."""
-    gaps: set[str] = field(default_factory=set)
-    """The namespaces of what was not read; "" stands for any."""
+    def __init__(
+        self, snapshot: Snapshot, files: Sequence[File], *, with_apps: bool, files_whole: bool
+    ) -> None:
+        """`files_whole` is False where a file of bootstrap/ was not even given a role."""
+        self.repository = repository = snapshot.repository
+        self.files = files
+        self.applied = snapshot.applied() + (snapshot.applied_by_apps() if with_apps else [])
+        self.apps = snapshot.apps.apps if with_apps else []
+        self.gaps = (
+            snapshot.apps.gaps if with_apps else {""} if (repository.root / DEPLOY).is_dir() else set()
+        )
+        """The namespaces of the apps that were not read; "" stands for any."""
+        rendered = len(snapshot.rendering().components) == len(
+            repository.layout.values | repository.layout.manifests
+        )
+        from_patches = any(
+            u.manifest.in_patch if u.manifest else u.part == "patch" for u in snapshot.unread()
+        )
+        self.components_whole = files_whole and rendered and not from_patches
+        """Whether all that Talos applies was read, but for `externalManifests`, which mostly hold CRDs."""
+        self.first_layer_whole = self.components_whole and not snapshot.unread("download")
 
     def of_kind(self, group: str, *kinds: str) -> Iterator[KubeObject]:
         return (e.object for e in self.applied if e.object.id.group == group and e.object.id.kind in kinds)
@@ -60,7 +57,7 @@ class Context:
             severity="warning" if about.app and about.app.guessed else severity,
             message=message,
             file=about.object.file,
-            line=about.object.line if about.external else self._line(about, path, word),
+            line=about.object.line if about.manifest else self._line(about, path, word),
             object=about.object.id,
             path=to_pointer(path) or None,
             fix=fix,

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
+from talosmith.model.encrypted import is_age_only
 from talosmith.model.errors import InputError, ProgramError
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.paths import lookup
@@ -16,7 +17,6 @@ from talosmith.rules.files import File
 from talosmith.snapshot.secrets import Decrypted
 
 _AGE_KEY = re.compile(r"AGE-SECRET-KEY-1[0-9A-Z]{58}")
-_REMOTE_KEYS = ("kms", "gcp_kms", "azure_kv", "hc_vault", "pgp", "key_groups")
 _NOTICE = timedelta(days=30)
 
 
@@ -47,7 +47,9 @@ def open_with_key(files: Sequence[File]) -> Opened:
                 with contextlib.suppress(ProgramError):
                     opened.cluster_keys.update(process.run("age-keygen", ["-y"], stdin=key).stdout.split())
 
-    process.parallel(read, [f for f in files if f.in_bootstrap and f.source.is_sops and _is_age_only(f)])
+    process.parallel(
+        read, [f for f in files if f.in_bootstrap and f.source.is_sops and is_age_only(f.documents)]
+    )
     return opened
 
 
@@ -77,12 +79,6 @@ def stale_ca(files: Sequence[File], bundle_ca: bytes | None) -> Iterator[Finding
     with contextlib.suppress(ValueError):
         if bundle_ca and x509.load_pem_x509_certificate(bundle_ca) not in certificates:
             yield finding("error", "it is not the CA in the secrets bundle, so CI cannot verify the cluster")
-
-
-def _is_age_only(file: File) -> bool:
-    """Other kinds of key would make sops call a service, or ask for a passphrase."""
-    block = lookup(file.documents[0].value, "sops") if file.is_encrypted else None
-    return bool(lookup(block, "age")) and not any(lookup(block, kind) for kind in _REMOTE_KEYS)
 
 
 def _decoded(value: object) -> bytes:

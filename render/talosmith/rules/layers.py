@@ -11,7 +11,8 @@ from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject, ObjectId
 from talosmith.model.paths import items_at, lookup
 from talosmith.model.scopes import GroupKind, defined_kind, is_built_in
 from talosmith.model.workloads import expires
-from talosmith.rules.context import UNREAD, Applied, Context
+from talosmith.rules.context import UNREAD, Context
+from talosmith.snapshot.snapshot import Applied
 
 # Objects that make an operator install further CRDs, by group.
 _INSTALLERS = {
@@ -121,7 +122,7 @@ def two_owners(context: Context) -> Iterator[Finding]:
     for each in context.applied:
         first = owners.setdefault(each.object.id, each)
         # The render itself refuses a double among the components.
-        if first is each or not (each.app or each.external or first.external):
+        if first is each or not (each.app or each.is_downloaded or first.is_downloaded):
             continue
         place = location(first.object.file, first.object.line)
         if first.app is each.app:
@@ -137,7 +138,7 @@ def two_owners(context: Context) -> Iterator[Finding]:
 
 def inline_jobs(context: Context) -> Iterator[Finding]:
     for each in context.applied:
-        is_inline_job = each.object.id[:2] == ("batch", "Job") and not (each.app or each.external)
+        is_inline_job = each.object.id[:2] == ("batch", "Job") and not (each.app or each.is_downloaded)
         if is_inline_job and not expires(each.object.body):
             message = "this Job stays once it has finished, so its next change breaks `talosctl upgrade-k8s`"
             fix = "set ttlSecondsAfterFinished, switch the Job off, or `drop` it in cluster.yaml"

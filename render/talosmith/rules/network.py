@@ -1,27 +1,25 @@
 """`talos-network`: Talos's own networking against the CNI that the repository brings."""
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 from talosmith.model.findings import Finding, Severity
-from talosmith.model.machine_config import main_document, of_kind
+from talosmith.model.objects import Target
 from talosmith.model.paths import items_at, lookup
-from talosmith.model.versions import TYPED_MANIFESTS_SINCE
 from talosmith.model.workloads import containers, images, split_image
-from talosmith.rules.context import UNREAD, Applied, Context
+from talosmith.rules.context import UNREAD, Context
+from talosmith.snapshot.snapshot import Applied
+from talosmith.talos.config import MachineConfig, Setting
 
 _CNIS = re.compile(r"cilium|calico|flannel|kube-router|kube-ovn|antrea|weave-net|kindnet|tigera|canal")
+_CILIUM_CONFIG = Target("ConfigMap/cilium-config")
 _NOT_A_CNI = re.compile(r"tetragon|envoy|hubble|multus|certgen")
 
 
-def talos_network(context: Context, config: Sequence[Any]) -> Iterator[Finding]:
+def talos_network(context: Context, config: MachineConfig) -> Iterator[Finding]:
     """`config` is a control plane's machine config."""
-    main = main_document(config)
-    typed = context.repository.config_version >= TYPED_MANIFESTS_SINCE
-    cni = lookup(main, "cluster", "network", "cni", "name", default="none" if typed else "flannel")
-    flannel = cni == "flannel" or bool(of_kind(config, "KubeFlannelCNIConfig"))
-    proxy_off = lookup(main, "cluster", "proxy", "disabled") or _is_off(of_kind(config, "KubeProxyConfig"))
+    cni = config.cni
+    flannel, proxy_off = cni == "flannel", not config.runs(Setting.PROXY)
     found = {name: each for each in reversed(context.applied) if (name := _cni(each))}
     first = {name: each for name, each in found.items() if not each.app}
     severity: Severity = "error" if context.first_layer_whole and cni != "custom" else "warning"
@@ -31,10 +29,13 @@ def talos_network(context: Context, config: Sequence[Any]) -> Iterator[Finding]:
         yield _in_patch(
             context, severity, "cni", message, "add one with `talosmith add cilium`, or turn Flannel on"
         )
-    cilium = next((e for e in context.applied if e.object.id[1::2] == ("ConfigMap", "cilium-config")), None)
+    cilium = next((e for e in context.applied if _CILIUM_CONFIG.matches(e.object.id)), None)
     settings = lookup(cilium.object.body, "data") if cilium else None
     chained = lookup(settings, "cni-chaining-mode", default="none") != "none"
-    names = [*["Talos's Flannel"] * flannel, *(name for name in found if not (chained and name == "cilium"))]
+    names = [
+        *(["Talos's Flannel"] if flannel else []),
+        *(name for name in found if not (chained and name == "cilium")),
+    ]
     if len(names) > 1:
         # The others can also run beside a CNI, for network policy alone.
         sure = all(re.search("(?i)flannel|cilium", name) for name in names)
@@ -50,7 +51,7 @@ def talos_network(context: Context, config: Sequence[Any]) -> Iterator[Finding]:
             context, "warning" if set(found) - {"cilium", "flannel"} else severity, "proxy", message, fix
         )
     if agent := found.get("cilium"):
-        yield from _api_address(context, agent, config, bool(proxy_off) and not own_proxy)
+        yield from _api_address(context, agent, config, proxy_off and not own_proxy)
     classes = list(context.of_kind("gateway.networking.k8s.io", "GatewayClass"))
     if cilium and lookup(settings, "enable-gateway-api") == "true" and not classes:
         message = "Gateway API is on, but no GatewayClass is rendered, so no Gateway will work"
@@ -61,7 +62,7 @@ def talos_network(context: Context, config: Sequence[Any]) -> Iterator[Finding]:
 
 
 def _api_address(
-    context: Context, agent: Applied, config: Sequence[Any], proxy_off: bool
+    context: Context, agent: Applied, config: MachineConfig, proxy_off: bool
 ) -> Iterator[Finding]:
     env = {
         str(lookup(e, "name")): lookup(e, "value")
@@ -69,9 +70,8 @@ def _api_address(
         for e in items_at(c, "env")
     }
     host, port = env.get("KUBERNETES_SERVICE_HOST"), str(env.get("KUBERNETES_SERVICE_PORT"))
-    older = lookup(main_document(config), "machine", "features", "kubePrism")
-    prism = next(iter(of_kind(config, "KubePrismConfig")), older if lookup(older, "enabled") else None)
-    wanted = str(lookup(prism, "port", default=7445))
+    prism = config.runs(Setting.KUBE_PRISM)
+    wanted = str(lookup(config.get(Setting.KUBE_PRISM), "port", default=7445) if prism else 7445)
     if host in ("localhost", "127.0.0.1") and not (prism and port == wanted):
         theirs = f"KubePrism listens on {wanted}" if prism else "KubePrism is off"
         message = f"Cilium looks for the API server on {host}:{port}, but {theirs}"
@@ -89,7 +89,7 @@ def _api_address(
 
 def _cni(each: Applied) -> str | None:
     id = each.object.id
-    if id[:2] != ("apps", "DaemonSet") and id[1::2] != ("Deployment", "tigera-operator"):
+    if id[:2] != ("apps", "DaemonSet") and (id.kind, id.name) != ("Deployment", "tigera-operator"):
         return None
     # Not by who publishes an image: Cilium and Calico also publish tools.
     programs = (split_image(image)[0].rpartition("/")[2] for image in images(each.object.body).values())
@@ -97,10 +97,6 @@ def _cni(each: Applied) -> str | None:
     if (match := _CNIS.search(named)) and not _NOT_A_CNI.search(id.name):
         return "calico" if match[0] == "tigera" else match[0]
     return None
-
-
-def _is_off(documents: Sequence[Any]) -> bool:
-    return any(lookup(each, "enabled") is False for each in documents)
 
 
 def _in_patch(context: Context, severity: Severity, key: str, message: str, fix: str) -> Finding:

@@ -7,7 +7,7 @@ from typing import Any
 
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import items_at, lookup
-from talosmith.rules.references import references
+from talosmith.model.references import references
 
 _EVERYWHERE = (".*",)
 _COPIERS = (

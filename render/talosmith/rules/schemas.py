@@ -8,7 +8,8 @@ from talosmith.model.errors import did_you_mean
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.paths import FieldPath, items_at, leaves, lookup, to_dotted
 from talosmith.model.scopes import defined_kind
-from talosmith.rules.context import Applied, Context
+from talosmith.rules.context import Context
+from talosmith.snapshot.snapshot import Applied
 
 _OWN_FIELDS = ("apiVersion", "kind", "metadata", "status")
 _LIMITS = "minimum maximum minLength maxLength minItems maxItems minProperties maxProperties".split()
@@ -20,7 +21,7 @@ Fault = tuple[Severity, FieldPath, str, str]
 def schemas(context: Context) -> Iterator[Finding]:
     crds = {kind: each.object for each in context.applied if (kind := defined_kind(each.object))}
     for each in context.applied:
-        if not (crd := crds.get(each.object.id[:2])) or each.external:
+        if not (crd := crds.get(each.object.id[:2])) or each.is_downloaded:
             continue
         versions = {
             lookup(v, "name"): v for v in items_at(crd.body, "spec", "versions") if lookup(v, "served")

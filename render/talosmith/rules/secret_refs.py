@@ -8,10 +8,11 @@ from talosmith.model.errors import did_you_mean
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.objects import KubeObject, ObjectId
 from talosmith.model.paths import items_at, leaves
+from talosmith.model.references import Reference, references
 from talosmith.model.workloads import containers
-from talosmith.rules.context import Applied, Context
+from talosmith.rules.context import Context
 from talosmith.rules.providers import Provider, providers
-from talosmith.rules.references import Reference, references
+from talosmith.snapshot.snapshot import Applied
 
 _ALWAYS_THERE = ("kube-root-ca.crt", "extension-apiserver-authentication")
 
@@ -44,7 +45,8 @@ def secret_refs(context: Context) -> Iterator[Finding]:
 def _unknown_names(context: Context, holder: KubeObject) -> Finding:
     message = "the names of its Secrets are encrypted, so any Secret is taken to exist in this namespace"
     fix = "encrypt it afresh with `encrypted_regex: ^(data|stringData)$`"
-    return context.finding("unread", "note", Applied(holder), message, fix)
+    about = next(each for each in context.applied if each.object is holder)
+    return context.finding("unread", "note", about, message, fix)
 
 
 def _issuer_namespace(context: Context) -> str:

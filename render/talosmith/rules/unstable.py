@@ -2,43 +2,42 @@
 
 from collections.abc import Iterator
 
-from talosmith.compare.marks import Fields, Marks, Probed
+from talosmith.compare.marks import NOTHING, Fields, Marks, Probed
+from talosmith.compare.mask import Masker
 from talosmith.compare.normalise import normalise
 from talosmith.compare.objects import object_changes
 from talosmith.model.findings import Finding
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import to_dotted
-from talosmith.rules.context import Applied, Context
+from talosmith.rules.context import Context
 from talosmith.snapshot.argo import App
 from talosmith.snapshot.argo.charts import ChartUse
+from talosmith.snapshot.snapshot import Applied
 
 
-def unstable_fields(context: Context, about: Applied, probed: Probed) -> Iterator[Finding]:
+def unstable_fields(context: Context, about: Applied, masker: Masker) -> Iterator[Finding]:
     each = about.object
     effect = "Argo CD will find the app out of sync" if about.app else "every roll-out changes it"
-    if each.id in probed.unknown and "ENC[" not in context.text_of(each.file):
+    if masker.is_unknown(each.id) and "ENC[" not in context.text_of(each.file):
         message = f"its name differs between two renders, so {effect}"
         yield context.finding(
             "unstable-render", "warning", about, message, "`drop` it, or give it a fixed name"
         )
-    for path in probed.of(each.id).unstable.paths:
+    for path in masker.marks(each.id).unstable.paths:
         message = f"{to_dotted(path)} differs between two renders, so {effect}"
         yield context.finding(
             "unstable-render", "warning", about, message, _fix(each, str(path), about.app), path
         )
 
 
-def probe_app(app: App, use: ChartUse) -> Probed:
+def probe_app(app: App, use: ChartUse) -> Masker:
     """Two fresh renders, since kustomize or Argo CD may have changed the app's objects."""
-    changed = object_changes(use.render(use.values), use.render(use.values))
     fields = {
         (each.id.kind, each.id.name): Fields.between(normalise(each.before.body), normalise(each.after.body))
-        for each in changed
+        for each in object_changes(use.render(use.values), use.render(use.values))
         if each.before and each.after
     }
-    return Probed(
-        {e.id: Marks(fields[e.id.kind, e.id.name]) for e in app.objects if (e.id.kind, e.id.name) in fields}
-    )
+    return Masker(lambda id: Probed({id: Marks(fields.get((id.kind, id.name), NOTHING))}))
 
 
 def _fix(each: KubeObject, path: str, app: App | None) -> str:

@@ -1,26 +1,25 @@
 """From patches and manifests to a node's machine config, validated and read back."""
 
-import contextlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from talosmith.model import machine_config, yaml
+from talosmith.model import yaml
 from talosmith.model.cluster import Node
 from talosmith.model.components import ExternalManifest, InlineManifest
 from talosmith.model.errors import InputError, ProgramError, RejectedError
 from talosmith.model.findings import Finding, count
-from talosmith.model.objects import read_objects
 from talosmith.model.paths import lookup
 from talosmith.model.versions import Minor
-from talosmith.programs import process, talosctl
+from talosmith.programs import talosctl
+from talosmith.programs.sources import Sources
 from talosmith.repo.layout import BUNDLE_FILE
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.errors import guarded
 from talosmith.snapshot.patches import Patch, node_patches, trace
-from talosmith.snapshot.renderer import Renderer
 from talosmith.snapshot.secrets import Secrets
+from talosmith.talos.config import MachineConfig, Setting
+from talosmith.talos.patches import hostname_patch, manifests_patch
 
 _BUNDLE_PARTS = (
     "cluster.id cluster.secret secrets.bootstraptoken trustdinfo.token certs.k8sserviceaccount.key "
@@ -32,23 +31,20 @@ _BUNDLE_PARTS = (
 @dataclass(frozen=True)
 class NodeConfig:
     node: Node
-    text: str = field(repr=False)
-    documents: list[Any] = field(repr=False)
-    installer: str | None
-    """The image that the config really names."""
+    config: MachineConfig = field(repr=False)
     notes: tuple[Finding, ...]
 
 
-class Manifests:
+class ManifestsPatch:
     """What every control plane gets, as a patch. Written out once, however many nodes there are."""
 
     def __init__(
         self, inline: Sequence[InlineManifest], external: Sequence[ExternalManifest], config_version: Minor
     ) -> None:
-        documents = machine_config.manifests_patch(inline, external, config_version)
-        self.texts = machine_config.inline_texts(documents)
+        documents = manifests_patch(inline, external, config_version)
+        self.texts = MachineConfig(documents).inline_texts
         self.objects = [each for manifest in inline for each in manifest.objects]
-        self.urls = machine_config.external_urls(documents)
+        self.urls = MachineConfig(documents).external_urls
         self.patch = yaml.dump_all(documents)
 
 
@@ -89,25 +85,19 @@ def missing_bundle() -> InputError:
 class Assembler:
     """Making one does all that needs no chart, so that it can overlap with templating."""
 
-    def __init__(self, renderer: Renderer, *, bundle: str | None = None) -> None:
-        """`bundle` takes the place of the repository's."""
-        self._repository = repository = renderer.repository
-        self._sources = renderer.sources
-        self._secrets = renderer.secrets
-        self._bundle = bundle or read_bundle(repository, renderer.secrets)
+    def __init__(
+        self, repository: Repository, sources: Sources, secrets: Secrets, bundle: str | None
+    ) -> None:
+        self._repository, self._sources, self._secrets = repository, sources, secrets
+        self._bundle = bundle or read_bundle(repository, secrets)
         talosctl.require(repository.config_version)
         for node in repository.cluster.nodes:
             for file in repository.patches_for(node):
                 if file.is_sops:
                     self._secrets.open(file)
 
-    def configs(self, manifests: Manifests, nodes: Sequence[Node] | None = None) -> list[NodeConfig]:
-        return process.parallel(
-            lambda node: self.config(node, manifests), nodes or self._repository.cluster.nodes
-        )
-
-    def config(self, node: Node, manifests: Manifests, secrets: Secrets | None = None) -> NodeConfig:
-        """`secrets` opens the patches in place of the renderer's."""
+    def config(self, node: Node, manifests: ManifestsPatch, secrets: Secrets | None = None) -> NodeConfig:
+        """`secrets` opens the patches in place of the snapshot's."""
         repository = self._repository
         return guarded(
             lambda each: self._config(node, manifests, each),
@@ -116,11 +106,11 @@ class Assembler:
             repository.cluster.stand_ins,
         )
 
-    def without_manifests(self, node: Node, secrets: Secrets | None = None) -> list[Any]:
-        """The documents that the patches alone give."""
-        return self.config(node, Manifests([], [], self._repository.config_version), secrets).documents
+    def without_manifests(self, node: Node, secrets: Secrets | None = None) -> MachineConfig:
+        """What the patches alone give."""
+        return self.config(node, ManifestsPatch([], [], self._repository.config_version), secrets).config
 
-    def _config(self, node: Node, manifests: Manifests, secrets: Secrets) -> NodeConfig:
+    def _config(self, node: Node, manifests: ManifestsPatch, secrets: Secrets) -> NodeConfig:
         patches = node_patches(self._repository, self._sources, secrets, node)
         ours = manifests.patch if node.is_control_plane else ""
         if ours:
@@ -129,28 +119,27 @@ class Assembler:
             text, warnings = self._generate(node, patches, ours)
         except RejectedError as error:
             raise self._explained(error, node, patches) from None
-        documents = yaml.load_all(text, f"talosctl's config for {node.name}", yaml.Reader.STRICT)
+        config = MachineConfig(
+            yaml.load_all(text, f"talosctl's config for {node.name}", yaml.Reader.STRICT), text
+        )
         if ours:
-            _confirm_intact(documents, manifests)
-        installer = machine_config.installer_image(documents)
+            _confirm_intact(config, manifests)
         notes = [
             Finding(rule="talosctl", severity="warning", message=f"talosctl: {secrets.scrub(each)}")
             for each in warnings
         ]
         if ours:
             notes += _also_in_patches(patches, manifests)
-        if installer != self._repository.installer_for(node):
+        if config.get(Setting.INSTALLER) != self._repository.installer_for(node):
             notes += _overridden_installer(patches)
-        return NodeConfig(node, text, documents, installer, tuple(notes))
+        return NodeConfig(node, config, tuple(notes))
 
     def _generate(
         self, node: Node, patches: Sequence[Patch], manifests: str = "", bundle: str | None = None
     ) -> tuple[str, list[str]]:
         repository = self._repository
         values = [patch.document.value for patch in patches]
-        hostname = node.hostname and machine_config.hostname_patch(
-            node.name, values, repository.config_version
-        )
+        hostname = node.hostname and hostname_patch(node.name, values, repository.config_version)
         texts = [
             yaml.dump(hostname) if hostname else "",
             *(patch.document.clear_text for patch in patches),
@@ -195,11 +184,9 @@ class Assembler:
         )
 
 
-def _refuse_same_names(patches: Sequence[Patch], manifests: Manifests) -> None:
+def _refuse_same_names(patches: Sequence[Patch], manifests: ManifestsPatch) -> None:
     for patch in patches:
-        for name in sorted(
-            machine_config.inline_texts([patch.document.value]).keys() & manifests.texts.keys()
-        ):
+        for name in sorted(patch.config.inline_texts.keys() & manifests.texts.keys()):
             raise InputError(
                 f"this patch has an inline manifest {name!r}, and so has a file in bootstrap/",
                 file=patch.file.path,
@@ -208,33 +195,29 @@ def _refuse_same_names(patches: Sequence[Patch], manifests: Manifests) -> None:
             )
 
 
-def _also_in_patches(patches: Sequence[Patch], manifests: Manifests) -> Iterator[Finding]:
-    """Only a warning: while a manifest moves from a patch into a file, both may well stand."""
-    for patch in patches:
-        for text in machine_config.inline_texts([patch.document.value]).values():
-            with contextlib.suppress(InputError):  # the node's to judge
-                theirs = {each.id for each in read_objects(yaml.load_documents(str(text), ""), "")}
-                for file, number in Counter(
-                    each.file for each in manifests.objects if each.id in theirs
-                ).items():
-                    yield Finding(
-                        rule="defined-twice",
-                        severity="warning",
-                        message=f"this patch inlines {count(number, 'object')} that {file} gives too",
-                        file=patch.file.path,
-                        line=patch.document.line,
-                        fix="remove that manifest from the patch",
-                    )
-
-
-def _confirm_intact(documents: machine_config.Documents, manifests: Manifests) -> None:
-    texts, urls = machine_config.inline_texts(documents), machine_config.external_urls(documents)
+def _confirm_intact(config: MachineConfig, manifests: ManifestsPatch) -> None:
+    texts, urls = config.inline_texts, config.external_urls
     damaged = [name for name, text in manifests.texts.items() if texts.get(name) != text]
     if lost := damaged + [url for url in manifests.urls if url not in urls]:
         raise ProgramError(
             f"talosctl changed or lost {', '.join(lost)} on the way into the config",
             fix="try the talosctl that `talosmith tools install` gets, and report this",
         )
+
+
+def _also_in_patches(patches: Sequence[Patch], manifests: ManifestsPatch) -> Iterator[Finding]:
+    """Only a warning: while a manifest moves from a patch into a file, both may well exist."""
+    for patch in patches:
+        theirs = {each.id for each in patch.config.objects}
+        for file, number in Counter(each.file for each in manifests.objects if each.id in theirs).items():
+            yield Finding(
+                rule="defined-twice",
+                severity="warning",
+                message=f"this patch inlines {count(number, 'object')} that {file} gives too",
+                file=patch.file.path,
+                line=patch.document.line,
+                fix="remove that manifest from the patch",
+            )
 
 
 def _overridden_installer(patches: Sequence[Patch]) -> list[Finding]:
@@ -244,11 +227,9 @@ def _overridden_installer(patches: Sequence[Patch]) -> list[Finding]:
             severity="warning",
             message="this patch overrides the installer image, so the Talos pin and schematic do not set it",
             file=patch.file.path,
-            line=patch.document.line_of(
-                ("installer", "image") if "kind" in patch.document.value else ("machine", "install", "image")
-            ),
+            line=patch.document.line_of(path[1:] if "kind" in patch.document.value else path),
             fix="remove the image, and give the schematic with `# schematic: <id>` or talos-schematic.yaml",
         )
         for patch in patches
-        if machine_config.installer_image([patch.document.value])
+        if (path := patch.config.path_of(Setting.INSTALLER))
     ][-1:]

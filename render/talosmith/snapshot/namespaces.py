@@ -1,6 +1,6 @@
 """Settling each object's namespace, and adding the Namespaces. Talos applies objects as they are."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from talosmith.model.cluster import ChartOptions
@@ -8,27 +8,15 @@ from talosmith.model.components import Component, all_objects
 from talosmith.model.errors import InputError, OnError, location
 from talosmith.model.findings import Finding
 from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject, ObjectId
-from talosmith.model.paths import lookup, with_value, without
+from talosmith.model.paths import lookup, with_value
 from talosmith.model.scopes import Scopes
-
-_NAMESPACE = ("metadata", "namespace")
 
 
 def place(
-    objects: Iterable[KubeObject], namespace: str, scopes: Scopes, notes: list[Finding]
+    objects: Sequence[KubeObject], namespace: str, scopes: Scopes, notes: list[Finding]
 ) -> tuple[KubeObject, ...]:
-    """Give each namespaced object a namespace, and take it off cluster-scoped ones."""
-    placed = []
-    for each in objects:
-        namespaced = scopes.namespaced(each.id)
-        if namespaced and not each.id.namespace:
-            each = each.changed(with_value(each.body, _NAMESPACE, namespace))
-        elif namespaced is False and "namespace" in each.body["metadata"]:
-            each = each.changed(without(each.body, _NAMESPACE))
-        elif namespaced is None:
-            notes.append(_unknown_scope(each))
-        placed.append(each)
-    return tuple(placed)
+    notes += (_unknown_scope(each) for each in objects if scopes.namespaced(each.id) is None)
+    return tuple(scopes.place(each, namespace) for each in objects)
 
 
 def add_namespaces(

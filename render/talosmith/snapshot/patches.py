@@ -14,6 +14,7 @@ from talosmith.repo.files import SourceFile
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.secrets import OpenDocument, Secrets
 from talosmith.snapshot.variables import expand
+from talosmith.talos.config import MachineConfig
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,10 @@ class Patch:
 
     file: SourceFile
     document: OpenDocument
+
+    @property
+    def config(self) -> MachineConfig:
+        return MachineConfig([self.document.value])
 
 
 def node_patches(repository: Repository, sources: Sources, secrets: Secrets, node: Node) -> list[Patch]:

@@ -1,61 +1,91 @@
 """Finding out, by rendering again, which fields are unstable and which come from a secret."""
 
+import threading
 import time
 from collections.abc import Iterable
-from typing import Any
 
-from talosmith.compare.config import config_tree, secret_fields
-from talosmith.compare.marks import Fields, Marks, Probed
+from talosmith.compare.marks import EVERYTHING, NOTHING, Fields, Marks, Probed
 from talosmith.compare.normalise import normalise
-from talosmith.model.cluster import Node
 from talosmith.model.components import Component
+from talosmith.model.errors import InputError, OnError, StandInError
 from talosmith.model.objects import ObjectId
 from talosmith.model.paths import same
-from talosmith.programs import process
-from talosmith.snapshot.assemble import Assembler
 from talosmith.snapshot.renderer import Renderer, Rendering
 from talosmith.snapshot.secrets import Secrets, StandIns
 
 
-def probe(renderer: Renderer, rendering: Rendering, names: Iterable[str]) -> dict[str, Probed]:
-    """For some components of a rendering, by name. It costs up to a second and two renders of each."""
-    wanted = set(names)
-    components = [each for each in rendering.before_namespaces if each.name in wanted]
-    results = process.parallel(lambda each: _probe(renderer, rendering, each), components)
-    return {each.name: result for each, result in zip(components, results, strict=True)}
+class Prober:
+    """Probes a component when one of its objects is asked about, at two renders and up to a second."""
+
+    def __init__(self, renderer: Renderer, on_error: OnError) -> None:
+        self._renderer = renderer
+        self._on_error = on_error
+        self._components: dict[str, tuple[Component, Rendering]] = {}
+        self._owners: dict[ObjectId, str] = {}
+        self._clear: set[ObjectId] = set()
+        self._encrypted: set[ObjectId] = set()
+        self._probed: dict[str, Probed] = {}
+        self._locks: dict[str, threading.Lock] = {}
+
+    def learn(self, rendering: Rendering) -> None:
+        for component in rendering.before_namespaces:
+            self._components[component.name] = component, rendering
+            self._owners |= {each.id: component.name for each in component.all_objects}
+        self._clear |= {each.id for each in rendering.objects if each.id.is_namespace}
+
+    def learn_texts(self, objects: Iterable[tuple[ObjectId, bool]]) -> None:
+        """No chart makes a download or a patch's manifest: each object is encrypted whole, or not at all."""
+        for id, encrypted in objects:
+            (self._encrypted if encrypted else self._clear).add(id)
+
+    def one_of_each_component(self, ids: Iterable[ObjectId]) -> Iterable[ObjectId]:
+        return {self._owners[id]: id for id in ids if id in self._owners}.values()
+
+    def __call__(self, id: ObjectId) -> Probed:
+        if id in self._encrypted:
+            return Probed({id: Marks()})
+        if id in self._owners:
+            return self._of(self._owners[id])
+        if id in self._clear:
+            return Probed({id: Marks(secret=NOTHING)})
+        # It may be an earlier object of a chart, under a name that was random or came from a secret.
+        names = {name for other, name in self._owners.items() if other._replace(name=id.name) == id}
+        names |= {name for name, (component, _) in self._components.items() if component.has_secrets}
+        return Probed(unknown=frozenset(other for name in names for other in self._of(name).unknown))
+
+    def _of(self, name: str) -> Probed:
+        with self._locks.setdefault(name, threading.Lock()):
+            if name not in self._probed:
+                self._probed[name] = self._probe(*self._components[name])
+        return self._probed[name]
+
+    def _probe(self, first: Component, rendering: Rendering) -> Probed:
+        renderer, later, with_others, rest = self._renderer, [], [], NOTHING
+        try:
+            if first.chart:
+                # A chart that stamps the time must get the chance to show it.
+                time.sleep(min(1.0, max(0.0, int(rendering.finished) + 1 - time.time())))
+                later.append(renderer.again(first.name, rendering, renderer.secrets))
+            for secrets in other_secrets(renderer) if first.has_secrets else ():
+                with_others.append(renderer.again(first.name, rendering, secrets))
+        except (StandInError, InputError) as error:
+            self._on_error(error)
+            rest = EVERYTHING  # there is no telling where the secrets went
+        unstable, vanished = _differences(first, later)
+        secret, conditional = _differences(first, with_others)
+        unknown, marks = vanished | conditional, {}
+        for id in (each.id for each in first.all_objects):
+            random = unstable.get(id, NOTHING)
+            # With the key, an object that another render lacks was not compared, and may hold secrets.
+            blind = EVERYTHING if id in unknown and not renderer.secrets.keyless else rest
+            marks[id] = Marks(random, (secret.get(id, NOTHING) - random) | blind)
+        return Probed(marks, unknown)
 
 
-def probe_config(renderer: Renderer, assembler: Assembler, node: Node, tree: dict[str, Any]) -> Fields:
-    """The secret fields of a node's `config_tree`."""
-    repository = renderer.repository
-    fields = secret_fields(tree)
-    if any(file.is_sops for file in repository.patches_for(node)):
-        for secrets in _other_secrets(renderer):
-            fields |= Fields.between(tree, config_tree(assembler.without_manifests(node, secrets)))
-    return fields
-
-
-def _other_secrets(renderer: Renderer) -> list[Secrets]:
-    """A real switch equals one of its two stand-ins, so with the key it takes both."""
+def other_secrets(renderer: Renderer) -> list[Secrets]:
+    """A real boolean equals one of its two stand-ins, so with the key it takes both."""
     variants = (1,) if renderer.secrets.keyless else (0, 1)
     return [StandIns(renderer.repository.cluster.stand_ins, variant) for variant in variants]
-
-
-def _probe(renderer: Renderer, rendering: Rendering, first: Component) -> Probed:
-    others = _other_secrets(renderer) if first.has_secrets else []
-    with_others = [renderer.again(first.name, rendering, secrets) for secrets in others]
-    later = []
-    if first.chart:
-        # A chart that stamps the time must get the chance to show it.
-        time.sleep(min(1.0, max(0.0, int(rendering.finished) + 1 - time.time())))
-        later.append(renderer.again(first.name, rendering, renderer.secrets))
-    unstable, vanished = _differences(first, later)
-    secret, conditional = _differences(first, with_others)
-    marks = {}
-    for id in unstable | secret:
-        random = unstable.get(id, Fields())
-        marks[id] = Marks(random, secret.get(id, Fields()) - random)
-    return Probed(marks, vanished | conditional)
 
 
 def _differences(

@@ -1,13 +1,13 @@
-"""From a repository to its components. Every job renders through here, so all see the same objects."""
+"""From the files of bootstrap/ to their components."""
 
 import contextlib
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from talosmith.model.components import Component, all_objects
-from talosmith.model.errors import OnError, TalosmithError, choose_among, stop
+from talosmith.model.errors import OnError, TalosmithError
 from talosmith.model.findings import Finding
 from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject
 from talosmith.model.scopes import Scopes
@@ -17,7 +17,7 @@ from talosmith.repo.repository import Repository
 from talosmith.snapshot import expectations, namespaces, template
 from talosmith.snapshot.errors import guarded
 from talosmith.snapshot.hooks import drop_hooks
-from talosmith.snapshot.secrets import Decrypted, Secrets, StandIns
+from talosmith.snapshot.secrets import Secrets, StandIns
 
 _T = TypeVar("_T")
 
@@ -39,34 +39,27 @@ class Rendering:
 
 
 class Renderer:
-    def __init__(self, repository: Repository, sources: Sources, *, keyless: bool) -> None:
-        self.repository = repository
-        self.sources = sources
-        self.secrets: Secrets = StandIns(repository.cluster.stand_ins) if keyless else Decrypted()
+    def __init__(self, repository: Repository, sources: Sources, secrets: Secrets) -> None:
+        self.repository, self.sources, self.secrets = repository, sources, secrets
+        self._templated: dict[str, Component | TalosmithError] = {}
+        self._finished = 0.0
 
-    def render(self, names: Iterable[str] | None = None, on_error: OnError = stop) -> Rendering:
-        """All components, or those named. One that fails is left out if `on_error` returns."""
-        wanted = self._known(names)
+    def render(self, names: Sequence[str], on_error: OnError) -> Rendering:
+        """A chart is templated once. One that fails is left out, unless only `expect` or `forbid` failed."""
+        if new := [name for name in names if name not in self._templated]:
+            self._templated |= zip(new, process.parallel(self._template, new), strict=True)
+            self._finished = time.time()
+        results = [self._templated[name] for name in names]
+        scopes = Scopes(
+            all_objects(r for r in results if isinstance(r, Component)), self.repository.cluster.scopes
+        )
         notes: list[Finding] = []
-
-        def read(name: str) -> Component | TalosmithError:
-            try:
-                return self._guarded(name, self.secrets, lambda secrets: self._read(name, secrets))
-            except TalosmithError as error:
-                if on_error is stop:
-                    raise
-                return error
-
-        results = process.parallel(read, wanted)
-        finished = time.time()
-        unfitted = [each for each in results if isinstance(each, Component)]
-        scopes = Scopes(all_objects(unfitted), self.repository.cluster.scopes)
         components = []
         for result in results:
             try:
                 if isinstance(result, TalosmithError):
                     raise result
-                components.append(self._fit_and_verify(result, scopes, notes))
+                components.append(self._verified(result, scopes, notes, on_error))
             except TalosmithError as error:
                 on_error(error)
 
@@ -75,27 +68,24 @@ class Renderer:
             error.args = (error.message,)
             on_error(error)
 
-        options = {name: each.options for name, each in self.repository.releases.items() if name in wanted}
+        options = {name: each.options for name, each in self.repository.releases.items() if name in names}
         complete = namespaces.add_namespaces(components, options, scrubbed)
         namespaces.refuse_duplicates(complete, scrubbed, lambda each: self._safe_name(each, complete, scopes))
-        notes += self._namespace_notes(wanted)
+        notes += self._namespace_notes(names)
         shown = [self.secrets.scrubbed(note) for note in dict.fromkeys(notes)]
-        return Rendering(complete, shown, components, scopes, finished)
+        return Rendering(complete, shown, components, scopes, self._finished)
 
     def again(self, name: str, rendering: Rendering, secrets: Secrets) -> Component:
         """One component afresh, for comparing with `rendering`. It is not verified, and gets no Namespace."""
         return self._guarded(
-            name, secrets, lambda each: self._fit(self._read(name, each), rendering.scopes, [])
+            name, secrets, lambda each: self._placed(self._read(name, each), rendering.scopes, [])
         )
 
-    def _known(self, names: Iterable[str] | None) -> list[str]:
-        known = self.repository.component_names
-        wanted = known if names is None else sorted(set(names))
-        for name in wanted:
-            if name not in known:
-                fix = choose_among(name, known, "components")
-                raise TalosmithError(f"there is no component named {name!r}", fix=fix)
-        return wanted
+    def _template(self, name: str) -> Component | TalosmithError:
+        try:
+            return self._guarded(name, self.secrets, lambda secrets: self._read(name, secrets))
+        except TalosmithError as error:
+            return error
 
     def _guarded(self, name: str, secrets: Secrets, step: Callable[[Secrets], _T]) -> _T:
         file = self.repository.layout.file_of(name)
@@ -107,7 +97,7 @@ class Renderer:
             return template.template_release(release, chart, self.repository.kubernetes, secrets)
         return template.read_manifests(name, self.repository.layout.manifests[name], secrets)
 
-    def _fit(self, component: Component, scopes: Scopes, notes: list[Finding]) -> Component:
+    def _placed(self, component: Component, scopes: Scopes, notes: list[Finding]) -> Component:
         release = self.repository.releases.get(component.name)
         if release is None:
             return replace(component, objects=namespaces.place(component.objects, "default", scopes, notes))
@@ -122,19 +112,30 @@ class Renderer:
             extras=namespaces.place(component.extras, namespace, scopes, notes),
         )
 
-    def _fit_and_verify(self, component: Component, scopes: Scopes, notes: list[Finding]) -> Component:
-        def step(secrets: Secrets) -> Component:
-            first = secrets is self.secrets
-            fitted = self._fit(
-                component if first else self._read(component.name, secrets), scopes, notes if first else []
-            )
-            if release := self.repository.releases.get(component.name):
-                expectations.verify(
-                    release.name, fitted.objects, release.options, self.repository.cluster_file.path
-                )
-            return fitted
+    def _verified(
+        self, component: Component, scopes: Scopes, notes: list[Finding], on_error: OnError
+    ) -> Component:
+        name, file = component.name, self.repository.cluster_file.path
 
-        return self._guarded(component.name, self.secrets, step)
+        def placed(secrets: Secrets, notes: list[Finding]) -> Component:
+            return self._placed(
+                component if secrets is self.secrets else self._read(name, secrets), scopes, notes
+            )
+
+        result = self._guarded(
+            name, self.secrets, lambda secrets: placed(secrets, notes if secrets is self.secrets else [])
+        )
+
+        def verify(secrets: Secrets) -> None:
+            objects = (result if secrets is self.secrets else placed(secrets, [])).objects
+            expectations.verify(name, objects, self.repository.releases[name].options, file)
+
+        try:
+            if component.chart:
+                self._guarded(name, self.secrets, verify)
+        except TalosmithError as error:
+            on_error(error)
+        return result
 
     def _safe_name(self, named: KubeObject, components: list[Component], scopes: Scopes) -> str:
         """A chart may make a name out of a secret. One that it also gives with stand-ins is not such."""
@@ -142,12 +143,14 @@ class Renderer:
         if self.secrets.keyless or not owner.has_secrets:
             return str(named.id)
         with contextlib.suppress(TalosmithError):
-            other = self._fit(self._read(owner.name, StandIns(self.repository.cluster.stand_ins)), scopes, [])
+            other = self._placed(
+                self._read(owner.name, StandIns(self.repository.cluster.stand_ins)), scopes, []
+            )
             if any(each.id == named.id for each in other.all_objects):
                 return str(named.id)
         return f"a {named.id.kind} whose name may come from a secret"
 
-    def _namespace_notes(self, names: list[str]) -> list[Finding]:
+    def _namespace_notes(self, names: Sequence[str]) -> list[Finding]:
         notes = []
         for name, options in self.repository.cluster.charts.items():
             labelled = options.namespace_labels or options.namespace_annotations

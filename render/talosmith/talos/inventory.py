@@ -1,6 +1,6 @@
 """The ConfigMap in which Talos 1.13 and later lists what it has applied, and so what it may prune."""
 
-from talosmith.model.objects import RBAC, Body, ObjectId, Target
+from talosmith.model.objects import RBAC, Body, ObjectId
 from talosmith.model.paths import lookup
 
 INVENTORY: Body = {
@@ -8,21 +8,10 @@ INVENTORY: Body = {
     "kind": "ConfigMap",
     "metadata": {"namespace": "kube-system", "name": "talos-bootstrap-manifests-inventory"},
 }
+MANAGER = "talos"
+"""The field manager of its server-side apply."""
 OWNER = "config.k8s.io/owning-inventory"
 """The annotation that names it, on each of those objects."""
-
-# What Talos adds by itself, from its k8stemplates package.
-_BUILT_IN = [
-    Target(each)
-    for each in """
-    Secret/kube-system/bootstrap-token-*  ConfigMap/kube-system/kubeconfig-in-cluster
-    ClusterRoleBinding/system-bootstrap-*  ClusterRole*/system:talos-nodes
-    ClusterRole*/system:coredns  */kube-system/coredns  Service/kube-system/kube-dns
-    ClusterRole*/flannel  ServiceAccount/kube-system/flannel  ConfigMap/kube-system/kube-flannel-cfg
-    DaemonSet/kube-system/kube-flannel  ClusterRoleBinding/kube-proxy  */kube-system/kube-proxy
-    ConfigMap/kube-system/kube-proxy-config*  CustomResourceDefinition/serviceaccounts.talos.dev
-    """.split()
-]
 
 
 def listed(inventory: Body) -> list[ObjectId]:
@@ -34,7 +23,3 @@ def listed(inventory: Body) -> list[ObjectId]:
             name, group, kind = parts
             ids.append(ObjectId(group, kind, namespace, name.replace("__", ":") if group == RBAC else name))
     return ids
-
-
-def is_talos_own(id: ObjectId) -> bool:
-    return any(target.matches(id) for target in _BUILT_IN)

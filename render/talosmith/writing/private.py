@@ -10,7 +10,13 @@ from pathlib import Path
 
 from talosmith.model.errors import TalosmithError
 from talosmith.programs.cache import staged, write_whole
+from talosmith.repo.layout import BOOTSTRAP
+from talosmith.repo.repository import Repository
 
+KEYLESS_WARNING = (
+    "# WARNING: KEYLESS RENDER. DO NOT APPLY.\n"
+    "# Its secrets are stand-ins and its keys are throwaway ones: applying it would lock you out.\n"
+)
 LEDGER = ".talosmith"
 """Lists what talosmith wrote in a folder, as `sha256sum` would."""
 
@@ -124,3 +130,13 @@ def _uninterrupted() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def require_own_folder(folder: Path, repository: Repository) -> None:
+    target = folder.resolve()
+    if target in (repository.root, repository.root / BOOTSTRAP) or target.is_relative_to(
+        repository.root / "deploy"
+    ):
+        raise TalosmithError(
+            f"{folder} holds sources, and the output holds secrets", fix="give it a folder of its own"
+        )

@@ -3,12 +3,13 @@
 import argparse
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from talosmith.cli import console, options
 from talosmith.model.durations import parse_duration
 from talosmith.model.errors import TalosmithError
-from talosmith.model.findings import Finding, Report
+from talosmith.model.findings import Finding, Report, Section
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -44,6 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="TEXT",
         help="install only on a node whose console shows this; repeatable",
     )
+    options.add_format(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -56,6 +58,8 @@ def run(args: argparse.Namespace) -> int:
         raise TalosmithError("--cert-fingerprint is for a first install", fix="add --insecure")
     if args.insecure and args.mode != "no-reboot":
         raise TalosmithError("a first install has no modes", fix="leave out --mode or --insecure")
+    if args.format != "text" and not args.dry_run:
+        raise TalosmithError("--format is for the plan of a dry run", fix="add --dry-run")
     chosen = Options(
         nodes=tuple(args.node),
         mode=args.mode,
@@ -67,10 +71,17 @@ def run(args: argparse.Namespace) -> int:
         wait=parse_duration(args.wait, "--wait"),
         try_for=parse_duration(args.try_for or "1m", "--try-for"),
     )
-    return console.show(apply(Path(args.start), options.sources(args), chosen, _Terminal()))
+    terminal = _Terminal(holds_back=args.format != "text")
+    report = apply(Path(args.start), options.sources(args), chosen, terminal)
+    return console.show(replace(report, sections=(*terminal.held, *report.sections)), args.format)
 
 
 class _Terminal:
+    def __init__(self, *, holds_back: bool) -> None:
+        """`holds_back` keeps the plan for the closing report, since a program expects one document."""
+        self._holds_back = holds_back
+        self.held: list[Section] = []
+
     @property
     def present(self) -> bool:
         return sys.stdin is not None and sys.stdin.isatty()
@@ -84,6 +95,9 @@ class _Terminal:
         return sys.stdin.readline().strip().lower() in ("y", "yes")
 
     def show(self, report: Report) -> None:
+        if self._holds_back:
+            self.held += report.sections
+            return
         console.show(report)
         sys.stdout.flush()  # the plan comes before the question, also through a pipe
 

@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from talosmith.commands.check import check
+    from talosmith.rules.run import check
 
     console.progress("checking")
     return console.show(check(Path(args.start), options.sources(args), quick=args.quick), args.format)

@@ -30,15 +30,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from talosmith.live.drift import Selection, drift
     from talosmith.model.objects import Target
-    from talosmith.snapshot.renderer import Renderer
+    from talosmith.snapshot.secrets import Decrypted
+    from talosmith.snapshot.snapshot import Snapshot
 
     repository = options.repository(args)
-    selection = Selection(tuple(args.components), tuple(map(Target, args.only)), args.secrets)
-    renderer = Renderer(repository, options.sources(args), keyless=bool(args.print_rbac) or not args.secrets)
+    selection = Selection(tuple(args.components), tuple(map(Target, args.only)), args.secrets, show_live=True)
+    secrets = Decrypted() if args.secrets and not args.print_rbac else None
+    snapshot = Snapshot(repository, options.sources(args), secrets)
     if args.print_rbac is not None:
         from talosmith.commands.drift import least_rbac
 
-        sys.stdout.write(least_rbac(renderer, selection, args.print_rbac))
+        sys.stdout.write(least_rbac(snapshot, selection, args.print_rbac))
         return 0
     console.progress("comparing")
-    return console.show(drift(renderer, access.connect(args, repository), selection), args.format)
+    return console.show(drift(snapshot, access.connect(args, repository), selection), args.format)

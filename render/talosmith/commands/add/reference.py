@@ -8,13 +8,13 @@ from talosmith.commands.add.deploy import SECRET_KEYS
 from talosmith.commands.add.draft import Draft
 from talosmith.commands.add.presets import reference
 from talosmith.commands.add.secrets import rules_of
-from talosmith.compare.config import config_tree
 from talosmith.model import encrypted, pins, yaml
 from talosmith.model.errors import InputError
 from talosmith.model.paths import ABSENT, FieldPath, find, leaves, parse_pointer, same, to_dotted, with_value
 from talosmith.repo import creation_rules, edits
 from talosmith.repo.creation_rules import RULES_FILE
 from talosmith.repo.layout import BOOTSTRAP, BUNDLE_FILE, CLUSTER_FILES
+from talosmith.talos.config import MachineConfig
 from talosmith.writing.scaffold import fill_in
 
 _TALOS = f"{BOOTSTRAP}/talos.yaml"
@@ -58,7 +58,7 @@ def copy_patch(draft: Draft, preset: str, pointers: Sequence[str]) -> None:
     documents = yaml.load_all(reference()[_TALOS], _TALOS, yaml.Reader.STRICT)
     layout = draft.repository().layout
     theirs = [
-        config_tree([encrypted.content(each)])
+        MachineConfig([encrypted.content(each)]).tree
         for layer in layout.patches.values()
         for file in layer
         if "{{" not in file.text and "{%" not in file.text
@@ -67,7 +67,7 @@ def copy_patch(draft: Draft, preset: str, pointers: Sequence[str]) -> None:
     main: dict[str, Any] = {}
     others = []
     for path in map(parse_pointer, pointers):
-        wanted = find(config_tree(documents), path)
+        wanted = find(MachineConfig(documents).tree, path)
         have = [found for tree in theirs if (found := find(tree, path)) is not ABSENT]
         if isinstance(wanted, list):
             wanted = [
@@ -81,7 +81,7 @@ def copy_patch(draft: Draft, preset: str, pointers: Sequence[str]) -> None:
                 )
             continue
         if len(path) == 1:
-            others += [each for each in documents if path[0] in config_tree([each])]
+            others += [each for each in documents if path[0] in MachineConfig([each]).tree]
         elif wanted:
             main = with_value(main, path, wanted)
     if patch := [each for each in (main, *others) if each]:

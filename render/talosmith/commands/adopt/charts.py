@@ -10,7 +10,7 @@ from talosmith.model.components import all_objects
 from talosmith.model.errors import InputError
 from talosmith.model.objects import KubeObject
 from talosmith.model.scopes import is_built_in
-from talosmith.snapshot.renderer import Renderer
+from talosmith.snapshot.snapshot import Snapshot
 
 _MOST_NAMESPACES = 20
 
@@ -23,9 +23,9 @@ class Trial:
     """Less is better: first by how many running objects it gives, then by how much else differs."""
 
 
-def fit_chart(renderer: Renderer, name: str, running: Sequence[KubeObject]) -> Trial:
+def fit_chart(snapshot: Snapshot, name: str, running: Sequence[KubeObject]) -> Trial:
     def attempt(namespace: str, api_versions: Sequence[str]) -> Trial:
-        return _trial(renderer, name, ChartOptions(namespace, api_versions=tuple(api_versions)), running)
+        return _trial(snapshot, name, ChartOptions(namespace, api_versions=tuple(api_versions)), running)
 
     offered = _api_versions(running)
     try:
@@ -47,12 +47,12 @@ def fit_chart(renderer: Renderer, name: str, running: Sequence[KubeObject]) -> T
     return _fewest(richest, offered, with_only)
 
 
-def _trial(renderer: Renderer, name: str, options: ChartOptions, running: Sequence[KubeObject]) -> Trial:
-    repository = renderer.repository
+def _trial(snapshot: Snapshot, name: str, options: ChartOptions, running: Sequence[KubeObject]) -> Trial:
+    repository = snapshot.repository
     releases = {name: replace(repository.releases[name], options=options)}
-    trying = Renderer(replace(repository, releases=releases), renderer.sources, keyless=False)
-    trying.secrets = renderer.secrets
-    objects = all_objects(trying.render([name]).before_namespaces)
+    trying = Snapshot(replace(repository, releases=releases), snapshot.sources, snapshot.secrets)
+    objects = all_objects(trying.rendering([name]).before_namespaces)
+    trying.require("component")
     ids = {each.id for each in objects}
     known = {each.id: each for each in running if each.id in ids}
     differences = sum(len(each.changes) or 1 for each in object_changes(known.values(), objects))

@@ -5,47 +5,41 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from talosmith.commands.adopt import urls
-from talosmith.commands.adopt.running import Running, inline_objects, manifest_names
-from talosmith.commands.render import manifests_of
-from talosmith.compare.config import config_tree, hostname_in, secret_fields
-from talosmith.compare.describe import describe, describe_object
+from talosmith.commands.adopt.running import Running, inline_objects
+from talosmith.compare.describe import describe
 from talosmith.compare.fields import changes
-from talosmith.compare.marks import ALL_SECRET, Fields, Marks
-from talosmith.compare.objects import ObjectChange, object_changes
-from talosmith.model import machine_config
+from talosmith.compare.objects import MaskedChange, object_changes
 from talosmith.model.cluster import Node
 from talosmith.model.components import Component
 from talosmith.model.findings import Finding, count
 from talosmith.model.objects import KubeObject, ObjectId
-from talosmith.model.paths import ABSENT, lookup, without
+from talosmith.model.paths import without
 from talosmith.repo.layout import BUNDLE_FILE
-from talosmith.snapshot.assemble import Assembler
 from talosmith.snapshot.hooks import unwanted_hooks
-from talosmith.snapshot.probe import probe, probe_config
-from talosmith.snapshot.renderer import Renderer, Rendering
+from talosmith.snapshot.renderer import Rendering
+from talosmith.snapshot.snapshot import Snapshot
+from talosmith.talos.config import MachineConfig, Setting
+from talosmith.talos.manifests import manifest_names
 
 _MOST_NAMED = 30
 
 
-def differences(renderer: Renderer, running: Running) -> list[Finding]:
+def differences(snapshot: Snapshot, running: Running) -> list[Finding]:
     """Each error is a difference. The rest is worth knowing."""
-    rendering, assembler = renderer.render(), Assembler(renderer)
-    node = node_of(renderer.repository.cluster.nodes, running)
-    config = assembler.config(node, manifests_of(renderer, rendering))
-    documents = config.documents
+    (made,) = snapshot.configs([node_of(snapshot.repository.cluster.nodes, running)])
     return [
-        *_settings(renderer, assembler, node, documents, running),
-        *_urls(documents, running),
-        *_objects(renderer, rendering, documents, running),
-        *_given_twice(rendering, documents),
-        *(note for note in config.notes if note.rule != "talosctl"),  # its warnings may quote the config
+        *_settings(snapshot, made.node, made.config, running.settings),
+        *_urls(made.config, running),
+        *_objects(snapshot, made.config, running),
+        *_given_twice(snapshot.rendering(), made.config),
+        *(note for note in made.notes if note.rule != "talosctl"),  # its warnings may quote the config
     ]
 
 
 def node_of(nodes: Sequence[Node], running: Running) -> Node:
     """The one whose config this is."""
     planes = [node for node in nodes if node.is_control_plane]
-    named = (node for node in planes if node.name == hostname_in(running.tree))
+    named = (node for node in planes if node.name == running.settings.get(Setting.HOSTNAME))
     reached = (node for node in planes if running.address and node.address == running.address)
     return next(named, None) or next(reached, planes[0])
 
@@ -55,29 +49,24 @@ def _difference(message: str, **more: Any) -> Finding:
 
 
 def _settings(
-    renderer: Renderer,
-    assembler: Assembler,
-    node: Node,
-    documents: machine_config.Documents,
-    running: Running,
+    snapshot: Snapshot, node: Node, config: MachineConfig, running: MachineConfig
 ) -> Iterator[Finding]:
-    before, after = running.tree, config_tree(documents)
-    found = changes(before, after)
-    if lookup(before, "machine", "ca") != lookup(after, "machine", "ca"):
+    found = changes(running.tree, config.tree)
+    if running.other_authority(config):
         yield _difference(
             "this bundle is not the running cluster's: applying a render would lock you out",
             file=BUNDLE_FILE,
             fix="move it away and run this again, which recovers the right one",
         )
-    hidden = probe_config(renderer, assembler, node, after) if found else Fields()
+    hidden = (running.secret_fields, snapshot.secret_settings(node, config)) if found else ()
     for change in found:
-        words = describe(change, secret_fields(before), hidden, vouched=False)
+        words = describe(change, *hidden)
         fix = "to keep a running setting, put it in a Talos patch" if change is found[-1] else None
         yield _difference(str(words), detail=words.detail, fix=fix)
 
 
-def _urls(documents: machine_config.Documents, running: Running) -> Iterator[Finding]:
-    before, after = (machine_config.external_urls(each) for each in (running.documents, documents))
+def _urls(config: MachineConfig, running: Running) -> Iterator[Finding]:
+    before, after = running.config.external_urls, config.external_urls
     for url in before:
         if url not in after:
             place = (
@@ -91,23 +80,21 @@ def _urls(documents: machine_config.Documents, running: Running) -> Iterator[Fin
             yield _difference(f"the external manifest {urls.shown(url)} would be added")
 
 
-def _objects(
-    renderer: Renderer, rendering: Rendering, documents: machine_config.Documents, running: Running
-) -> Iterator[Finding]:
-    ours = [each for objects in inline_objects(documents).values() for each in objects or ()]
+def _objects(snapshot: Snapshot, config: MachineConfig, running: Running) -> Iterator[Finding]:
+    ours = [each for objects in inline_objects(config).values() for each in objects or ()]
     # Of two with one identity, Talos creates the first.
     found = object_changes(map(_plain, reversed(running.objects)), map(_plain, ours))
-    owners = {each.id: component for component in rendering.components for each in component.all_objects}
-    probed = probe(renderer, rendering, {owners[c.id].name for c in found if c.changes and c.id in owners})
+    owners = {each.id: one for one in snapshot.rendering().components for each in one.all_objects}
+    snapshot.probe(change.id for change in found if change.changes)
     for change in found:
         owner = owners.get(change.id)
         file = owner.file if owner else None
         if change.before is None:
             yield _added(change.id, owner, running)
         elif change.after is not None:
-            yield from _changed(change, probed[owner.name].of(change.id) if owner else ALL_SECRET, file)
+            yield from _changed(MaskedChange(change, snapshot.masker, snapshot.masker), file)
     lost = {change.id for change in found if change.after is None}
-    texts, theirs = (machine_config.inline_texts(each) for each in (documents, running.documents))
+    texts, theirs = config.inline_texts, running.config.inline_texts
     for name, objects in running.manifests.items():
         if objects is None and theirs[name] not in texts.values():
             yield _difference(
@@ -117,10 +104,10 @@ def _objects(
         yield from _lost(name, [each for each in objects or () if each.id in lost], len(objects or ()))
 
 
-def _given_twice(rendering: Rendering, documents: machine_config.Documents) -> Iterator[Finding]:
+def _given_twice(rendering: Rendering, config: MachineConfig) -> Iterator[Finding]:
     """A manifest that the patch keeps is easily forgotten there once a file gives it."""
     owners = {each.id: component for component in rendering.components for each in component.all_objects}
-    manifests = inline_objects(documents)
+    manifests = inline_objects(config)
     times = Counter(id for objects in manifests.values() for id in {each.id for each in objects or ()})
     for name, objects in manifests.items():
         twice = [each.id for each in objects or () if each.id in owners and times[each.id] > 1]
@@ -135,24 +122,18 @@ def _given_twice(rendering: Rendering, documents: machine_config.Documents) -> I
             )
 
 
-def _changed(change: ObjectChange, marks: Marks, file: str | None) -> Iterator[Finding]:
-    steady = [
-        each
-        for each in change.changes
-        if not marks.unstable.explains(each.right, missing=each.after is ABSENT)
-    ]
-    if random := len(change.changes) - len(steady):
+def _changed(each: MaskedChange, file: str | None) -> Iterator[Finding]:
+    if random := len(each.change.changes) - len(each.fields):
         yield Finding(
             rule="unstable",
             severity="warning",
             message=f"the chart makes {count(random, 'field')} anew on each render, so roll-outs change it",
             file=file,
-            object=change.id,
+            object=each.id,
             fix="`talosmith check` names them",
         )
-    rest = ObjectChange(change.id, change.before, change.after, steady)
-    for words in describe_object(rest, marks, marks, vouched=False):
-        yield _difference(str(words), file=file, object=change.id, detail=words.detail)
+    for words in dict.fromkeys(map(each.words, each.fields)):
+        yield _difference(str(words), file=file, object=each.id, detail=words.detail)
 
 
 def _added(id: ObjectId, owner: Component | None, running: Running) -> Finding:

@@ -6,42 +6,43 @@ from typing import Any
 from talosmith.commands.adopt import urls
 from talosmith.commands.adopt.adoption import Adoption
 from talosmith.commands.adopt.charts import Trial, fit_chart
-from talosmith.commands.adopt.running import Running, inline_objects, manifest_names
+from talosmith.commands.adopt.running import Running, inline_objects
 from talosmith.compare.normalise import normalise
-from talosmith.model import machine_config
 from talosmith.model.errors import InputError
 from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject, ObjectId, to_stream
 from talosmith.model.paths import lookup
 from talosmith.programs import process
 from talosmith.snapshot import template
-from talosmith.snapshot.renderer import Renderer
+from talosmith.snapshot.snapshot import Snapshot
+from talosmith.talos.config import EXTERNAL_KIND, INLINE_KIND, MachineConfig
+from talosmith.talos.manifests import manifest_names
 
 
-def describe_components(adoption: Adoption, running: Running, renderer: Renderer) -> None:
+def describe_components(adoption: Adoption, running: Running, snapshot: Snapshot) -> None:
     """`skip` and `charts` for cluster.yaml."""
     assert adoption.cluster is not None
-    repository, objects = renderer.repository, running.objects
+    repository, objects = snapshot.repository, running.objects
     names = list(repository.releases)
-    trials = process.parallel(lambda name: fit_chart(renderer, name, objects), names)
+    trials = process.parallel(lambda name: fit_chart(snapshot, name, objects), names)
     given = {each.id for trial in trials for each in trial.objects} | _plain_files(
-        adoption, running, renderer
+        adoption, running, snapshot
     )
-    namespaces = {each.id: each for each in reversed(objects) if _is_namespace(each) and each.id not in given}
+    namespaces = {
+        each.id: each for each in reversed(objects) if each.id.is_namespace and each.id not in given
+    }
     entries = {name: _entry(name, trial, namespaces) for name, trial in zip(names, trials, strict=True)}
     adoption.cluster["charts"] = {name: entry for name, entry in entries.items() if entry}
 
 
-def describe_urls(
-    adoption: Adoption, running: Running, renderer: Renderer, base: machine_config.Documents
-) -> None:
+def describe_urls(adoption: Adoption, running: Running, snapshot: Snapshot, base: MachineConfig) -> None:
     """`externalManifests`, and the pins for it."""
     assert adoption.cluster is not None
-    repository = renderer.repository
-    taken = {*machine_config.external_urls(base), *_private_urls(running)}
+    repository = snapshot.repository
+    taken = {*base.external_urls, *_private_urls(running)}
     entries, pins = urls.external_manifests(
-        [url for url in machine_config.external_urls(running.documents) if url not in taken],
+        [url for url in running.config.external_urls if url not in taken],
         {name: pin.version for name, pin in repository.pins.items()},
-        {name: template.fetch_chart(each, renderer.sources) for name, each in repository.releases.items()},
+        {name: template.fetch_chart(each, snapshot.sources) for name, each in repository.releases.items()},
         may_pin=adoption.may_pin,
     )
     adoption.cluster["externalManifests"] = entries
@@ -51,20 +52,21 @@ def describe_urls(
 
 
 def leftovers(
-    adoption: Adoption, running: Running, renderer: Renderer, base: machine_config.Documents, *, keep: bool
+    adoption: Adoption, running: Running, snapshot: Snapshot, base: MachineConfig, *, keep: bool
 ) -> list[dict[str, Any]]:
     """Plan a file for the Namespaces that nothing gives. With `keep`, give the rest as a patch."""
-    given = {each.id for each in renderer.render().objects}
+    given = {each.id for each in snapshot.rendering().objects}
+    snapshot.require("component")
     given |= {each.id for objects in inline_objects(base).values() for each in objects or ()}
-    namespaces = {e.id: e for e in reversed(running.objects) if _is_namespace(e) and e.id not in given}
+    namespaces = {e.id: e for e in reversed(running.objects) if e.id.is_namespace and e.id not in given}
     adoption.namespaces = [_bare(each) for _, each in sorted(namespaces.items())]
     if not keep:
         return []
-    taken = manifest_names(renderer.repository.component_names)
+    taken = manifest_names(snapshot.repository.component_names)
     texts = {}
-    for name, text in machine_config.inline_texts(running.documents).items():
+    for name, text in running.config.inline_texts.items():
         objects = running.manifests[name]
-        rest = [each for each in objects or () if not _is_namespace(each)]
+        rest = [each for each in objects or () if not each.id.is_namespace]
         # Where a file gives a part of it, the rest may be what git has removed: that is a difference.
         if name not in taken and (objects is None or (rest and not any(each.id in given for each in rest))):
             texts[name] = text if objects is None else to_stream(rest)
@@ -81,8 +83,8 @@ def leftovers(
 def _as_patch(running: Running, texts: dict[str, str]) -> list[dict[str, Any]]:
     """In the form that the running config has."""
     private = _private_urls(running)
-    inline = machine_config.of_kind(running.documents, machine_config.INLINE_KIND)
-    external = machine_config.of_kind(running.documents, machine_config.EXTERNAL_KIND)
+    inline = running.config.of_kind(INLINE_KIND)
+    external = running.config.of_kind(EXTERNAL_KIND)
     typed = [
         *(each | {"manifest": texts.pop(each["name"])} for each in inline if each["name"] in texts),
         *(each for each in external if each["url"] in private),
@@ -97,23 +99,21 @@ def _as_patch(running: Running, texts: dict[str, str]) -> list[dict[str, Any]]:
 
 def _private_urls(running: Running) -> list[str]:
     """Those that cluster.yaml, which is in clear, must not or cannot hold."""
-    typed = machine_config.of_kind(running.documents, machine_config.EXTERNAL_KIND)
-    with_headers = [each.get("url") for each in typed if each.get("headers")]
-    everything = machine_config.external_urls(running.documents)
-    return [url for url in everything if url in with_headers or not urls.is_public(url)]
+    with_headers = [each.get("url") for each in running.config.of_kind(EXTERNAL_KIND) if each.get("headers")]
+    return [url for url in running.config.external_urls if url in with_headers or not urls.is_public(url)]
 
 
-def _plain_files(adoption: Adoption, running: Running, renderer: Renderer) -> set[ObjectId]:
+def _plain_files(adoption: Adoption, running: Running, snapshot: Snapshot) -> set[ObjectId]:
     """The objects of the files that the script inlined. The other files go under `skip`."""
     assert adoption.cluster is not None
     names = {(each.id.kind, each.id.name) for each in running.objects}
     given: set[ObjectId] = set()
-    for name, file in renderer.repository.layout.manifests.items():
+    for name, file in snapshot.repository.layout.manifests.items():
         if file.is_sops:
-            renderer.secrets.open(file)  # one that does not decrypt is an error, not a file to skip
+            snapshot.secrets.open(file)  # one that does not decrypt is an error, not a file to skip
         objects: Sequence[KubeObject] = ()
         try:
-            objects = template.read_manifests(name, file, renderer.secrets).objects
+            objects = template.read_manifests(name, file, snapshot.secrets).objects
             reason = "the running config has none of its objects"
         except InputError:
             reason = "it is not a list of Kubernetes objects"
@@ -140,10 +140,6 @@ def _entry(name: str, trial: Trial, namespaces: dict[ObjectId, KubeObject]) -> d
         "apiVersions": list(trial.options.api_versions),
     }
     return {key: value for key, value in entry.items() if value}
-
-
-def _is_namespace(each: KubeObject) -> bool:
-    return each.id[:2] == ("", "Namespace")
 
 
 def _bare(namespace: KubeObject) -> dict[str, Any]:

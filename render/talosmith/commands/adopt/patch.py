@@ -4,9 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from talosmith.compare.config import secret_fields
-from talosmith.model import machine_config
 from talosmith.model.paths import ABSENT, FieldPath, find, last_key, leaves, same, with_value
+from talosmith.talos.config import secret_fields
 
 _DELETE = {"$patch": "delete"}
 # talosctl replaces these. Any other list it appends to, and any other mapping it merges.
@@ -34,7 +33,7 @@ _SECRET_TEXT = re.compile(
 )
 
 
-def derive(base: machine_config.Documents, wanted: machine_config.Documents) -> list[dict[str, Any]]:
+def derive(base: Sequence[Any], wanted: Sequence[Any]) -> list[dict[str, Any]]:
     """Patch documents, in order. What has to go is in one of its own, since lists only ever grow."""
     have, want = _by_identity(base), _by_identity(wanted)
     patches = []
@@ -95,7 +94,7 @@ def _is_pod_input(path: FieldPath) -> bool:
     return last_key(path) in ("value", "args", "command") or "annotations" in path
 
 
-def _by_identity(documents: machine_config.Documents) -> dict[tuple[tuple[str, str], ...], dict[str, Any]]:
+def _by_identity(documents: Sequence[Any]) -> dict[tuple[tuple[str, str], ...], dict[str, Any]]:
     names = ("apiVersion", "kind", "name")
     return {
         tuple((name, each[name]) for name in names if name in each): {

@@ -12,7 +12,7 @@ from talosmith.model.findings import Finding, Report, Section, count
 from talosmith.programs.sources import Sources
 from talosmith.repo.layout import BOOTSTRAP, CA_FILE, CLUSTER_FILES
 from talosmith.repo.repository import Repository
-from talosmith.snapshot.renderer import Renderer
+from talosmith.snapshot.snapshot import Snapshot
 from talosmith.writing import scaffold
 
 
@@ -33,25 +33,23 @@ def adopt(
     adoption.cluster = None if any(map(adoption.has, CLUSTER_FILES)) else {}
     secrets = FreshSecrets()
 
-    def renderer(repository: Repository) -> Renderer:
-        made = Renderer(repository, sources, keyless=False)
-        made.secrets = secrets
-        return made
+    def snapshot(repository: Repository) -> Snapshot:
+        return Snapshot(repository, sources, secrets)
 
     unpatched = talos.start(adoption, running)
     if adoption.cluster is not None:
-        manifests.describe_components(adoption, running, renderer(adoption.repository()))
+        manifests.describe_components(adoption, running, snapshot(adoption.repository()))
     if adoption.cluster is not None or unpatched:
         base = talos.fit_base(adoption, running, sources, secrets)
         if adoption.cluster is not None:
-            manifests.describe_urls(adoption, running, renderer(adoption.repository()), base)
-        kept = manifests.leftovers(adoption, running, renderer(adoption.repository()), base, keep=unpatched)
+            manifests.describe_urls(adoption, running, snapshot(adoption.repository()), base)
+        kept = manifests.leftovers(adoption, running, snapshot(adoption.repository()), base, keep=unpatched)
         if unpatched:
             talos.derive_patch(adoption, running, base, kept)
     files, key = encrypted_files(adoption, running, secrets, recipient, key_file)
     if not adoption.has(CA_FILE):
         files[CA_FILE] = scaffold.ca_certificate(running.bundle)
-    found = differences(renderer(Repository.planned(adoption.root, files)), running)
+    found = differences(snapshot(Repository.planned(adoption.root, files)), running)
     if Path(running.label).is_file() and Path(running.label).resolve().is_relative_to(adoption.root):
         adoption.note(
             "root-keys", "warning", "it holds the root keys in clear", "never commit it", running.label

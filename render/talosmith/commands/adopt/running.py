@@ -1,22 +1,21 @@
 """The machine config of a running control plane. It holds the root keys, so it stays in memory."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from talosmith.commands.render import KEYLESS_WARNING
-from talosmith.compare.config import config_tree
-from talosmith.model import encrypted, machine_config, yaml
-from talosmith.model.components import NAMESPACES_MANIFEST
+from talosmith.model import encrypted, yaml
 from talosmith.model.errors import InputError, RejectedError
-from talosmith.model.objects import KubeObject, read_objects
+from talosmith.model.objects import KubeObject
 from talosmith.model.paths import lookup
 from talosmith.model.scopes import Scopes
 from talosmith.programs import process, talosctl
 from talosmith.repo.files import MAX_FILE_BYTES, decode, read_text
-from talosmith.snapshot import namespaces
+from talosmith.talos.config import EXTERNAL_KIND, INLINE_KIND, MachineConfig, Setting
+from talosmith.talos.manifests import settled
+from talosmith.writing.private import KEYLESS_WARNING
 
 _GET = "`talosctl --nodes CONTROL-PLANE get machineconfig v1alpha1 -o yaml`"
 
@@ -25,18 +24,14 @@ _GET = "`talosctl --nodes CONTROL-PLANE get machineconfig v1alpha1 -o yaml`"
 class Running:
     label: str
     """What messages call it."""
-    documents: Sequence[Any]
-    """As they were given."""
-    settings: Sequence[Any]
-    """The documents without manifests, spelled as this talosctl would."""
+    config: MachineConfig
+    """As it was given."""
+    settings: MachineConfig
+    """Without manifests, spelled as this talosctl would."""
     bundle: str
     manifests: Mapping[str, list[KubeObject] | None]
     address: str | None
     """The node that `talosctl get` asked."""
-
-    @property
-    def tree(self) -> dict[str, Any]:
-        return config_tree(self.settings)
 
     @property
     def objects(self) -> list[KubeObject]:
@@ -63,7 +58,8 @@ def read_running(name: str) -> Running:
             fix="pipe it in: `sops decrypt FILE | talosmith init --from-config -`",
         )
     documents, address = _unwrapped([each.value for each in parsed if each.value], label)
-    role = lookup(machine_config.main_document(documents), "machine", "type")
+    config = MachineConfig(documents)
+    role = config.get(Setting.ROLE)
     if role not in ("controlplane", "init"):
         cause = (
             "a worker's config, which lacks the cluster's keys"
@@ -71,29 +67,14 @@ def read_running(name: str) -> Running:
             else "not a machine config"
         )
         raise InputError(f"it is {cause}", file=label, fix=f"use what {_GET} prints")
-    settings, bundle = _through_talosctl(documents, role, label)
-    return Running(label, documents, settings, bundle, inline_objects(documents), address)
+    settings, bundle = _through_talosctl(config, role, label)
+    return Running(label, config, settings, bundle, inline_objects(config), address)
 
 
-def inline_objects(documents: machine_config.Documents) -> dict[str, list[KubeObject] | None]:
+def inline_objects(config: MachineConfig) -> dict[str, list[KubeObject] | None]:
     """Each inline manifest's objects, where Talos would put them. None for one that cannot be read."""
-    read: dict[str, list[KubeObject] | None] = {}
-    for name, text in machine_config.inline_texts(documents).items():
-        try:
-            parsed = yaml.load_documents(str(text).removesuffix("\n") + "\n", name)
-            read[name] = read_objects(parsed, name, generated=True)
-        except InputError:
-            read[name] = None
-    scopes = Scopes(each for objects in read.values() for each in objects or ())
-    return {
-        name: objects and list(namespaces.place(objects, "default", scopes, []))
-        for name, objects in read.items()
-    }
-
-
-def manifest_names(components: Iterable[str]) -> set[str]:
-    """The inline manifests that a render may make of these."""
-    return {NAMESPACES_MANIFEST, *(f"{name}{suffix}" for name in components for suffix in ("", "-secrets"))}
+    scopes = Scopes(config.objects)
+    return {name: objects and settled(objects, scopes) for name, objects in config.inline.items()}
 
 
 def _unwrapped(documents: list[Any], label: str) -> tuple[list[Any], str | None]:
@@ -110,11 +91,9 @@ def _unwrapped(documents: list[Any], label: str) -> tuple[list[Any], str | None]
     return [spec, *(each for each in documents if lookup(each, "kind"))], node and str(node)
 
 
-def _through_talosctl(documents: list[Any], role: str, label: str) -> tuple[list[Any], str]:
-    manifests = (machine_config.INLINE_KIND, machine_config.EXTERNAL_KIND)
-    main = machine_config.main_document(documents)
-    others = [each for each in documents if each is not main and lookup(each, "kind") not in manifests]
-    text = yaml.dump_all([config_tree([main]), *others])
+def _through_talosctl(config: MachineConfig, role: str, label: str) -> tuple[MachineConfig, str]:
+    others = [each for each in config.documents if each.get("kind") not in (None, INLINE_KIND, EXTERNAL_KIND)]
+    text = yaml.dump_all([MachineConfig([config.main]).tree, *others])
     try:
         # A patch that changes nothing, so that `a: {}` and no `a` end up as they do in a render.
         text = talosctl.patch_config(text, yaml.dump({"machine": {"type": role}}))
@@ -126,4 +105,4 @@ def _through_talosctl(documents: list[Any], role: str, label: str) -> tuple[list
             file=label,
             fix="put a talosctl as new as the node first on PATH; `talosctl validate` tells what it refuses",
         ) from None
-    return yaml.load_all(text, label, yaml.Reader.STRICT), bundle
+    return MachineConfig(yaml.load_all(text, label, yaml.Reader.STRICT)), bundle

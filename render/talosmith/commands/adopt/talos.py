@@ -8,32 +8,21 @@ from talosmith.commands.adopt import patch
 from talosmith.commands.adopt.adoption import Adoption
 from talosmith.commands.adopt.differences import node_of
 from talosmith.commands.adopt.running import Running
-from talosmith.compare.config import config_tree, hostname_in
 from talosmith.compare.fields import changes
-from talosmith.model import encrypted, machine_config, pins, versions, yaml
+from talosmith.model import encrypted, pins, yaml
 from talosmith.model.errors import InputError, stop
-from talosmith.model.paths import find, lookup, with_value
-from talosmith.model.versions import Version
+from talosmith.model.paths import lookup, to_dotted, with_value
+from talosmith.model.versions import Version, spell
 from talosmith.programs import process, talosctl
 from talosmith.programs.sources import Sources
 from talosmith.repo.cluster_file import ClusterFile
 from talosmith.repo.files import SourceFile, is_yaml
 from talosmith.repo.layout import BOOTSTRAP, Layout, file_names, read_cluster_file, read_layout
-from talosmith.snapshot.assemble import Assembler
-from talosmith.snapshot.renderer import Renderer
 from talosmith.snapshot.secrets import Secrets
-
-_OLDEST_SHAPE = 2
-_FACTORY_IMAGE = re.compile(r"(?P<installer>[^@\s]+)/(?P<schematic>[0-9a-f]{64}):[^/]+")
-_INSTALLER = ("machine", "install", "image")
-_KUBERNETES_IMAGES = (
-    ("cluster", "apiServer", "image"),
-    ("KubeAPIServerConfig", "image"),
-    ("machine", "kubelet", "image"),
-    ("cluster", "controllerManager", "image"),
-    ("cluster", "scheduler", "image"),
-    ("cluster", "proxy", "image"),
-)
+from talosmith.snapshot.snapshot import Snapshot
+from talosmith.talos import versions
+from talosmith.talos.config import MachineConfig, Setting
+from talosmith.talos.images import Image
 
 
 def start(adoption: Adoption, running: Running) -> bool:
@@ -50,26 +39,23 @@ def start(adoption: Adoption, running: Running) -> bool:
     return unpatched
 
 
-def fit_base(adoption: Adoption, running: Running, sources: Sources, secrets: Secrets) -> list[Any]:
+def fit_base(adoption: Adoption, running: Running, sources: Sources, secrets: Secrets) -> MachineConfig:
     """Settle what talosctl is told, and give the config that it then makes without manifests."""
 
-    def generate() -> list[Any]:
-        renderer = Renderer(adoption.repository(), sources, keyless=False)
-        renderer.secrets = secrets
-        node = node_of(renderer.repository.cluster.nodes, running)
-        return Assembler(renderer, bundle=running.bundle).without_manifests(node)
+    def generate() -> MachineConfig:
+        snapshot = Snapshot(adoption.repository(), sources, secrets, bundle=running.bundle)
+        return snapshot.assembler.without_manifests(node_of(snapshot.repository.cluster.nodes, running))
 
     if adoption.cluster is None:
         _take_schematic(adoption, running)
         return generate()
-    if not any(map(lookup(running.tree, "machine", "install", default={}).get, ("disk", "diskSelector"))):
-        # Only a metal node has to name a disk.
-        adoption.cluster["mode"] = None if "UnattendedInstallConfig" in running.tree else "cloud"
+    if not running.settings.get(Setting.INSTALL_DISK):
+        adoption.cluster["mode"] = "cloud"  # only a metal node has to name a disk
     distances, errors = {}, []
     for shape in _shapes(adoption):
         adoption.cluster["configVersion"] = shape
         try:
-            distances[shape] = len(changes(config_tree(generate()), running.tree, to_leaves=True))
+            distances[shape] = len(changes(generate().tree, running.settings.tree, to_leaves=True))
         except InputError as error:
             errors.append(error)
         # Going back, the defaults only get further from the config once they have been nearest.
@@ -79,20 +65,21 @@ def fit_base(adoption: Adoption, running: Running, sources: Sources, secrets: Se
         raise errors[0]
     adoption.cluster["configVersion"] = min(distances, key=distances.__getitem__)
     base = generate()
-    if hostname_in(config_tree(base)) is None:
+    if base.get(Setting.HOSTNAME) is None:
         _name_node(adoption, running)
-    if machine_config.installer_image(base) != machine_config.installer_image(running.settings):
+    if base.installer != running.settings.installer:
         _take_schematic(adoption, running)
     return generate()
 
 
-def derive_patch(adoption: Adoption, running: Running, base: list[Any], kept: list[dict[str, Any]]) -> None:
+def derive_patch(
+    adoption: Adoption, running: Running, base: MachineConfig, kept: list[dict[str, Any]]
+) -> None:
     """`kept` are patch documents with the manifests that nothing else gives."""
-    wanted = list(running.settings)
-    ours, theirs = (machine_config.installer_image(each) or "" for each in (base, wanted))
-    if ours.rpartition(":")[0] == theirs.rpartition(":")[0] and lookup(wanted[0], *_INSTALLER):
-        wanted[0] = with_value(wanted[0], _INSTALLER, ours)  # the version is the pin's to give
-    documents = patch.derive(base, wanted)
+    wanted, ours, theirs = list(running.settings.documents), base.installer, running.settings.installer
+    if ours and theirs and ours.repository == theirs.repository and lookup(wanted[0], *theirs.path):
+        wanted[0] = with_value(wanted[0], theirs.path, ours.reference)  # the version is the pin's to give
+    documents = patch.derive(base.documents, wanted)
     repository = adoption.repository()
     node = node_of(repository.cluster.nodes, running)
     named = node.name if repository.cluster_file.value.get("nodes") else None
@@ -101,19 +88,15 @@ def derive_patch(adoption: Adoption, running: Running, base: list[Any], kept: li
         first = adoption.patches.pop("talos")
         adoption.patches["talos-controlplane"] = first + adoption.patches.get("talos-controlplane", [])
         adoption.note("derived", "note", "talos.yaml is yours, so the patch is for control planes only")
-    for path in _KUBERNETES_IMAGES:
-        if any(isinstance(find(config_tree([each]), path), str) for each in documents):
-            message = f"the patch sets {'.'.join(path)}, so the Kubernetes pin does not move it"
+    for document in documents:
+        for image in MachineConfig([document]).kubernetes_images.values():
+            message = f"the patch sets {to_dotted(image.path)}, so the Kubernetes pin does not move it"
             adoption.note("image-overridden", "warning", message, "remove it from the patch if you can")
 
 
 def _identity(running: Running) -> dict[str, Any]:
-    tree = running.tree
-    identity = {
-        "name": lookup(tree, "cluster", "clusterName") or lookup(tree, "KubeClusterConfig", "clusterName"),
-        "endpoint": lookup(tree, "cluster", "controlPlane", "endpoint")
-        or lookup(tree, "KubeClusterConfig", "endpoint"),
-    }
+    config = running.settings
+    identity = {"name": config.get(Setting.CLUSTER_NAME), "endpoint": config.get(Setting.ENDPOINT)}
     try:
         ClusterFile(SourceFile("", yaml.dump(identity)))
     except InputError as error:
@@ -130,7 +113,7 @@ def _skip_other_nodes(adoption: Adoption, running: Running) -> None:
     assert adoption.cluster is not None
     for name in filter(is_yaml, file_names(adoption.root)):
         stem = SourceFile(name, "").stem
-        if stem == f"talos-node-{hostname_in(running.tree)}":
+        if stem == f"talos-node-{running.settings.get(Setting.HOSTNAME)}":
             _name_node(adoption, running)
         elif stem.startswith("talos-node-"):
             adoption.cluster.setdefault("skip", []).append(name)
@@ -141,7 +124,7 @@ def _skip_other_nodes(adoption: Adoption, running: Running) -> None:
 
 
 def _name_node(adoption: Adoption, running: Running) -> None:
-    name = hostname_in(running.tree)
+    name = running.settings.get(Setting.HOSTNAME)
     if adoption.cluster is not None and name and re.fullmatch(r"[a-z0-9]([a-z0-9.-]{0,198}[a-z0-9])?", name):
         address = {"address": running.address} if _is_address(running.address) else {}
         adoption.cluster["nodes"] = [{"name": name, "role": "controlplane", **address}]
@@ -163,7 +146,9 @@ def _has_content(file: SourceFile) -> bool:
 def _pin_versions(adoption: Adoption, running: Running, layout: Layout) -> None:
     headers = layout.patches.get("talos", [])
     pinned = {pin.name for file in headers for pin in pins.parse_pins(file.text, file.path)}
-    kubernetes = next(filter(None, (_tag(lookup(running.tree, *path)) for path in _KUBERNETES_IMAGES)), None)
+    kubernetes = next(
+        (image.version for image in running.settings.kubernetes_images.values() if image.version), None
+    )
     if not adoption.may_pin:
         return
     if pins.TALOS not in pinned:
@@ -180,10 +165,9 @@ def _pin_versions(adoption: Adoption, running: Running, layout: Layout) -> None:
 
 def _talos_version(adoption: Adoption, running: Running, kubernetes: Version | None) -> Version:
     """`talosctl upgrade` leaves the installer image in the config as it was, so it is only a hint."""
-    talos = _tag(machine_config.installer_image(running.settings))
-    supported = talos and versions.kubernetes_range(talos.series)
+    talos = running.settings.installer.version if running.settings.installer else None
     fix = "pin what `talosctl version` shows for the node"
-    if talos and not (supported and kubernetes and kubernetes.series > supported[1]):
+    if talos and not (kubernetes and versions.is_too_old_for(talos, kubernetes)):
         adoption.note(
             "derived", "note", f"Talos v{talos} is read from the installer image, which may lag behind", fix
         )
@@ -196,32 +180,29 @@ def _talos_version(adoption: Adoption, running: Running, kubernetes: Version | N
 
 
 def _talosctl_version() -> Version:
-    talosctl.require((1, _OLDEST_SHAPE))
+    talosctl.require(versions.OLDEST_SHAPE)
     version = process.version_of("talosctl")
     assert version, "`require` refuses a talosctl of no known version"
     return version
 
 
-def _tag(image: str | None) -> Version | None:
-    return Version.parse(str(image).partition("@")[0].rpartition(":")[2])
-
-
 def _shapes(adoption: Adoption) -> list[str]:
     """Newest first, which wins a tie."""
-    assert adoption.cluster is not None
-    major, newest = min(adoption.repository().talos.series, _talosctl_version().series)
-    return [versions.spell((major, minor)) for minor in range(newest, min(newest, _OLDEST_SHAPE) - 1, -1)]
+    major, newest = versions.newest_shape(adoption.repository().talos, _talosctl_version())
+    return [spell((major, minor)) for minor in range(newest, min(newest, versions.OLDEST_SHAPE[1]) - 1, -1)]
 
 
 def _take_schematic(adoption: Adoption, running: Running) -> None:
-    image = _FACTORY_IMAGE.fullmatch(machine_config.installer_image(running.settings) or "")
-    repository = adoption.repository()
+    image, repository = running.settings.installer, adoption.repository()
     node = node_of(repository.cluster.nodes, running)
-    if not image or not adoption.may_pin or (adoption.cluster is None and not adoption.pins):
+    if not (image and image.schematic and adoption.may_pin) or (
+        adoption.cluster is None and not adoption.pins
+    ):
         return
     if not repository.schematic_for(node):
-        adoption.schematic = image["schematic"]
-    if adoption.cluster is not None and not adoption.repository().installer_for(node).startswith(
-        f"{image['installer']}/"
+        adoption.schematic = image.schematic
+    if (
+        adoption.cluster is not None
+        and Image(adoption.repository().installer_for(node)).factory != image.factory
     ):
-        adoption.cluster["installer"] = image["installer"]
+        adoption.cluster["installer"] = image.factory

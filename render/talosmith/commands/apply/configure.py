@@ -1,67 +1,129 @@
 """Giving one node its config, and seeing that it took."""
 
+import contextlib
 import time
 from datetime import timedelta
 from functools import partial
 
-from talosmith.commands.apply.config import Config
-from talosmith.commands.apply.plan import NodePlan, Plan
+from talosmith.commands.apply import survey
 from talosmith.commands.apply.session import AGAIN, Session
-from talosmith.model.errors import ClusterError, TalosmithError
+from talosmith.model import yaml
+from talosmith.model.cluster import Node
+from talosmith.model.errors import ClusterError, ProgramError, RejectedError, TalosmithError
+from talosmith.model.paths import lookup, same, with_value
+from talosmith.model.workloads import has_condition
+from talosmith.programs import talosctl
 from talosmith.programs.talos_node import NodeClient
+from talosmith.talos.config import MachineConfig
+from talosmith.talos.patches import documents_setting
+from talosmith.talos.plan import Plan
+from talosmith.talos.steps import Configure, Install, SendConfig
 
-_MAY_REBOOT = ("auto", "reboot")
 _SETTLING = 1 / 6
 """Of a try's time. A change to the network takes a moment to cut a node off."""
 
 
-def install(session: Session, plan: NodePlan, *, cluster_is_up: bool) -> None:
-    client, name = session.talos(plan.node), plan.node.name
-    session.operator.progress(f"sending the config to {name}")
-    client.install(plan.sent.text, session.options.fingerprints)
-    if not plan.node.is_control_plane and not cluster_is_up:
+def config_to_send(wanted: MachineConfig, step: SendConfig) -> MachineConfig:
+    """With the Kubernetes images that the step holds back."""
+    if not step.held:
+        return wanted
+    expected = wanted.tree
+    for path, reference in step.held.items():
+        expected = with_value(expected, path, reference)
+    with contextlib.suppress(RejectedError):  # its message may quote the config
+        text = talosctl.patch_config(wanted.text, yaml.dump_all(documents_setting(step.held)))
+        result = MachineConfig.parse(text, step.node.name)
+        if same(result.tree, expected) and result.inline_texts == wanted.inline_texts:
+            return result
+    raise ProgramError(
+        f"talosctl could not set just the Kubernetes images in the config of {step.node.name}",
+        fix="try the talosctl that `talosmith tools install` gets, and report this",
+    )
+
+
+def install(session: Session, node: Node, config: MachineConfig, *, cluster_is_up: bool) -> None:
+    client, fix = session.talos(node), "look at its console; then run apply --insecure again"
+    session.operator.progress(f"sending the config to {node.name}")
+    client.install(config.text, session.options.fingerprints)
+    if not node.is_control_plane and not cluster_is_up:
         # Its certificate comes from the cluster's endpoint, which may not be there before the bootstrap.
-        session.operator.say(f"{name}: installing; it answers once the cluster is up")
+        session.operator.say(f"{node.name}: installing; it answers once the cluster is up")
         return
-    _await_running(session, client, plan.sent, "look at its console; then run apply --insecure again")
-    session.operator.say(f"{name}: installed")
+    _await_running(session, client, config, fix)
+    session.wait(node.name, lambda: None if client.is_installed() else "it is still installing", fix)
+    session.operator.say(f"{node.name}: installed")
 
 
-def configure(session: Session, plan: NodePlan) -> None:
-    client, name, mode = session.talos(plan.node), plan.node.name, plan.mode(session.options.mode)
+def configure(session: Session, step: Configure, running: MachineConfig, config: MachineConfig) -> None:
+    client, name, options = session.talos(step.node), step.node.name, session.options
     session.operator.progress(f"sending the config to {name}")
-    if plan.state.running and not plan.state.running.equals(client.configs().running):
+    if not running.equals(client.configs().running):
         raise ClusterError(
             f"the config of {name} has changed since it was compared",
             fix="see that nobody else is at work; " + AGAIN,
         )
-    if mode == "try":
-        _try(session, client, plan.sent)
-        mode = "no-reboot"
-    was_up = mode in _MAY_REBOOT and not client.is_booting()
-    client.apply(plan.sent.text, mode)
+    if step.tries_first and options.mode == "try":
+        _try(session, client, config)
+    was_up = options.may_reboot and not client.is_booting()
+    client.apply(config.text, step.mode)
 
     def obstacle() -> str | None:
         configs = client.configs()
-        if mode != "staged" and not plan.sent.equals(configs.running):
+        if step.mode != "staged" and not config.equals(configs.running):
             return "it still runs the old config"
-        if configs.saved and not plan.sent.equals(configs.saved):
+        if configs.saved and not config.equals(configs.saved):
             return "it has not saved the new config"
         return _still_booting(client) if was_up else None
 
-    session.wait(name, obstacle, f"no later node was touched; look at its console, then {AGAIN}")
-    session.operator.say(f"{name}: {'staged for its next boot' if mode == 'staged' else 'configured'}")
+    fix = f"no later node was touched; look at its console, then {AGAIN}"
+    session.wait(name, obstacle, fix)
+    if step.reboots_afterwards and options.may_reboot:
+        _reboot(session, client, fix)
+        session.wait(name, obstacle, fix)
+    due = "; not in force until it reboots" if step.reboots_afterwards and not options.may_reboot else ""
+    session.operator.say(
+        f"{name}: {'staged for its next boot' if step.mode == 'staged' else f'configured{due}'}"
+    )
 
 
 def await_earlier_reboot(session: Session, plan: Plan) -> None:
     """A run that stopped may have left a node booting. It has git's config, so it has no turn now."""
-    reboots = (each for each in plan.turns if each.mode(session.options.mode) in _MAY_REBOOT)
-    if not (turn := next(reboots, None)):
+    turns = [step.node for step in plan.steps if isinstance(step, Configure | Install)]
+    if not (turns and session.options.may_reboot):
         return
-    fix = f"nothing was changed; to go on all the same, pass --node {turn.node.name}"
-    for each in plan.nodes:
-        if not each.has_work and (each.node.is_control_plane or not turn.node.is_control_plane):
-            session.wait(each.node.name, partial(_still_booting, session.talos(each.node)), fix)
+    fix = f"nothing was changed; to go on all the same, pass --node {turns[0].name}"
+    for node in (change.node for change in plan.changes.nodes):
+        if node not in turns and (node.is_control_plane or not turns[0].is_control_plane):
+            session.wait(node.name, partial(_still_booting, session.talos(node)), fix)
+
+
+def move_kubelet(session: Session, node: Node, config: MachineConfig) -> None:
+    """The control plane has moved by now, so the render differs from the node in its kubelet alone."""
+    wanted, names = f"v{session.repository.kubernetes}", {node.name, session.cluster.address_of(node)}
+    session.talos(node).apply(config.text, "no-reboot")
+
+    def obstacle() -> str | None:
+        with session.kubernetes() as api:
+            for live in survey.node_objects(api):
+                moved = lookup(live, "status", "nodeInfo", "kubeletVersion") == wanted
+                if names & survey.names_of(live) and has_condition(live, "Ready") and moved:
+                    return None
+        return f"no Node of its name or address is ready at {wanted}"
+
+    session.wait(f"the kubelet of {node.name}", obstacle, f"see `talosctl logs kubelet`; then {AGAIN}")
+    session.operator.say(f"{node.name}: kubelet at {wanted}")
+
+
+def _reboot(session: Session, client: NodeClient, fix: str) -> None:
+    """A node goes on answering for a moment. One that has booted lists no saved config."""
+    listed = bool(client.configs().saved)
+    client.reboot()
+
+    def obstacle() -> str | None:
+        configs = client.configs()
+        return None if (not configs.saved if listed else configs.as_booted) else "it has not rebooted"
+
+    session.wait(client.node.name, obstacle, fix)
 
 
 def _still_booting(client: NodeClient) -> str | None:
@@ -69,7 +131,7 @@ def _still_booting(client: NodeClient) -> str | None:
     return "it is still booting" if client.is_booting() else None
 
 
-def _try(session: Session, client: NodeClient, config: Config) -> None:
+def _try(session: Session, client: NodeClient, config: MachineConfig) -> None:
     name, window = client.node.name, session.options.try_for
     undone = f"{name} goes back to its old config {window.total_seconds():.0f} s after it got the new one"
     client.apply(config.text, "try", undo_after=window)
@@ -88,7 +150,7 @@ def _try(session: Session, client: NodeClient, config: Config) -> None:
 
 
 def _await_running(
-    session: Session, client: NodeClient, config: Config, fix: str, limit: timedelta | None = None
+    session: Session, client: NodeClient, config: MachineConfig, fix: str, limit: timedelta | None = None
 ) -> None:
     def obstacle() -> str | None:
         return None if config.equals(client.configs().running) else "it runs another config"

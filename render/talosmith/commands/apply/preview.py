@@ -2,131 +2,181 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
-from talosmith.commands.apply.losses import allow_flags
-from talosmith.commands.apply.plan import NodePlan, Plan
+from talosmith.commands.apply.changes import Comparison
+from talosmith.commands.apply.roll_out import turns
 from talosmith.commands.apply.session import Session
-from talosmith.compare import rollout
-from talosmith.model.errors import ClusterError
+from talosmith.compare.describe import describe
+from talosmith.compare.fold import fold
 from talosmith.model.findings import Finding, Report, Section, Severity, count
 from talosmith.model.objects import ObjectId
+from talosmith.talos import steps
+from talosmith.talos.nodes import NodeChange
+from talosmith.talos.plan import Plan
 
 _MOST_NAMED = 20
 
 
-def preview(session: Session, plan: Plan) -> Report:
+def preview(session: Session, comparison: Comparison, plan: Plan) -> Report:
+    changes, shown = plan.changes, plan.changes.masker.shown
     alike: dict[tuple[Finding, ...], list[str]] = {}
-    for each in plan.turns:
-        alike.setdefault(_about(each), []).append(each.node.name)
-    removal = "Pruned by the sync" if plan.server_side else "Left in the cluster, for you to delete"
+    for step in turns(plan):
+        alike.setdefault(tuple(dict.fromkeys(_about(session, changes.of(step.node)))), []).append(
+            step.node.name
+        )
+    folded = fold([each for each in changes.objects if each.change.after or not changes.syncs])
+    removal = "Pruned by the sync" if changes.prunes else "Left in the cluster, for you to delete"
     sections = {
         **{", ".join(names): findings for findings, names in alike.items()},
-        "In the cluster, not as in git": tuple(_drifted(plan)),
-        removal: tuple(_finding("it has left git", id=plan.differ.shown(id)) for id in plan.removed),
-        "Not foreseen": tuple(_blind_spots(plan)),
-        "Cannot be undone": tuple(_losses(session, plan)),
-        "Steps": tuple(map(_finding, _steps(session, plan))),
-        "Not done by this run": tuple(left_to_do(session, plan)),
+        "Manifests": (*folded.images, *folded.presence, *folded.fields, *folded.repeated),
+        "In the cluster, not as in git": _drifted(comparison),
+        removal: [
+            _finding("object-removed", "it has left git", id=shown(id))
+            for id in changes.removed
+            if changes.syncs
+        ],
+        "Not foreseen": _blind_spots(comparison, plan),
+        "Dangers": _dangers(session, plan),
+        "Steps": plan.findings(partial(_remark, session, plan)),
+        "Not done by this run": _postponed(plan),
     }
+    scrubbed = session.snapshot.secrets.scrubbed
     return Report(
         title="Roll-out",
         summary=_summary(plan),
         sections=tuple(
-            Section(title=title, findings=tuple(session.renderer.secrets.scrubbed(each) for each in findings))
+            Section(title=title, findings=tuple(map(scrubbed, findings)), numbered=title == "Steps")
             for title, findings in sections.items()
         ),
     )
 
 
 def left_to_do(session: Session, plan: Plan) -> Iterator[Finding]:
-    if plan.sync_reason and plan.postponed:
-        yield _finding(f"the sync is due ({plan.sync_reason}), but {plan.postponed}", "warning")
-    pin = session.repository.talos
-    for each in plan.nodes:
-        name, talos = each.node.name, each.state.talos
-        if not talos or not (command := plan.talos_upgrades.get(name)):
-            continue
-        state = f"runs Talos v{talos}, and the pin is v{pin}" if talos != pin else "runs another schematic"
-        if talos > pin:
-            yield _finding(f"{name} {state}", "warning", fix="raise the pin")
-        elif pin.minor > talos.minor + 1:
-            yield _finding(
-                f"{name} {state}", "warning", fix="Talos moves one minor at a time: pin the next one"
+    """After a run: the commands of the plan that it has left to the operator."""
+    yield from _postponed(plan)
+    for step in plan.steps:
+        name, lines = step.node.name, plan.command_lines(step)
+        if isinstance(step, steps.UpgradeTalos):
+            yield replace(
+                _finding("roll-out", f"{name} {_runs(plan, step)}; this upgrades and reboots it:"),
+                detail=lines[0],
             )
-        else:
-            message = f"{name} {state}; this upgrades and reboots it:"
-            yield session.renderer.secrets.scrubbed(replace(_finding(message), detail=command))
+        elif isinstance(step, steps.Configure) and step.reboots_afterwards and not session.options.may_reboot:
+            message = f"a reboot of {name} is due, since its new config is not in force until then:"
+            yield replace(_finding("roll-out", message, "warning"), detail=lines[-1])
 
 
-def _about(plan: NodePlan) -> tuple[Finding, ...]:
-    if plan.is_new:
+def _about(session: Session, change: NodeChange) -> Iterator[Finding]:
+    if not change.running:
         message = "it has no config: it gets the cluster's keys, and installs Talos over what is on its disk"
-        return (_finding(message, "warning"),)
-    unsaved = _finding("it may not boot with the config that it runs, as after --mode=try or --mode=staged")
-    return plan.difference.findings + (() if plan.state.persists else (unsaved,))
-
-
-def _drifted(plan: Plan) -> Iterator[Finding]:
-    """Only by name: a live value may be a secret that this very change takes out of git."""
-    if not plan.live or not plan.syncs:
+        yield _finding("node-added", "it has to be installed anew" if change.before else message)
         return
-    told = set(plan.removed).union(*(each.difference.objects for each in plan.nodes))
-    ids = [id for id in plan.drifted if id not in told]
-    for id in ids[:_MOST_NAMED]:
-        yield _finding("the sync writes git's version; `talosmith drift` shows how", id=plan.differ.shown(id))
-    if ids[_MOST_NAMED:]:
-        yield _finding(f"and {len(ids) - _MOST_NAMED} more")
-    yield from (each for each in plan.live.drift.findings if each.rule == "downgrade")
-
-
-def _blind_spots(plan: Plan) -> Iterator[Finding]:
-    if plan.unread:
+    if change.fields:
+        hidden = (
+            change.running.config.secret_fields,
+            session.snapshot.secret_settings(change.node, change.after.config),
+        )
+        for words in (describe(field, *hidden) for field in change.fields):
+            yield replace(_finding("config-changed", str(words)), detail=words.detail)
+    elif change.differs and not change.manifests:
+        yield _finding("config-changed", "the order of a list changed")
+    if change.manifests:
+        yield _finding("config-changed", "its manifests change")
+        # A URL from a patch may hold a token, and so may one that has left git.
+        names = {manifest.url: manifest.name for manifest in session.snapshot.external()}
+        old, new = (
+            state.config.downloads(change.running.talos).values() for state in (change.running, change.after)
+        )
+        for url in (url for url in new if url not in old):
+            what = f"{names[url]} from {url}" if url in names else "a new URL of a patch"
+            yield _finding("external-manifest", f"downloads {what}")
+        if gone := [url for url in old if url not in new]:
+            yield _finding("external-manifest", f"no longer downloads {count(len(gone), 'URL')}")
+    if not change.running.persists:
         yield _finding(
-            f"{count(plan.unread, 'new external manifest')} could not be read here; "
-            "what cannot be undone is looked for again before the sync",
-            "warning",
+            "config-changed",
+            "it may not boot with the config that it runs, as after --mode=try or --mode=staged",
         )
 
 
-def _losses(session: Session, plan: Plan) -> Iterator[Finding]:
-    for loss in plan.losses:
-        id = plan.differ.shown(loss.id)
-        if session.options.allows(loss.id):
-            yield _finding(f"{loss.what} (allowed)", "warning", id)
-        else:
-            yield _finding(loss.what, "error", id, f"if you mean it, add {allow_flags([id])}")
-
-
-def _steps(session: Session, plan: Plan) -> Iterator[str]:
-    for each in plan.turns:
-        how = "--insecure" if each.is_new else f"--mode={each.mode(session.options.mode)}"
-        held = ", with the Kubernetes images at their live version" if each.sent is not each.rendered else ""
-        yield f"apply-config {how} on {each.node.name}{held}"
-    if plan.postponed:
+def _drifted(comparison: Comparison) -> Iterator[Finding]:
+    """Only by name: a live value may be a secret that this very change takes out of git."""
+    changes = comparison.changes
+    if not comparison.live or not changes.syncs:
         return
-    if isinstance(plan.cluster, ClusterError) and plan.turns:
-        yield "wait for the Kubernetes API, and sync if the cluster differs from git"
-    if plan.syncs:
-        yield "wait until the control planes serve git's manifests"
-        for id, finished in plan.jobs.items():
-            when = "" if finished else " once it has finished"
-            yield f"delete {plan.differ.shown(id)}{when}; it runs again"
-        words = rollout.upgrade_k8s(
-            session.cluster, plan.control_planes[0].node, session.repository.kubernetes
+    told = {*changes.removed, *(each.id for each in changes.objects)}
+    ids = [id for id in changes.live.drifted if id not in told]
+    for id in ids[:_MOST_NAMED]:
+        yield _finding(
+            "changed",
+            "the sync writes git's version; `talosmith drift` shows how",
+            id=changes.masker.shown(id),
         )
-        yield f"{rollout.command(words)}, since {plan.sync_reason}"
-        if plan.behind and plan.live and plan.live.foreign_nodes:
-            yield "move the kubelets with apply-config, since upgrade-k8s fails on a node without Talos"
+    if ids[_MOST_NAMED:]:
+        yield _finding("changed", f"and {len(ids) - _MOST_NAMED} more")
+    yield from (f for f in comparison.live.drift.findings if f.rule == "downgrade" and f.object not in told)
+
+
+def _blind_spots(comparison: Comparison, plan: Plan) -> Iterator[Finding]:
+    if comparison.unread:
+        message = f"{count(comparison.unread, 'external manifest')} could not be read here"
+        yield _finding(
+            "not-compared", f"{message}; what cannot be undone is looked for again before the sync", "warning"
+        )
+    if not comparison.live and turns(plan) and not plan.changes.live.postponed:
+        yield _finding(
+            "not-compared", "once the Kubernetes API answers, a sync follows if the cluster differs from git"
+        )
+
+
+def _dangers(session: Session, plan: Plan) -> Iterator[Finding]:
+    for danger in plan.dangers:
+        finding = danger.finding
+        if danger.loses and session.options.allows(danger.loses):
+            finding = replace(finding, severity="warning", message=f"{finding.message} (allowed)", fix=None)
+        yield finding
+
+
+def _remark(session: Session, plan: Plan, step: steps.Step) -> str | None:
+    """For a step that this run does not carry out as it is printed."""
+    options = session.options
+    if isinstance(step, steps.UpgradeTalos):
+        return f"run this yourself, since apply never upgrades Talos; the node {_runs(plan, step)}"
+    if isinstance(step, steps.Reset | steps.Bootstrap):
+        return "do this yourself"
+    if isinstance(step, steps.Configure) and step.mode == "staged":
+        return "apply only stages the config; reboot the node yourself"
+    if isinstance(step, steps.Configure) and step.reboots and not options.may_reboot:
+        return "pass --mode=auto, since apply reboots no node unasked"
+    if isinstance(step, steps.Configure) and step.tries_first and options.mode != "try":
+        return "pass --mode=try, or apply sends the config without trying it first"
+    return None
+
+
+def _runs(plan: Plan, step: steps.Step) -> str:
+    change = plan.changes.of(step.node)
+    talos, pin = plan.changes.talos_on(change), change.after.talos
+    return f"runs Talos v{talos}, and the pin is v{pin}" if talos != pin else "runs another schematic"
+
+
+def _postponed(plan: Plan) -> Iterator[Finding]:
+    changes = plan.changes
+    if changes.sync_reason and changes.live.postponed:
+        yield _finding(
+            "roll-out", f"the sync is due ({changes.sync_reason}), but {changes.live.postponed}", "warning"
+        )
 
 
 def _summary(plan: Plan) -> str:
-    if not plan.turns and not plan.syncs:
-        return f"Nothing to send: {count(len(plan.nodes), 'node')} up to date."
-    sync = ", then a sync" if plan.syncs and plan.turns else "; only a sync is due" if plan.syncs else ""
-    return f"{len(plan.turns)} of {count(len(plan.nodes), 'node')} to configure{sync}."
+    number, nodes, syncs = len(turns(plan)), count(len(plan.changes.nodes), "node"), plan.changes.syncs
+    if any(danger.refused for danger in plan.dangers):
+        return "This cannot be rolled out as it is."
+    if not number and not syncs:
+        return f"Nothing to send: {nodes} up to date."
+    sync = ", then a sync" if number else "; only a sync is due"
+    return f"{number} of {nodes} to configure{sync if syncs else ''}."
 
 
-def _finding(
-    message: str, severity: Severity = "note", id: ObjectId | None = None, fix: str | None = None
-) -> Finding:
-    return Finding(rule="", severity=severity, message=message, object=id, fix=fix)
+def _finding(rule: str, message: str, severity: Severity = "note", id: ObjectId | None = None) -> Finding:
+    return Finding(rule=rule, severity=severity, message=message, object=id)

@@ -1,28 +1,24 @@
-"""The steps of a roll-out. Each run works out afresh what is left, so running it again finishes the job."""
+"""A run of `apply`. Each one works out afresh what is left, so running it again finishes the job."""
 
-import contextlib
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from talosmith.commands.apply import losses, pending, survey
-from talosmith.commands.apply.configure import await_earlier_reboot, configure, install
-from talosmith.commands.apply.difference import Differ
-from talosmith.commands.apply.plan import Plan, make_plan
+from talosmith.commands.apply import roll_out, survey, sync
+from talosmith.commands.apply.changes import Comparison, compare
 from talosmith.commands.apply.preview import left_to_do, preview
 from talosmith.commands.apply.session import AGAIN, Operator, Options, Session
-from talosmith.commands.apply.sync import await_api, sync
-from talosmith.commands.check import check
-from talosmith.commands.render import manifests_of, select_nodes
-from talosmith.compare import rollout
 from talosmith.live.credentials import Authorities
 from talosmith.model.errors import ClusterError, TalosmithError
 from talosmith.model.findings import Finding, Report, Section, count
-from talosmith.programs import process
 from talosmith.programs.sources import Sources
-from talosmith.programs.talos_errors import Cause, NodeError
 from talosmith.repo.repository import Repository
-from talosmith.snapshot.assemble import Assembler, read_bundle
-from talosmith.snapshot.renderer import Renderer
+from talosmith.rules.run import check
+from talosmith.snapshot.assemble import read_bundle
+from talosmith.snapshot.secrets import Decrypted
+from talosmith.snapshot.snapshot import Snapshot
+from talosmith.talos import steps
+from talosmith.talos.plan import Plan, make_plan
 
 _UNCHANGED = "nothing was changed"
 
@@ -32,21 +28,29 @@ def apply(start: Path, sources: Sources, options: Options, operator: Operator) -
     operator.progress("checking bootstrap/")
     if stopped := _mistakes(start, sources, operator):
         return stopped
-    session, plan = _prepare(Repository.open(start), sources, options, operator)
-    has_work = bool(plan.turns) or plan.syncs
-    if isinstance(plan.cluster, ClusterError) and not options.insecure:
-        if not plan.turns:
-            raise plan.cluster
-        message = f"the cluster could not be read, so only the nodes are compared: {plan.cluster.message}"
+    session, comparison = _compare(Repository.open(start), sources, options, operator)
+    plan = make_plan(comparison.changes, options.mode)
+    refused = [danger.finding.rule for danger in plan.dangers if danger.refused]
+    if plan.changes.syncs and not refused:
+        sync.require_talosctl(plan.changes)
+    if isinstance(comparison.cluster, ClusterError) and not options.insecure:
+        if not (roll_out.turns(plan) or refused):
+            raise comparison.cluster
+        message = (
+            f"the cluster could not be read, so only the nodes are compared: {comparison.cluster.message}"
+        )
         operator.notes([Finding(rule="", severity="warning", message=message)])
-    operator.show(preview(session, plan))
-    if not has_work:
-        return _verdict(plan, plan.live.drift) if plan.live else _not_bootstrapped(session)
+    operator.show(preview(session, comparison, plan))
+    if refused:
+        summary = f"Refused ({', '.join(dict.fromkeys(refused))}); {_UNCHANGED}."
+        return Report(title="Roll-out", summary=summary, complete=False)
+    if not (roll_out.turns(plan) or plan.changes.syncs):
+        return _verdict(plan, comparison.live.drift) if comparison.live else _not_bootstrapped(session)
     if options.dry_run:
         return Report(title="Roll-out", summary=f"A dry run: {_UNCHANGED}.", differs=True)
     _get_consent(session, plan)
     try:
-        return _roll_out(session, plan)
+        return _roll_out(session, comparison, plan)
     except KeyboardInterrupt:
         raise TalosmithError("interrupted, perhaps halfway", fix=AGAIN) from None
 
@@ -63,23 +67,27 @@ def _mistakes(start: Path, sources: Sources, operator: Operator) -> Report | Non
     return None
 
 
-def _prepare(
+def _compare(
     repository: Repository, sources: Sources, options: Options, operator: Operator
-) -> tuple[Session, Plan]:
+) -> tuple[Session, Comparison]:
     operator.progress("rendering")
-    nodes = rollout.in_order(tuple(select_nodes(repository, options.nodes)))
-    renderer = Renderer(repository, sources, keyless=False)
-    bundle = read_bundle(repository, renderer.secrets)
-    rendering, assembler = process.both(renderer.render, lambda: Assembler(renderer, bundle=bundle))
-    configs = assembler.configs(manifests_of(renderer, rendering), nodes)
-    session = Session(renderer, Authorities.from_bundle(bundle), options, operator)
+    nodes, secrets = repository.select_nodes(options.nodes), Decrypted()
+    bundle = read_bundle(repository, secrets)
+    snapshot = Snapshot(repository, sources, secrets, bundle=bundle)
+    wanted = [snapshot.state(made.node, made.config) for made in snapshot.configs(nodes)]
+    session = Session(snapshot, Authorities.from_bundle(bundle), options, operator)
     operator.progress("comparing with the nodes and the cluster")
-    return session, make_plan(session, configs, Differ(session, rendering, assembler))
+    return session, compare(session, survey.read_nodes(session, wanted), survey.read_cluster(session))
 
 
 def _get_consent(session: Session, plan: Plan) -> None:
-    if refused := losses.unallowed(plan.losses, session.options):
-        raise losses.refusal([plan.differ.shown(each.id) for each in refused], _UNCHANGED)
+    session.refuse_losses((danger.loses for danger in plan.dangers if danger.loses), _UNCHANGED)
+    rebooting = [s.node.name for s in plan.steps if isinstance(s, steps.Configure) and s.mode == "auto"]
+    if rebooting and not session.options.may_reboot:
+        raise TalosmithError(
+            f"this change needs a reboot of {', '.join(rebooting)}; {_UNCHANGED}",
+            fix="run again with --mode=auto or --mode=reboot, or with --mode=staged to reboot later",
+        )
     if session.options.yes:
         return
     if not session.operator.present:
@@ -88,72 +96,38 @@ def _get_consent(session: Session, plan: Plan) -> None:
         raise TalosmithError(f"not confirmed; {_UNCHANGED}")
 
 
-def _roll_out(session: Session, plan: Plan) -> Report:
-    await_earlier_reboot(session, plan)
-    _take_turns(session, plan)
-    if plan.live is None:
-        if session.options.insecure:
-            return _not_bootstrapped(session)
-        if session.options.mode != "staged":
-            _read_cluster_again(session, plan)
-    if plan.syncs:
-        sync(session, plan)
-    session.operator.notes(left_to_do(session, plan))
-    if session.options.mode == "staged" and (
-        staged := [each for each in plan.turns if each.difference.findings]
-    ):
-        commands = [rollout.command(["reboot", *rollout.reach(session.cluster, e.node)]) for e in staged]
-        summary = "\n  ".join(["Staged. Reboot one node at a time, then run apply again:", *commands])
-        return Report(title="Roll-out", summary=summary)
-    await_api(session)
+def _roll_out(session: Session, comparison: Comparison, plan: Plan) -> Report:
+    roll_out.take_turns(session, comparison, plan)
+    if comparison.live is None and session.options.insecure:
+        return _not_bootstrapped(session)
+    if comparison.live is None and session.options.mode != "staged":
+        sync.await_api(session)
+        comparison = compare(session, plan.changes.nodes, survey.read_cluster(session))
+        if isinstance(comparison.cluster, ClusterError):
+            raise comparison.cluster
+        plan = make_plan(comparison.changes, session.options.mode)
+        for finding in (danger.finding for danger in plan.dangers if danger.refused):
+            raise TalosmithError(f"{finding.message}; nothing was synced", file=finding.file, fix=finding.fix)
+        roll_out.mark(session, plan)
+    if plan.changes.syncs:
+        roll_out.synchronise(session, comparison, plan)
+    session.operator.notes(map(session.snapshot.secrets.scrubbed, left_to_do(session, plan)))
+    if any(isinstance(step, steps.Configure) and step.mode == "staged" for step in plan.steps):
+        return Report(title="Roll-out", summary="Staged. Reboot one node at a time, then run apply again.")
+    sync.await_api(session)
     session.operator.progress("checking for drift")
     return _verdict(plan, survey.check_drift(session))
 
 
 def _verdict(plan: Plan, drift: Report) -> Report:
     """A sync that is still due is a difference, also where no object shows it."""
-    return replace(drift, differs=True) if plan.sync_reason and plan.postponed else drift
-
-
-def _take_turns(session: Session, plan: Plan) -> None:
-    marked = bool(plan.live and not plan.live.unfinished and plan.sync_reason) and _mark(session)
-    for each in plan.turns:
-        try:
-            if each.is_new:
-                install(session, each, cluster_is_up=plan.live is not None)
-            else:
-                configure(session, each)
-        except NodeError as error:
-            if marked and each is plan.turns[0] and error.cause is not Cause.UNREACHABLE:
-                with contextlib.suppress(ClusterError), session.kubernetes() as api:
-                    pending.clear(api)  # the first node refused, so nothing has begun
-            raise
-
-
-def _mark(session: Session) -> bool:
-    try:
-        with session.kubernetes() as api:
-            pending.mark(api)
-    except ClusterError as error:  # a cluster that cannot be written to needs its fix all the more
-        session.operator.notes([Finding.from_error("", error, "warning")])
-        return False
-    return True
-
-
-def _read_cluster_again(session: Session, plan: Plan) -> None:
-    await_api(session)
-    plan.cluster = survey.read_cluster(session)
-    if isinstance(plan.cluster, ClusterError):
-        raise plan.cluster
-    if plan.sync_reason:
-        _mark(session)
+    return replace(drift, differs=True) if plan.changes.sync_reason and plan.changes.live.postponed else drift
 
 
 def _not_bootstrapped(session: Session) -> Report:
-    node = session.cluster.control_planes[0]
-    command = rollout.command(["bootstrap", *rollout.reach(session.cluster, node)])
+    (command,) = steps.Bootstrap(session.cluster.control_planes[0]).commands(session.cluster)
     summary = (
         "The nodes have their config, and Kubernetes does not answer. If it is new, start it, once:\n"
-        f'  eval "$(talosmith credentials access)"\n  {command}'
+        f'  eval "$(talosmith credentials access)"\n  {shlex.join(command)}'
     )
     return Report(title="Roll-out", summary=summary)

@@ -8,13 +8,14 @@ from typing import Protocol
 
 from talosmith.live.credentials import Authorities
 from talosmith.model.cluster import Node
-from talosmith.model.errors import ClusterError
+from talosmith.model.errors import ClusterError, TalosmithError
 from talosmith.model.findings import Finding, Report
 from talosmith.model.objects import ObjectId, Target
 from talosmith.programs import https
 from talosmith.programs.kubernetes import Api
 from talosmith.programs.talos_node import NodeClient
-from talosmith.snapshot.renderer import Renderer
+from talosmith.snapshot.snapshot import Snapshot
+from talosmith.talos.dangers import allow_flags
 
 AGAIN = "run apply again: it goes on from here"
 
@@ -31,6 +32,10 @@ class Options:
     fingerprints: tuple[str, ...] = ()
     wait: timedelta = timedelta(minutes=10)
     try_for: timedelta = timedelta(minutes=1)
+
+    @property
+    def may_reboot(self) -> bool:
+        return self.mode in ("auto", "reboot")
 
     def allows(self, id: ObjectId) -> bool:
         return any(target.matches(id) for target in self.allow)
@@ -50,11 +55,11 @@ class Operator(Protocol):
 
 class Session:
     def __init__(
-        self, renderer: Renderer, authorities: Authorities, options: Options, operator: Operator
+        self, snapshot: Snapshot, authorities: Authorities, options: Options, operator: Operator
     ) -> None:
-        self.renderer = renderer
-        self.repository = renderer.repository
-        self.cluster = renderer.repository.cluster
+        self.snapshot = snapshot
+        self.repository = snapshot.repository
+        self.cluster = snapshot.repository.cluster
         self.options = options
         self.operator = operator
         self._authorities = authorities
@@ -69,6 +74,16 @@ class Session:
         identity = self._authorities.kubernetes_client(self.options.wait + timedelta(minutes=30))
         ca = self._authorities.kubernetes.certificate
         return https.connect(self.cluster.kubernetes_url, ca, identity=identity)
+
+    def refuse_losses(self, losses: Iterable[ObjectId], state: str) -> None:
+        """Unless each has its --allow. `state` says how far the roll-out has come."""
+        if ids := [
+            self.snapshot.masker.shown(id) for id in dict.fromkeys(losses) if not self.options.allows(id)
+        ]:
+            raise TalosmithError(
+                f"this cannot be undone for {', '.join(map(str, ids))}; {state}",
+                fix=f"if you mean it, add {allow_flags(ids)}",
+            )
 
     def wait(
         self, what: str, obstacle: Callable[[], str | None], fix: str, limit: timedelta | None = None

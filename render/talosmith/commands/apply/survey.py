@@ -1,26 +1,28 @@
 """What the nodes and the cluster hold now. Nothing here changes anything."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from talosmith.commands.apply import pending
-from talosmith.commands.apply.config import Config
-from talosmith.commands.apply.images import version_of
 from talosmith.commands.apply.session import Session
 from talosmith.live.drift import Selection, drift
 from talosmith.model import workloads
-from talosmith.model.cluster import Node
 from talosmith.model.errors import ClusterError, TalosmithError
 from talosmith.model.findings import Finding, Report, Section
 from talosmith.model.objects import Body, ObjectId
-from talosmith.model.paths import lookup
+from talosmith.model.paths import items_at, lookup
 from talosmith.model.versions import Version
 from talosmith.programs import process
 from talosmith.programs.kubernetes import Api
 from talosmith.programs.talos_errors import Cause, NodeError
+from talosmith.repo.layout import BUNDLE_FILE
 from talosmith.talos import inventory
+from talosmith.talos.config import MachineConfig
+from talosmith.talos.images import Image
+from talosmith.talos.nodes import NodeChange, NodeState
+from talosmith.talos.versions import lists_saved_config
 
 _FIRST_CONTACT_SECONDS = 10.0  # an urgent fix may be for the very server that does not answer
-_LISTS_SAVED_SINCE = (1, 10)
 _CONTROL_PLANE_PODS = (
     "/api/v1/namespaces/kube-system/pods"
     "?labelSelector=k8s-app+in+(kube-apiserver,kube-controller-manager,kube-scheduler)"
@@ -28,63 +30,59 @@ _CONTROL_PLANE_PODS = (
 
 
 @dataclass(frozen=True)
-class NodeState:
-    node: Node
-    talos: Version | None = None
-    running: Config | None = None
-    """None in maintenance mode."""
-    persists: bool = True
-    """Whether it will boot with the config that it runs."""
-
-
-@dataclass(frozen=True)
 class ClusterState:
     versions: frozenset[Version]
     """Of the control plane's components."""
-    foreign_nodes: bool
-    """Some Node does not run Talos."""
-    unfinished: bool
-    """An earlier run did not get to the end of its sync."""
+    nodes: list[Body] = field(repr=False)
+    restarts_due: list[ObjectId] | None
+    """None unless an earlier run did not get to its end."""
     inventory: list[ObjectId] = field(repr=False)
     drift: Report = field(repr=False)
 
 
-def read_nodes(session: Session, nodes: list[Node]) -> list[NodeState]:
+def read_nodes(session: Session, wanted: Sequence[NodeState]) -> list[NodeChange]:
     """All or none: a roll-out that is sure to stop halfway is not begun."""
 
-    def read(node: Node) -> NodeState | NodeError:
+    def read(state: NodeState) -> NodeChange | NodeError:
         try:
-            return _read_node(session, node)
+            return NodeChange(_read_node(session, state), state)
         except NodeError as error:
             return error
 
-    results = process.parallel(read, nodes)
-    states = [each for each in results if isinstance(each, NodeState)]
-    for error in (each for each in results if isinstance(each, NodeError)):
-        if states and error.cause is Cause.UNREACHABLE:
-            others = " ".join(f"--node {each.node.name}" for each in states)
+    results = process.parallel(read, wanted)
+    changes = [result for result in results if isinstance(result, NodeChange)]
+    for error in (result for result in results if isinstance(result, NodeError)):
+        if changes and error.cause is Cause.UNREACHABLE:
+            others = " ".join(f"--node {change.node.name}" for change in changes)
             error.fix = f"{error.fix}; or go on with the nodes that answer: {others}"
         raise error
-    return states
+    return changes
 
 
-def _read_node(session: Session, node: Node) -> NodeState:
-    client = session.talos(node)
+def _read_node(session: Session, wanted: NodeState) -> NodeState | None:
+    node, client = wanted.node, session.talos(wanted.node)
     if session.options.insecure and client.in_maintenance():
-        return NodeState(node)
+        return None
     try:
-        talos = client.version()
+        talos = client.version() or wanted.talos
     except NodeError as error:
         if error.cause is Cause.OTHER_CA and not session.options.insecure and client.in_maintenance():
             fix = "for a first install, pass --insecure"
             raise NodeError(Cause.OTHER, f"{node.name} has no config yet", fix) from None
         raise
-    configs = client.configs()
-    running = Config(configs.running, node.name)
-    if configs.saved:
-        return NodeState(node, talos, running, running.equals(configs.saved))
-    cannot_tell = talos is not None and talos.series < _LISTS_SAVED_SINCE
-    return NodeState(node, talos, running, configs.as_booted or cannot_tell)
+    configs, schematic = process.both(client.configs, client.schematic)
+    running = MachineConfig.parse(configs.running, node.name)
+    if other := running.other_authority(wanted.config):
+        raise ClusterError(
+            f"the {other} CA of {node.name} is not this repository's, so it belongs to another cluster",
+            file=BUNDLE_FILE,
+            fix="check the node's address; after `talosctl rotate-ca`, update the secrets bundle",
+        )
+    persists = (
+        running.equals(configs.saved) if configs.saved else configs.as_booted or not lists_saved_config(talos)
+    )
+    state = NodeState(node, running, talos, schematic, persists=persists)
+    return replace(state, hostname=client.hostname()) if NodeChange(state, wanted).renames else state
 
 
 def read_cluster(session: Session) -> ClusterState | ClusterError:
@@ -92,13 +90,14 @@ def read_cluster(session: Session) -> ClusterState | ClusterError:
         with session.kubernetes() as api:
             api.get("/version", seconds=min(_FIRST_CONTACT_SECONDS, process.time_limit()))
             pods = lookup(api.get(_CONTROL_PLANE_PODS), "items", default=[])
-            images = [each for pod in pods for each in workloads.images(_as_pod(pod)).values()]
-            listing = api.read(inventory.INVENTORY)
+            running = [
+                Image(image).version for pod in pods for image in workloads.images(_as_pod(pod)).values()
+            ]
             return ClusterState(
-                versions=frozenset(filter(None, map(version_of, images) if images else [api.version()])),
-                foreign_nodes=not all(map(runs_talos, node_objects(api))),
-                unfinished=pending.is_marked(api),
-                inventory=inventory.listed(listing) if listing else [],
+                versions=frozenset(filter(None, running or [api.version()])),
+                nodes=node_objects(api),
+                restarts_due=pending.read(api),
+                inventory=inventory.listed(api.read(inventory.INVENTORY) or {}),
                 drift=check_drift(session),
             )
     except ClusterError as error:
@@ -106,15 +105,20 @@ def read_cluster(session: Session) -> ClusterState | ClusterError:
 
 
 def check_drift(session: Session) -> Report:
-    if not session.repository.component_names and not session.cluster.external_manifests:
+    if not session.snapshot.applied() and not session.snapshot.unread():
         return Report(title="Drift", summary="No drift: git has no manifests.")
     try:
-        return drift(session.renderer, session.kubernetes(), Selection(secrets=True, mask_live=True))
+        return drift(session.snapshot, session.kubernetes(), Selection(secrets=True))
     except ClusterError:
         raise
-    except TalosmithError as error:  # such as a stand-in's, which must not hold up a fix
+    except TalosmithError as error:  # which must not hold up a fix
         sections = (Section(findings=(Finding.from_error("incomplete", error),)),)
         return Report(title="Drift", summary="Drift was not checked.", sections=sections, complete=False)
+
+
+def names_of(node: Body) -> set[str]:
+    """A Node's name and addresses."""
+    return {node["metadata"]["name"], *(entry["address"] for entry in items_at(node, "status", "addresses"))}
 
 
 def node_objects(api: Api) -> list[Body]:

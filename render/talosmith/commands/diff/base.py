@@ -1,9 +1,10 @@
 """The repository as it was at a revision."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from talosmith.commands.diff.sides import says_the_same
+from talosmith.commands.diff.secrets import says_the_same, with_new_ciphertexts
 from talosmith.model.errors import InputError, TalosmithError
 from talosmith.model.findings import Finding
 from talosmith.programs import git
@@ -21,6 +22,8 @@ class Base:
     adopted: bool
     """It has a bootstrap/ that something else rendered, so a cluster may well be running."""
     left_to_argo: list[Finding]
+    opened: Collection[str] = ()
+    """The files whose secrets were compared with the key."""
 
 
 def read_base(head: Repository, revision: str) -> Base:
@@ -28,7 +31,9 @@ def read_base(head: Repository, revision: str) -> Base:
         known = any((folder / name).is_file() for name in CLUSTER_FILES)
         adopted = not known and (folder / BOOTSTRAP).is_dir()
         repository = _open(folder, revision) if known else _borrowing(folder, head) if adopted else None
-        return Base(repository, certificate(folder), adopted, _argo_changes(folder, head))
+        opened = with_new_ciphertexts(repository, head) if repository and known else {}
+        repository = Repository.planned(folder, opened) if opened else repository
+        return Base(repository, certificate(folder), adopted, _argo_changes(folder, head), opened.keys())
 
 
 def certificate(root: Path) -> str:

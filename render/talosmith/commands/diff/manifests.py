@@ -1,180 +1,186 @@
-"""The Kubernetes objects of both sides. A chart is rendered only if it can differ."""
+"""The Kubernetes objects of both sides. Only what can differ is read on both."""
 
 import json
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-from talosmith.commands.diff.external import other_manifests, still_external
-from talosmith.commands.diff.sides import Sides, new_ciphertexts, says_the_same, secret_finding
-from talosmith.compare.fields import Change
-from talosmith.compare.fold import Reviewed
-from talosmith.compare.marks import Marks, Probed
-from talosmith.compare.mask import hidden_in
+from talosmith.commands.diff.secrets import new_ciphertexts, says_the_same
+from talosmith.commands.diff.sides import Sides
+from talosmith.compare.mask import Masker
 from talosmith.compare.normalise import normalise
-from talosmith.compare.objects import ObjectChange, object_changes
-from talosmith.model.errors import TalosmithError
+from talosmith.compare.objects import MaskedChange, ObjectChange, object_changes
 from talosmith.model.findings import Finding
-from talosmith.model.objects import CRD, KubeObject, ObjectId
-from talosmith.model.paths import ABSENT
 from talosmith.programs import process
 from talosmith.repo.files import SourceFile
-from talosmith.snapshot.probe import probe
-from talosmith.snapshot.renderer import Renderer, Rendering
+from talosmith.snapshot.external import Manifest
+from talosmith.snapshot.snapshot import Applied, Snapshot
 
 
 @dataclass
 class ManifestChanges:
-    objects: list[Reviewed]
+    objects: list[MaskedChange]
     findings: list[Finding]
     """About secrets, external manifests and renamed files."""
     unstable: int
     """How many fields were left out because they differ on every render."""
 
 
-@dataclass
-class _Side:
-    renderer: Renderer | None
-    objects: dict[str, tuple[KubeObject, ...]] = field(default_factory=dict)
-    """By component."""
-    errors: list[TalosmithError] = field(default_factory=list)
-    probed: dict[str, Probed] = field(default_factory=dict)
-    owners: dict[ObjectId, str] = field(default_factory=dict)
-    rendering: Rendering = field(init=False)
-
-    def file(self, name: str) -> SourceFile | None:
-        if self.renderer is None:
-            return None
-        layout = self.renderer.repository.layout
-        return layout.values.get(name) or layout.manifests.get(name)
-
-    def render(self, names: set[str]) -> None:
-        if self.renderer:
-            self.errors = []
-            self.rendering = self.renderer.render(filter(self.file, names), self.errors.append)
-            self.objects = {each.name: each.all_objects for each in self.rendering.components}
-        self.owners = {each.id: name for name, objects in self.objects.items() for each in objects}
-
-    def probe(self, names: set[str]) -> None:
-        if self.renderer:
-            try:
-                self.probed = probe(self.renderer, self.rendering, names)
-            except TalosmithError as error:
-                self.errors.append(error)
-                self.objects = {}  # with no marks, nothing of it may be shown
-
-    def found(self, id: ObjectId) -> Probed:
-        return self.probed.get(self.owners.get(id, ""), Probed())
-
-
 def manifest_changes(sides: Sides) -> ManifestChanges:
-    old, new = _Side(sides.base), _Side(sides.head)
-    known = {name for each in (sides.base, sides.head) if each for name in each.repository.component_names}
-    changed = {name for name in known if _can_differ(name, old, new)}
-    if found := _render(old, new, changed, known):
-        owners = {side.owners.get(each.id, "") for each in found for side in (old, new)}
-        process.both(lambda: old.probe(owners & changed), lambda: new.probe(owners & changed))
-    failed = _failed(old, new, known)
-    for side in (old, new):
-        harmless = {file.path for name in failed - changed if (file := side.file(name))}
-        for error in side.errors:
-            if error.file not in harmless:
-                sides.fail(side.renderer, error)
+    base, head = sides.base, sides.head
+    names = {name for side in sides.both for name in side.repository.component_names}
+    changed = {name for name in names if _can_differ(name, base, head)}
+    manifests = _changed_manifests(sides)
+    # Plain manifests cost nothing, and may hold a changed chart's Namespace or CRDs.
+    plain = {name for side in sides.both for name in side.repository.layout.manifests}
+    wanted = changed | plain if changed else changed
+    old, new, found = _compare(sides, wanted, manifests)
+    if namespaces := {change.id.name for change in found if change.id.is_namespace}:
+        wanted |= {name for side in sides.both for name in side.repository.charts_in(namespaces)}
+        old, new, found = _compare(sides, wanted, manifests)
+    owners = {each.object.id: each.component.name for each in (*old, *new)}
+    found = [change for change in found if change.id.is_namespace or owners[change.id] not in names - changed]
+    process.parallel(lambda side: side.probe(change.id for change in found), sides.both)
 
-    others = other_manifests(sides)
-    found = object_changes([*_objects(old, failed), *others.before], [*_objects(new, failed), *others.after])
-    if any(each.after is None and each.id.kind == CRD for each in found):
-        kept = {each.id for each in still_external(sides, others)}
-        found = [each for each in found if each.after or each.id not in kept]
-    secrets = [each for name in sorted(changed) for each in new_ciphertexts(old.file(name), new.file(name))]
-    reviewed, unstable = [], 0
-    for each in _without_twins(found, old, new):
-        if (
-            each.id.kind != "Namespace"
-            and (new.owners.get(each.id) or old.owners.get(each.id)) in known - changed
-        ):
-            continue
-        if not (each.before and each.after):
-            reviewed.append(Reviewed(each, uncertain=_is_unknown(each, old, new)))
-            continue
-        marks = old.found(each.id).of(each.id), new.found(each.id).of(each.id)
-        real = [change for change in each.changes if not _is_unstable(change, *marks)]
-        unstable += len(each.changes) - len(real)
-        hidden = (
-            hidden_in(normalise(each.before.body), marks[0]),
-            hidden_in(normalise(each.after.body), marks[1]),
-        )
-        verb = "changed" + " or re-encrypted" * any(secret.file == each.after.file for secret in secrets)
-        reviewed += [Reviewed(replace(each, changes=real), hidden, verb)] * bool(real)
-    findings = [*map(secret_finding, secrets), *others.findings, *_moves(old, new)]
-    return ManifestChanges(reviewed, findings, unstable)
+    harmless = {file.path for side in sides.both for name in names - changed if (file := _file(side, name))}
+    for side in sides.both:
+        for unread in side.unread():
+            if unread.error.file not in harmless and not (unread.manifest and unread.part != "patch"):
+                sides.fail(side, unread.error)
+    if any(change.after is None for change in found):  # it may also come from a part that did not change
+        kept = {each.object.id for each in head.applied()}
+        found = [change for change in found if change.after or change.id not in kept]
+
+    secrets = [s for name in sorted(changed) for s in new_ciphertexts(_file(base, name), _file(head, name))]
+    masked = [
+        MaskedChange(change, base.masker if base else Masker(), head.masker, from_git=True)
+        for change in found
+    ]
+    masked = [replace(e, verb=sides.verb(*(s for s in secrets if s.file == e.object.file))) for e in masked]
+    return ManifestChanges(
+        _without_twins([each for each in masked if each.is_real]),
+        [*map(sides.secret_finding, secrets), *_manifest_findings(sides, *manifests), *_moves(old, new)],
+        sum(len(each.change.changes) - len(each.fields) for each in masked),
+    )
 
 
-def _can_differ(name: str, old: _Side, new: _Side) -> bool:
-    if not (old.renderer and new.renderer and says_the_same(old.file(name), new.file(name))):
+def _file(side: Snapshot | None, name: str) -> SourceFile | None:
+    layout = side and side.repository.layout
+    return layout.values.get(name) or layout.manifests.get(name) if layout else None
+
+
+def _can_differ(name: str, base: Snapshot | None, head: Snapshot) -> bool:
+    if not (base and says_the_same(_file(base, name), _file(head, name))):
         return True
     inputs = []
-    for repository in (old.renderer.repository, new.renderer.repository):
+    for repository in (base.repository, head.repository):
         release = repository.releases.get(name)
-        chart = release and (release.ref, release.options, repository.kubernetes)
-        inputs.append((chart, repository.cluster.scopes))
+        inputs.append(
+            (release and (release.ref, release.options, repository.kubernetes), repository.cluster.scopes)
+        )
     return inputs[0] != inputs[1]
 
 
-def _render(old: _Side, new: _Side, changed: set[str], known: set[str]) -> list[ObjectChange]:
-    def compare(names: set[str]) -> list[ObjectChange]:
-        process.both(lambda: old.render(names), lambda: new.render(names))
-        failed = _failed(old, new, names)
-        return object_changes(_objects(old, failed), _objects(new, failed))
-
-    releases = [r for side in (old, new) if side.renderer for r in side.renderer.repository.releases.values()]
-    # Plain manifests cost nothing, and may hold a changed chart's Namespace or CRDs.
-    wanted = changed | (known - {each.name for each in releases}) if changed else set()
-    found = compare(wanted)
-    # Charts share Namespaces: one that seems to come or go may belong to an unchanged chart as well.
-    namespaces = {each.id.name for each in found if each.id.kind == "Namespace"}
-    sharing = {each.name for each in releases if each.options.namespace in namespaces}
-    return compare(wanted | sharing) if sharing - wanted else found
+_Manifests = dict[str, Manifest]
+"""By what makes two the same: the name, or for a patch's download its address."""
 
 
-def _failed(old: _Side, new: _Side, names: set[str]) -> set[str]:
-    return {name for side in (old, new) for name in names if side.file(name) and name not in side.objects}
+def _changed_manifests(sides: Sides) -> tuple[_Manifests, _Manifests]:
+    def listed(side: Snapshot | None) -> _Manifests:
+        names = side.repository.cluster.external_manifests.keys() - _unaffected(sides) if side else ()
+        manifests = [*side.external(names), *side.in_patches] if side else []
+        return {m.url if m.url and m.in_patch and not m.secret else str(m): m for m in manifests}
+
+    old, new = listed(sides.base), listed(sides.head)
+    same = {key for key in old.keys() & new.keys() if old[key].url and old[key].url == new[key].url}
+    return {k: m for k, m in old.items() if k not in same}, {k: m for k, m in new.items() if k not in same}
 
 
-def _objects(side: _Side, failed: set[str]) -> list[KubeObject]:
-    return [each for name, objects in side.objects.items() if name not in failed for each in objects]
-
-
-def _is_unstable(change: Change, before: Marks, after: Marks) -> bool:
-    """A field that only now is random, or no longer is, has changed."""
-    if change.before is ABSENT or change.after is ABSENT:
-        marks = ((before, change.left), (after, change.right))
-        return any(each.unstable.explains(path, missing=True) for each, path in marks)
-    return before.unstable.covers(change.left) and after.unstable.covers(change.right)
-
-
-def _is_unknown(each: ObjectChange, old: _Side, new: _Side) -> bool:
-    return not each.changes and each.id in (new if each.after else old).found(each.id).unknown
-
-
-def _without_twins(found: list[ObjectChange], old: _Side, new: _Side) -> list[ObjectChange]:
-    """An object with a random name is the same as one on the other side that differs only in that."""
-    shapes: dict[str, list[ObjectChange]] = {}
-    for each in found:
-        if (present := each.after or each.before) and _is_unknown(each, old, new):
-            shapes.setdefault(json.dumps(normalise(present.body)).replace(each.id.name, ""), []).append(each)
-    twins = {
-        each.id
-        for group in shapes.values()
-        if 2 * sum(e.after is None for e in group) == len(group)
-        for each in group
+def _unaffected(sides: Sides) -> set[str]:
+    """External manifests whose address is not worked out, since that may mean fetching an unchanged chart."""
+    if sides.base is None:
+        return set()
+    base, head = sides.base.repository, sides.head.repository
+    old, new = (
+        {*((name, release.ref.version) for name, release in side.releases.items())}
+        | {(name, pin.version) for name, pin in side.pins.items()}
+        for side in (base, head)
+    )
+    signs = [*(name for name, _ in old ^ new), "cluster", "{%", "~"]
+    return {
+        name
+        for name, template in head.cluster.external_manifests.items()
+        if template == base.cluster.external_manifests.get(name) and not any(s in template for s in signs)
     }
+
+
+def _compare(
+    sides: Sides, names: set[str], manifests: tuple[_Manifests, _Manifests]
+) -> tuple[list[Applied], list[Applied], list[ObjectChange]]:
+    """A component or manifest that either side cannot read is left out of both."""
+
+    def read(side: Snapshot | None, wanted: _Manifests) -> tuple[list[Applied], set[str]]:
+        if side is None:
+            return [], set()
+        components = names.intersection(side.repository.component_names)
+        applied = side.applied(components, list(wanted.values()))
+        failed = {name for name in names if _file(side, name)} - {
+            c.name for c in side.rendering(components).components
+        }
+        return applied, failed | {str(unread.manifest) for unread in side.unread()}
+
+    (old, old_failed), (new, new_failed) = process.both(
+        lambda: read(sides.base, manifests[0]), lambda: read(sides.head, manifests[1])
+    )
+    old, new = (
+        [each for each in side if str(each.manifest or each.component.name) not in old_failed | new_failed]
+        for side in (old, new)
+    )
+    return old, new, object_changes((each.object for each in old), (each.object for each in new))
+
+
+def _manifest_findings(sides: Sides, old: _Manifests, new: _Manifests) -> Iterator[Finding]:
+    unread = {u.manifest: u.error for side in sides.both for u in side.unread("download", "secret")}
+    for key, manifest in (old | new).items():
+        before, after = old.get(key), new.get(key)
+        if any(each and each.secret for each in (before, after)):
+            if not (before and before.secret and after and after.secret):
+                verb = "changed" if before and after else "added" if after else "removed"
+                what = f"{manifest} of {manifest.file} is {verb}"
+                message = f"{what}; it is encrypted, so its objects were not compared"
+                yield Finding(rule="secret-changed", severity="warning", message=message)
+        elif manifest.url:
+            what = (
+                f"{before.url} -> {after.url}"
+                if before and after
+                else f"{'added' if after else 'removed'} {manifest.url}"
+            )
+            message = what if manifest.in_patch else f"{manifest.name}: {what}"
+            note = Finding(rule="external-manifest", severity="note", message=message, file=manifest.file)
+            yield note
+            if error := next((unread[each] for each in (before, after) if each and each in unread), None):
+                message = (
+                    f"the objects of {manifest.name} were not compared, and may hold dangers: {error.message}"
+                )
+                yield replace(note, severity="warning", message=message, fix=error.fix)
+
+
+def _without_twins(found: list[MaskedChange]) -> list[MaskedChange]:
+    """An object with a random name is the same as one on the other side that differs only in that."""
+    shapes: dict[str, list[MaskedChange]] = {}
+    for each in found:
+        if not each.change.changes and each.is_unknown:
+            shapes.setdefault(json.dumps(normalise(each.object.body)).replace(each.id.name, ""), []).append(
+                each
+            )
+    pairs = (
+        group for group in shapes.values() if 2 * sum(e.change.after is None for e in group) == len(group)
+    )
+    twins = {each.id for group in pairs for each in group}
     return [each for each in found if each.id not in twins]
 
 
-def _moves(old: _Side, new: _Side) -> list[Finding]:
-    moves = {(name, new.owners[id]) for id, name in old.owners.items() if new.owners.get(id, name) != name}
-    return [
-        Finding(
-            rule="objects-moved", severity="note", message=f"objects move from the component {was} to {now}"
-        )
-        for was, now in sorted(moves)
-    ]
+def _moves(old: list[Applied], new: list[Applied]) -> Iterator[Finding]:
+    was, now = ({e.object.id: e.component.name for e in side if not e.is_downloaded} for side in (old, new))
+    for source, target in sorted({(name, now[id]) for id, name in was.items() if now.get(id, name) != name}):
+        message = f"objects move from the component {source} to {target}"
+        yield Finding(rule="objects-moved", severity="note", message=message)

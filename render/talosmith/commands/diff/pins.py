@@ -1,11 +1,10 @@
-"""Changes to the cluster as a whole: its versions, its endpoint and its secrets bundle."""
+"""Changes to the cluster as a whole: its versions and its secrets bundle."""
 
 from collections.abc import Iterator
 
-from talosmith.commands.diff.sides import new_ciphertexts, says_the_same, secrets_of
-from talosmith.compare.fold import some
+from talosmith.commands.diff.secrets import new_ciphertexts, says_the_same, secrets_of
 from talosmith.model.errors import InputError
-from talosmith.model.findings import Finding, Severity
+from talosmith.model.findings import Finding, Severity, some
 from talosmith.model.pins import KUBERNETES, TALOS, Pin
 from talosmith.model.versions import Version, spell
 from talosmith.repo.layout import BUNDLE_FILE, CA_FILE
@@ -26,7 +25,7 @@ def pin_changes(base: Repository | None, head: Repository) -> Iterator[Finding]:
         ):
             yield _about(new[name], "pin-changed", f"{name}: {before} -> {after}")
             first, second = Version.parse(before), Version.parse(after)
-            if first and second and second < first:
+            if name not in _NAMES.values() and first and second and second < first:  # the plan has theirs
                 message = f"{name} is downgraded from {before} to {after}"
                 yield _about(new[name], "downgrade", message, "warning")
     if base is None:
@@ -42,30 +41,22 @@ def pin_changes(base: Repository | None, head: Repository) -> Iterator[Finding]:
     if base.config_version != head.config_version:
         message = f"configVersion: {spell(base.config_version)} -> {spell(head.config_version)}"
         yield Finding(rule="pin-changed", severity="note", message=message, file=head.cluster_file.path)
-    if base.cluster.endpoint != head.cluster.endpoint:
-        message = (
-            "the endpoint changes; it is also the issuer of service account tokens, so Pods need new ones"
-        )
-        fix = "restart the Pods that use the API afterwards, and fetch a new kubeconfig"
-        file = head.cluster_file.path
-        yield Finding(rule="endpoint-changed", severity="warning", message=message, file=file, fix=fix)
-    if head.talos.minor > base.talos.minor + 1:
-        message = f"Talos skips a minor from {base.talos} to {head.talos}; upgrade one minor at a time"
-        yield _about(head.pins[TALOS], "skipped-minor", message, "warning")
     if (base.talos, base.kubernetes, base.config_version) != (
         head.talos,
         head.kubernetes,
         head.config_version,
     ):
         try:
-            if warning := head.check_versions():
-                yield _about(head.pins[TALOS], "unknown-talos", warning, "warning")
+            for warning in head.check_versions():
+                yield _about(head.pins[TALOS], warning.rule, warning.message, "warning")
         except InputError as error:
             yield Finding.from_error("unsupported-version", error)
 
 
-def bundle_changes(base: Repository, head: Repository, certificates: tuple[str, str]) -> Iterator[Finding]:
-    """`certificates` is each side's apiserver-ca.crt, or empty."""
+def bundle_changes(
+    base: Repository, head: Repository, certificates: tuple[str, str], *, opened: bool
+) -> Iterator[Finding]:
+    """`certificates` is each side's apiserver-ca.crt, or empty. `opened` is whether the key compared them."""
     old, new = base.layout.bundle, head.layout.bundle
     old_ca, new_ca = ("".join(each.split()) for each in certificates)
     other_ca = bool(old_ca and new_ca and old_ca != new_ca)
@@ -81,6 +72,10 @@ def bundle_changes(base: Repository, head: Repository, certificates: tuple[str, 
         severity, message = "warning", "is new; it must be the one that the nodes were installed with"
     elif new is None:
         message = "is removed, and a new one would make this another cluster"
+    elif opened:
+        message = (
+            f"changed in {some([str(value) for value in changed], 'value')}, which makes this another cluster"
+        )
     elif 0 < len(changed) < len(before):
         names = some([str(each) for each in changed], "value")
         message = f"is changed or re-encrypted in {names}; with other keys this is another cluster"
@@ -90,10 +85,10 @@ def bundle_changes(base: Repository, head: Repository, certificates: tuple[str, 
     else:
         severity = "warning"
         message = "is changed or re-encrypted: this is another cluster unless it was only re-encrypted"
-        message += " (apiserver-ca.crt is the same, which suggests that it was)" * bool(old_ca and new_ca)
-    fix = (
-        "compare `sops decrypt` of both sides, and restore it from git unless they are equal" if old else None
-    )
+        if old_ca and new_ca:
+            message += " (apiserver-ca.crt is the same, which suggests that it was)"
+    fix = "restore it from git, unless `diff` with the key at hand finds it equal" if old else None
+    fix = "restore it from git" if opened else fix
     file = new.path if new else BUNDLE_FILE
     yield Finding(
         rule="secrets-bundle", severity=severity, message=f"the secrets bundle {message}", file=file, fix=fix

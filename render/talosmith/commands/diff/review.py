@@ -1,22 +1,25 @@
 """The changes, their dangers and the plan, as one report."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from talosmith.commands.diff.base import certificate, read_base
 from talosmith.commands.diff.manifests import ManifestChanges, manifest_changes
-from talosmith.commands.diff.nodes import node_changes
+from talosmith.commands.diff.nodes import NodeChanges, node_changes
 from talosmith.commands.diff.pins import bundle_changes, pin_changes
 from talosmith.commands.diff.sides import Sides
-from talosmith.compare.dangers import dangers, image_downgrades
 from talosmith.compare.fold import fold
-from talosmith.compare.plan import plan
-from talosmith.model.findings import Finding, Report, Section, count
+from talosmith.model.findings import Finding, Report, Section, count, some
 from talosmith.programs import process
 from talosmith.programs.sources import Sources
 from talosmith.repo.layout import BOOTSTRAP, CLUSTER_FILES
 from talosmith.repo.repository import Repository
-from talosmith.snapshot.renderer import Renderer
+from talosmith.snapshot import throwaway
+from talosmith.snapshot.snapshot import Snapshot
+from talosmith.talos.changes import ChangeSet
+from talosmith.talos.dangers import Danger
+from talosmith.talos.plan import Plan, make_plan
 
 _MOST_UNFOLDED = 8
 
@@ -24,39 +27,30 @@ _MOST_UNFOLDED = 8
 def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: bool = False) -> Report:
     """Neither side needs a key, and neither the working tree nor the index is touched."""
     earlier = read_base(repository, base)
-    old = earlier.repository
-    sides = Sides(
-        Renderer(old, sources, keyless=True) if old else None,
-        Renderer(repository, sources, keyless=True),
-        base,
-    )
+    old, bundle = earlier.repository, throwaway.bundle(b"diff")
+    head = Snapshot(repository, sources, bundle=bundle)
+    sides = Sides(Snapshot(old, sources, bundle=bundle) if old else None, head, base, earlier.opened)
     manifests, nodes = process.both(lambda: manifest_changes(sides), lambda: node_changes(sides, full=full))
-    pins = list(pin_changes(old, repository))
-    bundle = (
-        bundle_changes(old, repository, (earlier.certificate, certificate(repository.root))) if old else ()
-    )
+    found = [*pin_changes(old, repository), *manifests.findings, *nodes.findings]
+    if old:
+        certificates = (earlier.certificate, certificate(repository.root))
+        opened = bool(old.layout.bundle and old.layout.bundle.path in earlier.opened)
+        found[:0] = bundle_changes(old, repository, certificates, opened=opened)
+    if earlier.adopted:
+        found.insert(0, _adoption(sides))
+    plan = _plan(head, manifests, nodes, found)
+    # A chart that goes back takes its images along, which is no further news.
+    charts = {finding.file for finding in found if finding.rule == "downgrade"}
+    risks = [danger.finding for danger in plan.dangers]
+    risks = [risk for risk in risks if not (risk.rule == "downgrade" and risk.object and risk.file in charts)]
+    steps = [] if earlier.adopted and old is None else plan.findings()  # they would install running nodes
 
-    risks = [*bundle, *dangers(manifests.objects, repository.talos)]
-    risks += [_adoption(sides)] if earlier.adopted else []
-    risks += (each for each in (*pins, *manifests.findings, *nodes.findings) if each.severity != "note")
-    downgraded = {each.file for each in risks if each.rule == "downgrade"}
-    risks += (each for each in image_downgrades(manifests.objects) if each.file not in downgraded)
-    risks.sort(key=lambda each: each.severity != "error")
-    steps = plan(
-        repository.cluster,
-        nodes.nodes,
-        talos=((old or repository).talos, repository.talos),
-        kubernetes=((old or repository).kubernetes, repository.kubernetes),
-        manifests=bool(manifests.objects or manifests.findings),
-    )
-    if earlier.adopted and old is None:
-        steps = []  # they would install nodes that are running
     folded = fold(manifests.objects, full=full)
     failures = Section(title="Not compared", findings=tuple(sorted(sides.failures, key=repr)))
     sections = (
         Section(title="Dangers", findings=tuple(dict.fromkeys(risks))),
         failures,
-        _notes("Versions", pins),
+        _notes("Versions", [finding for finding in found if finding.rule == "pin-changed"]),
         _notes("Images", folded.images, most=2 * _MOST_UNFOLDED),
         _notes("Added and removed", folded.presence),
         _notes("Secrets and manifest sources", manifests.findings),
@@ -66,14 +60,45 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
         _notes("Applied by Argo CD, and not compared", earlier.left_to_argo),
         Section(title="Roll-out", findings=tuple(steps), numbered=True),
     )
-    differs = any(each.findings for each in sections if each is not failures)
+    differs = any(section.findings for section in sections if section is not failures)
     return Report(
         title=f"Changes to {repository.cluster.name} since {base}",
-        summary=_summary(sides, manifests, sections, differs),
+        summary=" ".join([_summary(sides, manifests, sections, differs), *_remarks(sides, plan, found)]),
         sections=sections,
         differs=differs,
         complete=not sides.failures,
     )
+
+
+def _plan(head: Snapshot, manifests: ManifestChanges, nodes: NodeChanges, found: Sequence[Finding]) -> Plan:
+    repository, new_manifests = head.repository, bool(manifests.objects or manifests.findings)
+    changes = ChangeSet(
+        cluster=repository.cluster,
+        pins=repository.pins,
+        kubernetes=repository.kubernetes,
+        nodes=[replace(c, manifests=new_manifests and c.node.is_control_plane) for c in nodes.nodes],
+        removed_nodes=nodes.removed,
+        objects=manifests.objects,
+        masker=head.masker,
+    )
+    if not (found or manifests.objects or nodes.removed or any(change.differs for change in nodes.nodes)):
+        return Plan(changes, [], [])
+    if changes.syncs:  # a sync also meets the Jobs, Secrets and workloads that did not change
+        applied = head.applied()
+        head.probe(each.object.id for each in applied if each.object.id.is_secret)
+        changes = replace(changes, served=[each.written for each in applied])
+    known = [Danger(each, refused=each.severity == "error") for each in found if each.severity != "note"]
+    return make_plan(changes, known=known)
+
+
+def _remarks(sides: Sides, plan: Plan, found: Sequence[Finding]) -> Iterator[str]:
+    if any(danger.refused for danger in plan.dangers):
+        yield "`apply` refuses this as it is."
+    if any("or re-encrypted" in finding.message for finding in found):
+        yield "With the key at hand, `diff` tells whether a re-encrypted secret changed at all."
+    unread = sorted({str(u.manifest or u.error.file) for u in sides.head.unread()})
+    if unread and plan.changes.syncs and not sides.failures:
+        yield f"The plan lacks any Jobs and restarts of {some(unread, 'part')}, which could not be read."
 
 
 def _adoption(sides: Sides) -> Finding:
@@ -108,8 +133,8 @@ def _summary(sides: Sides, manifests: ManifestChanges, sections: Sequence[Sectio
     ]
     parts = [f"{count(number, noun)} {verb}" for number, noun, verb in counts if number]
     if differs:
-        risks = len(sections[0].findings)
-        where = f" in {BOOTSTRAP}/" * bool(rules["deploy-changed"])
+        risks = sum(finding.severity != "note" for finding in sections[0].findings)
+        where = f" in {BOOTSTRAP}/" if rules["deploy-changed"] else ""
         parts.append(f"{count(risks, 'danger') if risks else 'no danger'} found{where}")
     opening = ", ".join(parts)
     sentences = [f"{opening[0].upper()}{opening[1:]}."] if parts else []

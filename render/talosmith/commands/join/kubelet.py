@@ -4,11 +4,12 @@ import ipaddress
 import re
 
 from talosmith.model.errors import InputError
-from talosmith.model.paths import lookup
+from talosmith.model.paths import items_at
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
-from talosmith.snapshot.patches import node_patches
-from talosmith.snapshot.secrets import MASK, StandIns
+from talosmith.snapshot.secrets import MASK
+from talosmith.snapshot.snapshot import Snapshot
+from talosmith.talos.config import Setting
 
 _KUBEPRISM_PORT = re.compile(r"^[^#\n]*\b7445\b", re.MULTILINE)
 
@@ -37,22 +38,12 @@ def flags(repository: Repository, sources: Sources, name: str) -> list[str]:
 
 def _cluster_dns(repository: Repository, sources: Sources) -> tuple[str, str]:
     """The DNS addresses and domain that a Talos node's kubelet gets. An encrypted setting reads as MASK."""
-    stand_ins = StandIns(repository.cluster.stand_ins)
-    node = repository.cluster.control_planes[0]
-    subnets, servers, domain = ["10.96.0.0/12"], [], "cluster.local"
-    for patch in node_patches(repository, sources, stand_ins, node):
-        value = patch.document.value
-        kind = value.get("kind")
-        network = value if kind == "KubeNetworkConfig" else lookup(value, "cluster", "network")
-        kubelet = value if kind == "KubeletConfig" else lookup(value, "machine", "kubelet")
-        if isinstance(found := lookup(network, "serviceSubnets"), list):
-            subnets = found or subnets
-        if isinstance(found := lookup(kubelet, "clusterDNS"), list):
-            servers += found
-        domain = lookup(network, "dnsDomain", default=domain)
-    addresses = [stand_ins.scrub(str(each)) for each in servers]
-    addresses = addresses or [_tenth_address(stand_ins.scrub(str(each))) for each in subnets]
-    return ",".join(addresses), stand_ins.scrub(str(domain))
+    snapshot = Snapshot(repository, sources)
+    config, scrub = snapshot.state(repository.cluster.control_planes[0]).config, snapshot.secrets.scrub
+    servers, subnets = (items_at(config.get(key)) for key in (Setting.CLUSTER_DNS, Setting.SERVICE_SUBNETS))
+    addresses = [scrub(str(server)) for server in servers]
+    addresses = addresses or [_tenth_address(scrub(str(subnet))) for subnet in subnets or ["10.96.0.0/12"]]
+    return ",".join(addresses), scrub(str(config.get(Setting.DNS_DOMAIN, "cluster.local")))
 
 
 def _tenth_address(subnet: str) -> str:

@@ -6,10 +6,10 @@ from typing import Any
 
 from talosmith.commands.rehearse.answers import Answer
 from talosmith.commands.rehearse.server import Server, annotated
-from talosmith.commands.rehearse.talos import definitions_first
 from talosmith.model.objects import LAST_APPLIED, KubeObject
 from talosmith.model.paths import lookup
 from talosmith.snapshot.argo import App
+from talosmith.talos.manifests import definitions_first
 
 _MANAGER = "argocd-controller"
 

@@ -15,8 +15,8 @@ from talosmith.commands.rehearse.webhooks import webhook_notes
 from talosmith.model.findings import Finding, count
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import lookup
-from talosmith.model.versions import PRUNES_SINCE
 from talosmith.programs.kubernetes import Api
+from talosmith.talos.versions import prunes
 
 _MOST_FILES = 6
 
@@ -51,7 +51,7 @@ class Rehearsal:
 
     def _upgrade(self, base: Revision) -> Iterator[Finding]:
         talos.boot(self._server, base.objects, base.repository.talos)
-        argo.sync(self._server, base.deployment.apps)
+        argo.sync(self._server, base.apps.apps)
         version = self._head.repository.talos
         answers = talos.upgrade(self._server, self._head.objects, version)
         first = next((each for each in answers if not each.ok and not _is_stale_job(each)), None)
@@ -61,7 +61,7 @@ class Rehearsal:
                 self._server.delete(answer.object)
                 answer = self._server.write(answer.object, "apply" if answer.verb == "apply" else "create")
             effect = "`upgrade-k8s` would stop here too."
-            if version.series >= PRUNES_SINCE:
+            if prunes(version):
                 effect = "`upgrade-k8s` fails on it, and does not finish the sync or prune."
             elif answer is first or first is None:
                 effect = f"`upgrade-k8s` stops here{_blocked(answers[index + 1 :], 'updated')}."
@@ -79,7 +79,7 @@ class Rehearsal:
         return about(answer.object, "immutable", "warning", message, fix=fix)
 
     def _deploy(self) -> Iterator[Finding]:
-        for app, answer in argo.sync(self._server, self._head.deployment.apps):
+        for app, answer in argo.sync(self._server, self._head.apps.apps):
             if answer.ok or is_immutable(answer):
                 self._by_argo.append(answer.object)
             effect = f"Argo CD cannot sync the app {app.name}."
@@ -111,7 +111,7 @@ class Rehearsal:
 
 
 def _is_stale_job(answer: Answer) -> bool:
-    return answer.object.id[:2] == ("batch", "Job") and is_immutable(answer)
+    return answer.object.id.is_job and is_immutable(answer)
 
 
 def _blocked(later: Sequence[Answer], done: str) -> str:

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from talosmith.commands.rehearse.rehearsal import Rehearsal
-from talosmith.commands.rehearse.revision import ControlPlane, Revision, read_revision
+from talosmith.commands.rehearse.revision import Revision
 from talosmith.commands.rehearse.settings import refusal_to_start, server_settings
-from talosmith.commands.render import version_notes
 from talosmith.model.errors import ProgramError, TalosmithError
 from talosmith.model.findings import Finding, Report, Section, count
 from talosmith.model.versions import Version
@@ -17,6 +16,7 @@ from talosmith.programs.kubernetes import Api
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
 from talosmith.rules.exemptions import is_exempt
+from talosmith.snapshot.snapshot import Snapshot
 
 _TITLE = "talosmith rehearse"
 _NEVER_COVERED = Finding(
@@ -29,20 +29,20 @@ _NEVER_COVERED = Finding(
 
 def rehearse(repository: Repository, sources: Sources, base: str | None = None) -> Report:
     """First boot, or with `base` the upgrade from that git revision."""
-    notes = version_notes(repository)
+    notes = repository.check_versions()
     commit = None if base is None else git.resolve(repository.root, base)
-    control_plane = ControlPlane(repository, sources)
+    snapshot = Snapshot(repository, sources)
     with contextlib.ExitStack() as stack:
-        server = stack.enter_context(sandbox.starting(*server_settings(control_plane)))
-        head, earlier = read_revision(control_plane), None
+        server = stack.enter_context(sandbox.starting(*server_settings(snapshot)))
+        head, earlier = Revision(snapshot), None
         if commit:
             root = stack.enter_context(git.checkout(repository.root, commit))
             with _at(str(base)):
-                earlier = read_revision(ControlPlane(Repository.open(root), sources))
+                earlier = Revision(Snapshot(Repository.open(root), sources))
         try:
             server.wait()
         except ProgramError as error:
-            section = Section(findings=(refusal_to_start(error, control_plane),))
+            section = Section(findings=(refusal_to_start(error, snapshot),))
             return Report(title=_TITLE, summary="Nothing would be applied: 1 error.", sections=(section,))
         what = f"the upgrade from {base}" if commit else "first boot"
         return rehearse_on(server.api, head, earlier, what, notes)
@@ -72,15 +72,15 @@ def rehearse_on(api: Api, head: Revision, base: Revision | None, what: str, note
 
 def _unread(head: Revision, base: Revision | None) -> Iterator[Finding]:
     """What was not read of deploy/. It is only a note where `check.ignore` accepts it."""
-    findings = list(head.deployment.findings)
-    if base and not base.deployment.complete:
+    findings = list(head.apps.findings)
+    if base and not base.apps.complete:
         known = {each.message for each in findings}
         findings += [
             replace(each, rule="unread", severity="warning", message=f"in the base: {each.message}")
-            for each in base.deployment.findings
+            for each in base.apps.findings
             if each.message not in known and each.severity != "note"
         ]
-    all_read = head.deployment.complete and (base is None or base.deployment.complete)
+    all_read = head.apps.complete and (base is None or base.apps.complete)
     for each in findings:
         is_accepted = is_exempt(each, head.repository.cluster_file)
         yield replace(each, severity="note") if each.rule == "unread" and (all_read or is_accepted) else each

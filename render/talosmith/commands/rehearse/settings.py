@@ -4,11 +4,12 @@ import json
 import os
 from typing import Any
 
-from talosmith.commands.rehearse.revision import ControlPlane
-from talosmith.model import machine_config
+from talosmith.commands.rehearse.revision import refuse_stand_ins
 from talosmith.model.errors import ProgramError
 from talosmith.model.findings import Finding
-from talosmith.model.paths import items_at, lookup
+from talosmith.model.paths import leaves, lookup
+from talosmith.snapshot.snapshot import Snapshot
+from talosmith.talos.config import Setting
 
 # No other argument is passed on: some would have the server read files, or call an identity provider.
 _PASSED_ON = ("feature-gates", "runtime-config", "service-node-port-range")
@@ -24,27 +25,16 @@ _NO_EGRESS = {
 }
 
 
-def server_settings(control_plane: ControlPlane) -> tuple[list[str], dict[str, str]]:
+def server_settings(snapshot: Snapshot) -> tuple[list[str], dict[str, str]]:
     """The arguments and files for `sandbox.starting`."""
-    documents = control_plane.documents
-    cluster = machine_config.main_document(documents).get("cluster")
-
-    def setting(kind: str, older: str, key: str) -> Any:
-        holders = [*machine_config.of_kind(documents, kind), lookup(cluster, older)]
-        return next(filter(None, (lookup(each, key) for each in holders)), None)
-
-    extra = setting("KubeAPIServerConfig", "apiServer", "extraArgs")
-    flags = {name: lookup(extra, name) for name in _PASSED_ON}
-    flags["service-cluster-ip-range"] = setting("KubeNetworkConfig", "network", "serviceSubnets")
+    config = snapshot.assembler.without_manifests(snapshot.repository.cluster.control_planes[0])
+    flags = {name: lookup(config.get(Setting.API_SERVER_ARGUMENTS), name) for name in _PASSED_ON}
+    flags["service-cluster-ip-range"] = config.get(Setting.SERVICE_SUBNETS)
     plugins = [
-        {"name": "PodSecurity", "configuration": lookup(each, "configuration")}
-        for each in (
-            *machine_config.of_kind(documents, "KubeAdmissionControlConfig"),
-            *items_at(cluster, "apiServer", "admissionControl"),
-        )
-        if lookup(each, "name") == "PodSecurity"
+        {"name": "PodSecurity", "configuration": lookup(plugin, "configuration")}
+        for plugin in config.admission_plugins("PodSecurity")
     ]
-    control_plane.refuse_stand_ins([flags, plugins], "the API server's settings")
+    refuse_stand_ins(snapshot, [flags, plugins], "the API server's settings")
     admission = {
         "apiVersion": "apiserver.config.k8s.io/v1",
         "kind": "AdmissionConfiguration",
@@ -62,14 +52,14 @@ def server_settings(control_plane: ControlPlane) -> tuple[list[str], dict[str, s
     return arguments, {"admission.json": json.dumps(admission), "egress.json": json.dumps(_NO_EGRESS)}
 
 
-def refusal_to_start(error: ProgramError, control_plane: ControlPlane) -> Finding:
+def refusal_to_start(error: ProgramError, snapshot: Snapshot) -> Finding:
     """Wrong Pod Security settings would stop the real server too. Any other cause is raised again."""
     if "PodSecurity" not in error.message:
         if any(words in error.message for words in ("feature gate", "feature-gates", "runtime-config")):
-            error.file, error.line = control_plane.place_of("extraArgs")
+            error.file, error.line = _place_of(snapshot, "extraArgs")
             error.fix = "check the API server's extraArgs, and that kube-apiserver is of the pinned version"
         raise error
-    file, line = control_plane.place_of("PodSecurity")
+    file, line = _place_of(snapshot, "PodSecurity")
     reason = error.message.rpartition('PodSecurity\\": ')[2].removesuffix('"').replace('\\"', '"')
     return Finding(
         rule="server-settings",
@@ -81,6 +71,15 @@ def refusal_to_start(error: ProgramError, control_plane: ControlPlane) -> Findin
         if "Duplicate" in reason
         else "correct the PodSecurity configuration",
     )
+
+
+def _place_of(snapshot: Snapshot, word: str) -> tuple[str | None, int | None]:
+    """The file and line of the last patch that has this key or value."""
+    for patch in reversed(snapshot.patches(snapshot.repository.cluster.control_planes[0])):
+        for path, value in leaves(patch.document.value):
+            if value == word or word in path:
+                return patch.file.path, patch.document.line_of(path)
+    return None, None
 
 
 def _joined(value: Any) -> str:

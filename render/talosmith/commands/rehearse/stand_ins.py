@@ -1,18 +1,15 @@
 """Telling a real rejection from one that a stand-in may have caused."""
 
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import Any
 
 from talosmith.commands.rehearse.answers import Answer, Reason, path_of
 from talosmith.commands.rehearse.revision import Revision
-from talosmith.compare.marks import Probed
 from talosmith.model.components import Component
 from talosmith.model.encoding import to_base64
 from talosmith.model.errors import StandInError
 from talosmith.model.objects import Body, KubeObject, ObjectId
 from talosmith.model.paths import ABSENT, FieldPath, find, leaves, with_value, without
-from talosmith.snapshot.probe import probe
 from talosmith.snapshot.secrets import StandIns
 
 Retry = Callable[[KubeObject], Answer]
@@ -24,10 +21,9 @@ class StandInJudge:
         """`before` are the objects that an upgrade starts from."""
         self._revision = revision
         self._before = before
-        self._components = {each.file: each for each in revision.rendering.components if each.has_secrets}
-        self._probed: Callable[[str], Probed] = cache(
-            lambda name: probe(revision.renderer, revision.rendering, [name])[name]
-        )
+        self._components = {
+            each.file: each for each in revision.snapshot.rendering().components if each.has_secrets
+        }
 
     def real_reasons(self, answer: Answer, retry: Retry) -> tuple[Reason, ...]:
         """Raises if a stand-in may be behind every cause."""
@@ -35,9 +31,10 @@ class StandInJudge:
         component = self._components.get(each.file)
         if component is None:
             return answer.reasons
-        probed = self._probed(component.name)
-        paths = _written_paths(each.body, probed.of(each.id).secret.paths)
-        if each.id in probed.unknown:
+        masker = self._revision.snapshot.masker
+        paths = _written_paths(each.body, masker.marks(each.id).secret.paths)
+        self._revision.snapshot.require("probe")
+        if masker.is_unknown(each.id):
             raise self._error(answer, component, each.body)
         if not paths:
             return answer.reasons
@@ -64,11 +61,11 @@ class StandInJudge:
     def _with_other_secrets(self, each: KubeObject, component: Component) -> KubeObject:
         revision = self._revision
         secrets = StandIns(revision.repository.cluster.stand_ins, variant=1)
-        other = revision.renderer.again(component.name, revision.rendering, secrets)
+        other = revision.snapshot.renderer.again(component.name, revision.snapshot.rendering(), secrets)
         return next((twin for twin in other.all_objects if twin.id == each.id), each)
 
     def _error(self, answer: Answer, component: Component, suspect: Any) -> StandInError:
-        layout, secrets = self._revision.repository.layout, self._revision.renderer.secrets
+        layout, secrets = self._revision.repository.layout, self._revision.snapshot.secrets
         used = secrets.open(layout.file_of(component.name)).secrets
         texts = [str(value) for _, value in leaves(suspect)]
         keys = [

@@ -1,34 +1,20 @@
-"""How Talos applies its manifests: at boot (machined's ManifestApplyController), and in `upgrade-k8s`."""
+"""Writing to the server as Talos does: at boot (machined's ManifestApplyController), and in `upgrade-k8s`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from talosmith.commands.rehearse.answers import NOT_SENT, NOT_SERVED, Answer, Reason
 from talosmith.commands.rehearse.server import Server, annotated
-from talosmith.model.components import ExternalManifest, InlineManifest
 from talosmith.model.objects import KubeObject
-from talosmith.model.scopes import defined_kind, is_built_in
-from talosmith.model.versions import PRUNES_SINCE, TYPED_MANIFESTS_SINCE, Minor, Version
+from talosmith.model.scopes import is_built_in
+from talosmith.model.versions import Version
 from talosmith.programs.kubernetes import Api
 from talosmith.talos.inventory import INVENTORY, OWNER
+from talosmith.talos.manifests import definitions_first
+from talosmith.talos.versions import prunes
 
 _INVENTORY = INVENTORY["metadata"]["name"]
 _SKIPPED = (NOT_SERVED, 400, 405, 422)
-
-
-def by_manifest_id(
-    inline: Sequence[InlineManifest],
-    external: Mapping[ExternalManifest, Sequence[KubeObject]],
-    config_version: Minor,
-) -> dict[str, Sequence[KubeObject]]:
-    """Under the IDs by which Talos sorts them. In the older config shape a download is named by its URL."""
-    typed = config_version >= TYPED_MANIFESTS_SINCE
-    downloads = {f"99-{each.name if typed else each.url}": objects for each, objects in external.items()}
-    return downloads | {f"99-{each.name}": each.objects for each in inline}
-
-
-def pooled(manifests: Mapping[str, Sequence[KubeObject]]) -> list[KubeObject]:
-    return [each for id in sorted(manifests) for each in manifests[id]]
 
 
 def first_boot(api: Api, objects: Sequence[KubeObject], talos: Version) -> list[Answer]:
@@ -43,7 +29,7 @@ def boot(server: Server, objects: Sequence[KubeObject], talos: Version) -> list[
     def create(each: KubeObject) -> Answer | None:
         if server.live(each):
             return None
-        return _apply(server, each) if talos.series >= PRUNES_SINCE else server.write(each, "create")
+        return _apply(server, each) if prunes(talos) else server.write(each, "create")
 
     return server.write_all(definitions_first(objects), create)
 
@@ -58,7 +44,7 @@ def upgrade(server: Server, objects: Sequence[KubeObject], talos: Version) -> li
     boot(server, objects, talos)
     server.settle()
     # The newer method tries every object before it writes any, so against the CRDs as they were.
-    custom = [each for each in objects if talos.series >= PRUNES_SINCE and not is_built_in(each.id)]
+    custom = [each for each in objects if prunes(talos) and not is_built_in(each.id)]
     trials = {each.id: _apply(server, each, dry_run=True) for each in custom}
 
     def sync(each: KubeObject) -> Answer:
@@ -68,7 +54,7 @@ def upgrade(server: Server, objects: Sequence[KubeObject], talos: Version) -> li
             return Answer(each, "replace", NOT_SENT, (Reason("metadata.namespace", text),))
         if not is_built_in(each.id):
             server.settle()
-        if talos.series < PRUNES_SINCE:
+        if not prunes(talos):
             return server.write(each, "replace" if server.live(each) else "create", "talosctl")
         answer, trial = _apply(server, each), trials.get(each.id)
         if answer.ok and trial and not trial.ok and trial.status not in (NOT_SERVED, 404):
@@ -76,18 +62,7 @@ def upgrade(server: Server, objects: Sequence[KubeObject], talos: Version) -> li
             return replace(trial, reasons=(*trial.reasons, Reason("", text)))
         return answer
 
-    return server.write_all(definitions_first(objects) if talos.series >= PRUNES_SINCE else objects, sync)
-
-
-def definitions_first(objects: Sequence[KubeObject]) -> list[KubeObject]:
-    """Namespaces by name, then CRDs by name, then the rest as they come."""
-
-    def place(each: KubeObject) -> tuple[int, str]:
-        if each.id[:2] == ("", "Namespace"):
-            return 0, each.id.name
-        return (1, each.id.name) if defined_kind(each) else (2, "")
-
-    return sorted(objects, key=place)
+    return server.write_all(definitions_first(objects) if prunes(talos) else objects, sync)
 
 
 def _apply(server: Server, each: KubeObject, *, dry_run: bool = False) -> Answer:

@@ -52,7 +52,7 @@ class Verdicts:
             findings = [self._unknown_kind(answer.object, effect, by_argo)]
         elif answer.ok:
             findings = list(self._warnings(answer))
-        elif answer.status == 404 and by_argo and not self._revision.deployment.complete:
+        elif answer.status == 404 and by_argo and not self._revision.apps.complete:
             message = "not tried: its namespace may come from an app that was not read"
             findings = [about(answer.object, "not-covered", "note", message)]
         else:
@@ -64,7 +64,7 @@ class Verdicts:
         if finding.rule == "rejected":
             finding = replace(finding, rule="pod-rejected")
         if re.search(r"no PriorityClass|RuntimeClass .* not found", finding.message):
-            severity: Severity = "error" if self._revision.deployment.complete else "warning"
+            severity: Severity = "error" if self._revision.apps.complete else "warning"
             finding = replace(finding, severity=severity, fix="add that class, or correct its name")
         return self._finished(finding)
 
@@ -153,12 +153,12 @@ class Verdicts:
         is_operated = group == "talos.dev" or (rules and (not has_siblings or kind.lower()[:-1] in rules))
         if is_operated or f"{kind}.{group}" in self._revision.repository.cluster.scopes:
             return "its CRD is in no manifest, so something in the cluster has to register it"
-        if not self._revision.deployment.complete and not has_siblings:
+        if not self._revision.apps.complete and not has_siblings:
             return "its CRD may come from an app that was not read"
         return None
 
     def _finished(self, finding: Finding) -> Finding:
-        message = self._revision.renderer.secrets.scrub(finding.message)
+        message = self._revision.snapshot.secrets.scrub(finding.message)
         source = finding.object and self._revision.downloaded.get(finding.object)
         return replace(
             finding, message=f"from the external manifest {source}: {message}" if source else message

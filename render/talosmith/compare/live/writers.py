@@ -32,7 +32,7 @@ class Writer:
 
     @property
     def is_talos(self) -> bool:
-        return bool(_TALOS.fullmatch(self.name))
+        return is_talos(self.name)
 
     @property
     def is_controller(self) -> bool:
@@ -51,6 +51,10 @@ class Writer:
     def __str__(self) -> str:
         when = re.fullmatch(r"(.{10})T(.{5}):..Z", self.time)
         return f"{self.name} at {when[2]} UTC on {when[1]}" if when else self.name
+
+
+def is_talos(manager: str) -> bool:
+    return bool(_TALOS.fullmatch(manager))
 
 
 def writers(live: Body) -> list[Writer]:

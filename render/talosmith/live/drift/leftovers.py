@@ -1,43 +1,34 @@
 """Objects that Talos once applied, that have left git, and that its next sync will prune."""
 
-from talosmith.live.drift.expected import Expected
-from talosmith.model.errors import ClusterError, DownloadError, InputError
+from talosmith.live.drift.expected import Expected, is_ignored
+from talosmith.model.errors import ClusterError
 from talosmith.model.findings import Finding
 from talosmith.model.objects import ObjectId
 from talosmith.model.paths import lookup
 from talosmith.programs.kubernetes import Api, ForbiddenError
-from talosmith.snapshot.patch_manifests import patch_manifests
-from talosmith.snapshot.probe import probe
-from talosmith.snapshot.renderer import Renderer
+from talosmith.snapshot.snapshot import Snapshot
 from talosmith.talos import inventory
+from talosmith.talos.pruning import is_talos_own, left_behind
 
 
-def leftovers(renderer: Renderer, expected: Expected, api: Api) -> list[Finding]:
+def leftovers(snapshot: Snapshot, expected: Expected, api: Api) -> list[Finding]:
     try:
         listing = api.read(inventory.INVENTORY)
     except ForbiddenError:
         return [_unchecked("Talos's inventory may not be read")]
     if listing is None:
         return []
-    if expected.unavailable:
-        return [_unchecked("an external manifest is unread")]
-    ignored = [each.target for each in renderer.repository.cluster.drift_ignore if not each.path]
-    gone = _not_among(
-        inventory.listed(listing), {o.id for each in expected.components for o in each.all_objects}
-    )
+    if snapshot.unread("download", "patch", "secret"):
+        return [_unchecked("a manifest is unread")]
     gone = [
-        id for id in gone if not inventory.is_talos_own(id) and not any(each.matches(id) for each in ignored)
-    ]
-    if gone:
-        try:
-            gone = _not_among(gone, _from_patches(renderer))
-        except (InputError, DownloadError):
-            return [_unchecked("a manifest that a Talos patch names cannot be read")]
-    if gone := [id for id in gone if _may_exist(api, id)]:
+        id
+        for id in left_behind(inventory.listed(listing), (each.object.id for each in expected.applied))
+        if not is_talos_own(id)
+        and not is_ignored(snapshot, id)
+        and _may_exist(api, id)
         # An object with a random or secret name is in git under another one.
-        probed = probe(renderer, expected.rendering, renderer.repository.component_names).values()
-        uncertain = {id[:3] for each in probed for id in each.unknown}
-        gone = [id for id in gone if id[:3] not in uncertain]
+        and not snapshot.masker.is_unknown(id)
+    ]
     return [
         Finding(
             rule="will-be-pruned",
@@ -48,20 +39,6 @@ def leftovers(renderer: Renderer, expected: Expected, api: Api) -> list[Finding]
         )
         for id in gone
     ]
-
-
-def _not_among(ids: list[ObjectId], known: set[ObjectId]) -> list[ObjectId]:
-    # Talos 1.13 lists a cluster-scoped object under the namespace that its manifest gave it.
-    return [id for id in ids if id not in known and id._replace(namespace="") not in known]
-
-
-def _from_patches(renderer: Renderer) -> set[ObjectId]:
-    """What the user's own patches have Talos apply."""
-    named = patch_manifests(renderer)
-    if named.encrypted:
-        raise InputError("a manifest is encrypted")
-    objects = named.objects + [o for each in named.external for o in renderer.sources.manifest(each).objects]
-    return {each.id._replace(namespace="") for each in objects}  # their scope is not known here
 
 
 def _may_exist(api: Api, id: ObjectId) -> bool:

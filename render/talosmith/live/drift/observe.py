@@ -14,6 +14,7 @@ from talosmith.model.objects import Body, KubeObject, ObjectId, wildcard
 from talosmith.model.paths import ABSENT, FieldPath, lookup
 from talosmith.model.scopes import is_built_in
 from talosmith.programs.kubernetes import Api, NoAnswerError, group_path
+from talosmith.snapshot.snapshot import Applied
 
 _MOST_TIME_OUTS = 8
 
@@ -38,8 +39,9 @@ class Observer:
         self._schemas: dict[str, Any] = {}
         self._schema_lock = threading.Lock()
 
-    def observe(self, component: Component, wanted: KubeObject) -> Observed:
-        observed = Observed(component, wanted)
+    def observe(self, applied: Applied) -> Observed:
+        wanted = applied.object
+        observed = Observed(applied.component, wanted)
         try:
             if self._time_outs >= _MOST_TIME_OUTS:
                 raise ClusterError(f"{self._api.address} has stopped answering")
@@ -65,7 +67,8 @@ class Observer:
 
     def _heeded(self, id: ObjectId, found: list[Difference]) -> list[Difference]:
         ignored = [each.path for each in self._ignore if each.target.matches(id)]
-        ignored += [("spec", "replicas")] * (id in self._autoscaled)
+        if id in self._autoscaled:
+            ignored.append(("spec", "replicas"))
         return [
             each
             for each in found

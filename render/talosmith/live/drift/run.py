@@ -1,10 +1,11 @@
 """From a selection and a cluster to the report."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterator
 
-from talosmith.compare import rollout
-from talosmith.compare.marks import Probed
+from talosmith.compare import mask
+from talosmith.live.drift.advice import sync_commands
 from talosmith.live.drift.expected import Expected, Selection, expect
 from talosmith.live.drift.observe import Observed, Observer, autoscaled
 from talosmith.live.drift.wording import NOT_ROLLED_OUT, Wording
@@ -16,17 +17,16 @@ from talosmith.model.versions import Version
 from talosmith.model.workloads import expires
 from talosmith.programs import process
 from talosmith.programs.kubernetes import Api, ForbiddenError
-from talosmith.snapshot.renderer import Renderer
+from talosmith.snapshot.snapshot import Snapshot
 
 _INCOMPLETE = ("unreadable", "unavailable")
 _MOST_NAMED = 6
 
 
 def drift(
-    renderer: Renderer, connection: contextlib.AbstractContextManager[Api], selection: Selection | None = None
+    snapshot: Snapshot, connection: contextlib.AbstractContextManager[Api], selection: Selection
 ) -> Report:
     """`connection` is entered while the charts render. An `Api` is such a context itself."""
-    selection = selection or Selection()
     with contextlib.ExitStack() as stack:
 
         def connect() -> tuple[Api, Version | None]:
@@ -35,57 +35,57 @@ def drift(
                 return api, api.version()
             return api, None
 
-        expected, reached = process.both(lambda: expect(renderer, selection), connect)
+        expected, reached = process.both(lambda: expect(snapshot, selection), connect)
         api, version = reached
-        scaled = autoscaled([each for component in expected.components for each in component.all_objects])
-        observer = Observer(api, renderer.repository.cluster.drift_ignore, scaled)
-        observed = process.parallel(lambda pair: observer.observe(*pair), expected.objects)
-        findings = [Finding.from_error("unavailable", error) for error in expected.unavailable]
-        findings += _explain(renderer, expected, observed, selection)
+        scaled = autoscaled([each.object for each in expected.applied])
+        observer = Observer(api, snapshot.repository.cluster.drift_ignore, scaled)
+        observed = process.parallel(observer.observe, expected.objects)
+        findings = [Finding.from_error("unavailable", u.error) for u in snapshot.unread("download", "patch")]
+        findings += (Finding.from_error("unread", u.error, "note") for u in snapshot.unread("secret"))
+        findings += _explain(snapshot, expected, observed, selection)
         if selection.everything:
-            findings += _leftovers(renderer, expected, api)
-    findings += _version_note(renderer, version)
-    return _report(expected, observed, [renderer.secrets.scrubbed(each) for each in findings])
+            findings += _leftovers(snapshot, expected, api)
+    if snapshot.secrets.keyless:
+        snapshot.require("probe")  # or what comes from a secret could not be told from drift
+    findings += _version_note(snapshot, version)
+    return _report(expected, observed, [snapshot.secrets.scrubbed(finding) for finding in findings])
 
 
 def _explain(
-    renderer: Renderer, expected: Expected, observed: list[Observed], selection: Selection
+    snapshot: Snapshot, expected: Expected, observed: list[Observed], selection: Selection
 ) -> Iterator[Finding]:
-    keyless = renderer.secrets.keyless
-    doubtful = {each.component.name for each in observed if each.differences or not each.live}
-    probed: dict[str, Probed] = {}
-    if doubtful:
-        from talosmith.snapshot.probe import probe
-
-        probed = probe(renderer, expected.rendering, doubtful)
-    cluster = renderer.repository.cluster
-    node = cluster.control_planes[0]
-    sync = rollout.command(rollout.upgrade_k8s(cluster, node, renderer.repository.kubernetes))
+    masker, keyless = snapshot.masker, snapshot.secrets.keyless
+    doubtful = [e for e in observed if not e.live or e.differences or e.dropped or e.error or _deleting(e)]
+    snapshot.probe(each.wanted.id for each in doubtful)
     passed_over: dict[tuple[str, str], list[str]] = {}
-    for each in observed:
-        if each.live and not (each.differences or each.dropped or each.error or _deleting(each)):
+    told, drifted = [], {}
+    for each in doubtful:
+        id, file = each.wanted.id, each.component.file
+        if masker.is_unknown(id):
+            passed_over.setdefault(("unknown-object", file), []).append(f"a {id.kind}")
             continue
-        id, known = each.wanted.id, probed.get(each.component.name, Probed())
-        if id in known.unknown:
-            passed_over.setdefault(("unknown-object", each.component.file), []).append(f"a {id.kind}")
-            continue
-        marks = known.of(id)
-        wording = Wording(each, marks, sync, keyless=keyless, mask_live=selection.mask_live)
-        yield from _about_the_object(each, wording)
+        marks, real = masker.marks(id), []
         for difference in each.differences if not each.error else ():
-            change = difference.change
-            missing = change.after is ABSENT
-            rule = "unstable" if marks.unstable.explains(change.left, missing=missing) else None
-            rule = rule or (
-                "secret-derived" if keyless and marks.secret.explains(change.left, missing=missing) else None
-            )
-            if rule:
-                passed_over.setdefault((rule, each.component.file), []).append(
-                    f"{id.kind}/{id.name} {wording.label(change)}"
-                )
+            path, missing = difference.change.left, difference.change.after is ABSENT
+            unstable = marks.unstable.explains(path, missing=missing)
+            if unstable or (keyless and marks.secret.explains(path, missing=missing)):
+                name = f"{id.kind}/{id.name} {mask.label(difference.change, masker.hidden(each.wanted))}"
+                passed_over.setdefault(("unstable" if unstable else "secret-derived", file), []).append(name)
             else:
-                yield wording.difference(difference)
-                yield from filter(None, [wording.downgrade(difference)])
+                real.append(difference)
+        told.append((each, real))
+        if real or not each.live or _deleting(each):
+            drifted[id] = [difference.change.path for difference in real] or [()]
+    commands = sync_commands(snapshot, expected.applied, drifted) if drifted else {}
+    for each, real in told:
+        sync = commands.get(each.wanted.id)
+        wording = Wording(
+            each, masker.hidden(each.wanted), sync, keyless=keyless, show_live=selection.show_live
+        )
+        yield from _about_the_object(each, wording)
+        for difference in real:
+            yield wording.difference(difference)
+            yield from filter(None, [wording.downgrade(difference)])
     yield from (_passed_over(rule, file, names) for (rule, file), names in passed_over.items())
 
 
@@ -130,18 +130,18 @@ def _passed_over(rule: str, file: str, names: list[str]) -> Finding:
     return Finding(rule=rule, severity="note", message=f"not compared, since {reason}: {listed}", file=file)
 
 
-def _leftovers(renderer: Renderer, expected: Expected, api: Api) -> list[Finding]:
+def _leftovers(snapshot: Snapshot, expected: Expected, api: Api) -> list[Finding]:
     from talosmith.live.drift.leftovers import leftovers
 
     try:
-        return leftovers(renderer, expected, api)
+        return leftovers(snapshot, expected, api)
     except ClusterError as error:
         error.message = f"Talos's inventory could not be read: {error.message}"
         return [Finding.from_error("unreadable", error)]
 
 
-def _version_note(renderer: Renderer, version: Version | None) -> list[Finding]:
-    pinned, pin = renderer.repository.kubernetes, renderer.repository.pins[KUBERNETES]
+def _version_note(snapshot: Snapshot, version: Version | None) -> list[Finding]:
+    pinned, pin = snapshot.repository.kubernetes, snapshot.repository.pins[KUBERNETES]
     if version is None or version == pinned:
         return []
     message = f"the server runs Kubernetes v{version}, and the pin is v{pinned}"
@@ -163,10 +163,12 @@ def _report(expected: Expected, observed: list[Observed], findings: list[Finding
     )
     drifted = len({each.object for each in sections[1].findings})
     unread = sum(each.error is not None for each in observed)
+    rules = Counter(finding.rule for finding in findings)
     counts = [
         f"{count(len(observed) - unread, 'object')} compared",
         unread and f"{unread} unreadable",
-        expected.unavailable and f"{count(len(expected.unavailable), 'external manifest')} unavailable",
+        rules["unavailable"] and f"{count(rules['unavailable'], 'external manifest')} unavailable",
+        rules["unread"] and f"{count(rules['unread'], 'private manifest')} not compared",
         expected.skipped_secrets and f"{count(expected.skipped_secrets, 'Secret')} skipped",
         expected.ignored and f"{expected.ignored} ignored",
     ]

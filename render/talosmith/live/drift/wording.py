@@ -10,13 +10,11 @@ from talosmith.compare.describe import line_diff
 from talosmith.compare.fields import Change
 from talosmith.compare.live.differences import Difference
 from talosmith.compare.live.writers import writers
-from talosmith.compare.marks import Marks, is_secret
-from talosmith.compare.normalise import normalise
+from talosmith.compare.marks import Fields
 from talosmith.live.drift.observe import Observed
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.paths import ABSENT, to_pointer
-from talosmith.model.versions import Version
-from talosmith.model.workloads import split_image
+from talosmith.model.workloads import is_older
 
 NOT_ROLLED_OUT = "git changed and was not rolled out"
 
@@ -27,15 +25,21 @@ _SECRET_LOOKING = re.compile(
 
 class Wording:
     def __init__(
-        self, observed: Observed, marks: Marks, sync_command: str, *, keyless: bool, mask_live: bool
+        self,
+        observed: Observed,
+        hidden: Fields,
+        sync_command: str | None,
+        *,
+        keyless: bool,
+        show_live: bool = False,
     ) -> None:
         """`sync_command` makes Talos apply the manifests that the node holds."""
         self._observed = observed
         self._live = observed.live or {}
         self._sync = sync_command
         self._has_stand_ins = keyless and observed.component.has_secrets
-        self._mask_live = mask_live
-        self._hidden = mask.hidden_in(normalise(observed.wanted.body), marks)
+        self._show_live = show_live
+        self._hidden = hidden
 
     def finding(
         self, rule: str, severity: Severity, message: str, *, fix: str | None = None, **more: Any
@@ -54,15 +58,14 @@ class Wording:
 
     @property
     def roll_out(self) -> str:
-        return f"run `talosmith apply`: it applies the config, then runs `{self._sync}`"
-
-    def label(self, change: Change) -> str:
-        return mask.label(change, self._hidden)
+        return "run `talosmith apply`" + (
+            f": it applies the config, then runs `{self._sync}`" if self._sync else ""
+        )
 
     def difference(self, difference: Difference) -> Finding:
         change = difference.change
         git, live = self._values(difference)
-        label, path, detail = self.label(change), self._pointer(change), None
+        label, path, detail = mask.label(change, self._hidden) or "a field", self._pointer(change), None
         if change.before is ABSENT:
             rule, what = "only-live", f"{label} is only live: {mask.spell(live)}"
         elif change.after is ABSENT:
@@ -89,7 +92,7 @@ class Wording:
     def downgrade(self, difference: Difference) -> Finding | None:
         change = difference.change
         git, live = self._values(difference)
-        if change.path[-1:] != ("image",) or not _is_older(str(git), str(live)):
+        if change.path[-1:] != ("image",) or not is_older(str(git), str(live)):
             return None
         return self.finding(
             "downgrade",
@@ -103,7 +106,7 @@ class Wording:
         change = difference.change
         git = mask.masked(change.before, change.left, self._hidden)
         if self._hidden.covers(change.left) or (
-            is_secret(self._observed.wanted.id) and change.right[0] == "data"
+            self._observed.wanted.id.is_secret and change.right[0] == "data"
         ):
             return git, mask.MASK
         if change.reordered:
@@ -115,7 +118,7 @@ class Wording:
     def _may_be_secret(self, difference: Difference) -> bool:
         """Of a live value. Probing cannot mark a secret that has left git."""
         change, component = difference.change, self._observed.component
-        if self._mask_live or component.has_secrets or is_secret(self._observed.wanted.id) or self._hidden:
+        if not self._show_live or component.has_secrets or self._observed.wanted.id.is_secret or self._hidden:
             return True
         if _SECRET_LOOKING.search(f"{change.steps[-2:]} {change.after}"):
             return True
@@ -144,8 +147,9 @@ class Wording:
         ):
             return f"{NOT_ROLLED_OUT}, or {writer} applied something else", self.roll_out
         # Talos 1.13 and later leave alone a field that git does not set.
-        undo = self._removal(pointer) if difference.change.before is ABSENT else self._sync
-        return f"edited by {writer}", f"put it in git, or undo it: `{undo}`"
+        if difference.change.before is ABSENT:
+            return f"edited by {writer}", f"put it in git, or undo it: `{self._removal(pointer)}`"
+        return f"edited by {writer}", f"put it in git; or to undo it, {self.roll_out}"
 
     def _removal(self, pointer: str) -> str:
         id = self._observed.wanted.id
@@ -168,9 +172,3 @@ class Wording:
 def _line_diff(git: Any, live: Any) -> str | None:
     long_texts = isinstance(git, str) and isinstance(live, str) and "\n" in git + live
     return line_diff(git, live) if long_texts and mask.MASK not in (git, live) else None
-
-
-def _is_older(image: str, other: str) -> bool:
-    (name, tag), (other_name, other_tag) = split_image(image), split_image(other)
-    one, two = (Version.parse(re.sub(r"^(v?\d+\.\d+)(?=-|$)", r"\1.0", each)) for each in (tag, other_tag))
-    return name == other_name and one is not None and two is not None and one < two

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,8 @@ from talosmith.model.objects import KubeObject
 from talosmith.model.paths import FieldPath, lookup
 from talosmith.model.scopes import Scopes
 from talosmith.programs import process
-from talosmith.snapshot import namespaces
+from talosmith.programs.sources import Sources
+from talosmith.repo.repository import Repository
 from talosmith.snapshot.argo import reader
 from talosmith.snapshot.argo.applications import apps_of, is_application, pointers
 from talosmith.snapshot.argo.apps import (
@@ -28,41 +29,27 @@ from talosmith.snapshot.argo.charts import served_api_versions
 from talosmith.snapshot.argo.kustomization import NAMES, kustomization_in, read_kustomization
 from talosmith.snapshot.argo.reader import Reading, Setting
 from talosmith.snapshot.argo.tree import Tree, without_login
-from talosmith.snapshot.external import download_external
-from talosmith.snapshot.patch_manifests import patch_manifests
-from talosmith.snapshot.renderer import Renderer, Rendering
 
 _HERE = "this repository"
 _NOT_AT_SYNC = re.compile(r"test(-\w+)?|(pre|post)-?(delete|rollback)|skip|syncfail")
 
 
-def read_deploy(
-    renderer: Renderer, rendering: Rendering, external: Sequence[KubeObject] | None = None
-) -> Apps:
-    """`external` is what Talos applies beside the components, for a caller that has read it already."""
-    if external is None:
-        external = _external_objects(renderer)
-    return _Search(renderer, [*rendering.objects, *external]).run()
-
-
-def _external_objects(renderer: Renderer) -> list[KubeObject]:
-    """One that cannot be had is for the caller to report."""
-    objects = []
-    with contextlib.suppress(TalosmithError):
-        objects += patch_manifests(renderer).objects
-        objects += download_external(renderer).objects
-    return objects
+def read_apps(repository: Repository, sources: Sources, first_layer: list[KubeObject]) -> Apps:
+    """`first_layer` is what Talos applies."""
+    return _Search(repository, sources, first_layer).run()
 
 
 class _Search:
-    def __init__(self, renderer: Renderer, first_layer: list[KubeObject]) -> None:
-        self._repository = repository = renderer.repository
+    def __init__(self, repository: Repository, sources: Sources, first_layer: list[KubeObject]) -> None:
+        self._repository = repository
         self._first_layer = first_layer
         self._tree = Tree(repository.root)
-        settings = next((e for e in first_layer if e.id[1::2] == ("ConfigMap", "argocd-cm")), None)
+        settings = next(
+            (e for e in first_layer if (e.id.kind, e.id.name) == ("ConfigMap", "argocd-cm")), None
+        )
         self._setting = Setting(
             self._tree,
-            renderer.sources,
+            sources,
             repository.kubernetes,
             served_api_versions(first_layer),
             str(lookup(settings.body, "data", "kustomize.buildOptions", default="")) if settings else None,
@@ -256,8 +243,8 @@ class _Search:
                     file=wanted.file,
                     line=wanted.line,
                     namespace=wanted.namespace,
-                    objects=namespaces.place(
-                        filter(_is_synced, reading.objects), wanted.namespace, scopes, []
+                    objects=tuple(
+                        scopes.place(e, wanted.namespace) for e in reading.objects if _is_synced(e)
                     ),
                     creates_namespace=wanted.creates_namespace,
                     namespace_labels=wanted.namespace_labels,

@@ -12,7 +12,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from talosmith.compare.marks import is_secret
 from talosmith.model import yaml
 from talosmith.model.components import ExternalManifest
 from talosmith.model.errors import DownloadError, InputError, RejectedError
@@ -224,7 +223,7 @@ def _without_literals(kustomization: dict[str, Any]) -> dict[str, Any]:
 
 
 def _without_data(each: KubeObject) -> KubeObject:
-    if not is_secret(each.id):
+    if not each.id.is_secret:
         return each
     held = {key: each.body[key] for key in ("data", "stringData") if isinstance(each.body.get(key), dict)}
     return each.changed(each.body | {key: dict.fromkeys(names, "e30=") for key, names in held.items()})

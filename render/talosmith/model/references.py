@@ -29,13 +29,14 @@ class Reference:
     keys: tuple[str, ...] = ()
     needed: bool = True
     """False where things go on without it, as with a public image or a default certificate."""
+    optional: bool = False
 
 
 def references(each: KubeObject, issuer_namespace: str) -> Iterator[Reference]:
     """`issuer_namespace` is where cert-manager looks for a ClusterIssuer's Secrets."""
     id, body = each.id, each.body
-    if (pod := pod_path(body)) is not None:
-        yield from _in_pod(body, (*pod, "spec"), id.namespace)
+    if pod_path(body) is not None:
+        yield from (reference for reference in in_pod(each) if not reference.optional)
     elif id[:2] == ("networking.k8s.io", "Ingress"):
         for index, tls in enumerate(items_at(body, "spec", "tls")):
             if name := lookup(tls, "secretName"):
@@ -57,12 +58,13 @@ def references(each: KubeObject, issuer_namespace: str) -> Iterator[Reference]:
                 yield Reference("Secret", id.namespace or issuer_namespace, name, path, _keys(holder))
 
 
-def _in_pod(body: Any, spec: FieldPath, namespace: str) -> Iterator[Reference]:
-    for path, name, holder in _names(body, spec):
+def in_pod(workload: KubeObject) -> Iterator[Reference]:
+    namespace = workload.id.namespace
+    for path, name, holder in _names(workload.body, (*(pod_path(workload.body) or ()), "spec")):
         if path[-3] == "imagePullSecrets":
             yield Reference("Secret", namespace, name, path, needed=False)
-        elif (kind := _IN_POD.get((str(path[-2]), str(path[-1])))) and not holder.get("optional"):
-            yield Reference(kind, namespace, name, path, _keys(holder))
+        elif kind := _IN_POD.get((str(path[-2]), str(path[-1]))):
+            yield Reference(kind, namespace, name, path, _keys(holder), optional=bool(holder.get("optional")))
 
 
 def _names(body: Any, below: FieldPath) -> Iterator[tuple[FieldPath, str, dict[str, Any]]]:

@@ -1,0 +1,71 @@
+"""Carrying a plan out, step by step."""
+
+import contextlib
+
+from talosmith.commands.apply import configure, objects, pending, sync
+from talosmith.commands.apply.changes import Comparison
+from talosmith.commands.apply.session import Session
+from talosmith.model.errors import ClusterError
+from talosmith.model.findings import Finding
+from talosmith.model.objects import KubeObject
+from talosmith.programs.talos_errors import Cause, NodeError
+from talosmith.talos import steps
+from talosmith.talos.plan import Plan
+
+
+def turns(plan: Plan) -> list[steps.SendConfig]:
+    """The steps that come before the sync."""
+    return [step for step in plan.steps if isinstance(step, steps.Configure | steps.Install)]
+
+
+def take_turns(session: Session, comparison: Comparison, plan: Plan) -> None:
+    changes = plan.changes
+    configs = [configure.config_to_send(changes.of(step.node).after.config, step) for step in turns(plan)]
+    configure.await_earlier_reboot(session, plan)
+    newly_marked = bool(comparison.live) and mark(session, plan) and not changes.live.unfinished
+    for step, config in zip(turns(plan), configs, strict=True):
+        running = changes.of(step.node).running
+        try:
+            if running and isinstance(step, steps.Configure):
+                configure.configure(session, step, running.config, config)
+            else:
+                configure.install(session, step.node, config, cluster_is_up=comparison.live is not None)
+        except NodeError as error:
+            if newly_marked and step is turns(plan)[0] and error.cause is not Cause.UNREACHABLE:
+                with contextlib.suppress(ClusterError), session.kubernetes() as api:
+                    pending.clear(api)  # the first node refused, so nothing has begun
+            raise
+
+
+def synchronise(session: Session, comparison: Comparison, plan: Plan) -> None:
+    changes = plan.changes
+    served: list[KubeObject] = []
+    for step in plan.steps:
+        match step:
+            case steps.AwaitManifests():
+                found = sync.await_manifests(session, comparison, changes.of(step.node))
+                if step.node == changes.control_planes[0].node:
+                    served = found
+            case steps.Sync():  # it sees to each DeleteJob, since a Job may be back for a second attempt
+                sync.refuse_unforeseen(session, changes, served)
+                sync.sync(session, changes, step, served)
+            case steps.MoveKubelet():
+                configure.move_kubelet(session, step.node, changes.of(step.node).after.config)
+            case steps.Restart():
+                objects.restart(session, step.id)
+    with session.kubernetes() as api:
+        pending.clear(api)
+
+
+def mark(session: Session, plan: Plan) -> bool:
+    """Note in the cluster that a sync is due, if one is."""
+    if not plan.changes.sync_reason:
+        return False
+    restarts = [step.id for step in plan.steps if isinstance(step, steps.Restart)]
+    try:
+        with session.kubernetes() as api:
+            pending.write(api, dict.fromkeys([*plan.changes.live.restarts_due, *restarts]))
+    except ClusterError as error:  # a cluster that cannot be written to needs its fix all the more
+        session.operator.notes([Finding.from_error("", error, "warning")])
+        return False
+    return True

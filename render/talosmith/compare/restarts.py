@@ -1,0 +1,47 @@
+"""The workloads that keep their old settings: their config changes, and their Pod template does not."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from talosmith.compare.mask import Masker
+from talosmith.model.objects import KubeObject, ObjectId
+from talosmith.model.paths import FieldPath
+from talosmith.model.references import Reference, in_pod
+
+_RESTARTABLE = {("apps", "DaemonSet"), ("apps", "Deployment"), ("apps", "StatefulSet")}
+_TEMPLATE = ("spec", "template")
+# Cilium's agent names a few keys of it in its Pod, and reads all the others through the API.
+_READ_WHOLE = ("cilium-config",)
+
+
+def stale_workloads(
+    objects: Iterable[KubeObject], changed: Mapping[ObjectId, Sequence[FieldPath]], masker: Masker
+) -> dict[ObjectId, list[ObjectId]]:
+    """Each with the ConfigMaps and Secrets that it has to read again. In `changed`, `()` is a new object."""
+    stale = {}
+    for workload in objects:
+        id = workload.id
+        if (id.group, id.kind) not in _RESTARTABLE or _in_template(changed.get(id, ())):
+            continue
+        used = {
+            source: None
+            for reference in in_pod(workload)
+            for source in [ObjectId("", reference.kind, reference.namespace, reference.name)]
+            if reference.needed and any(_reads(reference, path) for path in changed.get(source, ()))
+        }
+        if used and not _is_reloaded(workload) and not _in_template(masker.marks(id).unstable.paths):
+            stale[id] = list(used)
+    return stale
+
+
+def _in_template(paths: Iterable[FieldPath]) -> bool:
+    return any(path[:2] == _TEMPLATE[: len(path)] for path in paths)
+
+
+def _reads(reference: Reference, path: FieldPath) -> bool:
+    if path and path[0] not in ("data", "binaryData"):
+        return False
+    return len(path) < 2 or not reference.keys or path[1] in reference.keys or reference.name in _READ_WHOLE
+
+
+def _is_reloaded(workload: KubeObject) -> bool:
+    return workload.annotation("reloader.stakater.com/auto") == "true"

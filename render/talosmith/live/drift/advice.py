@@ -1,0 +1,42 @@
+"""The commands that end a drift: the plan for a cluster whose nodes have git's config."""
+
+from collections.abc import Mapping, Sequence
+
+from talosmith.model.errors import TalosmithError
+from talosmith.model.objects import ObjectId
+from talosmith.model.paths import FieldPath
+from talosmith.snapshot.snapshot import Applied, Snapshot
+from talosmith.talos.changes import ChangeSet, Live
+from talosmith.talos.nodes import NodeChange
+from talosmith.talos.plan import make_plan
+from talosmith.talos.steps import Restart
+
+
+def sync_commands(
+    snapshot: Snapshot, applied: Sequence[Applied], drifted: Mapping[ObjectId, Sequence[FieldPath]]
+) -> dict[ObjectId, str]:
+    """For each drifted object, one line for a shell. None if there is no plan."""
+    repository = snapshot.repository
+    try:
+        state = snapshot.state(repository.cluster.control_planes[0])
+    except TalosmithError:  # `drift cilium` does not depend on the patches
+        return {}
+    changes = ChangeSet(
+        cluster=repository.cluster,
+        pins=repository.pins,
+        kubernetes=repository.kubernetes,
+        nodes=[NodeChange(state, state)],
+        served=[each.written for each in applied],
+        masker=snapshot.masker,
+        live=Live(drifted=drifted, replaced_secrets=()),
+    )
+    plan = make_plan(changes)
+    lines = [(step, line) for step in plan.steps for line in plan.command_lines(step)]
+    return {
+        id: " && ".join(
+            line
+            for step, line in lines
+            if not isinstance(step, Restart) or id in changes.stale_workloads[step.id]
+        )
+        for id in drifted
+    }

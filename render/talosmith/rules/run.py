@@ -1,0 +1,189 @@
+"""Every mistake in a repository, in one run. `check` prints them, and `apply` stops at them."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from talosmith.model.components import Component
+from talosmith.model.errors import InputError, TalosmithError
+from talosmith.model.findings import Finding, Report, Section, count
+from talosmith.programs import process
+from talosmith.programs.sources import Sources
+from talosmith.repo.layout import find_root, read_cluster_file
+from talosmith.repo.repository import Repository
+from talosmith.rules import exemptions, keyed, layers, unstable
+from talosmith.rules.context import Context
+from talosmith.rules.files import File, read_files
+from talosmith.rules.network import talos_network
+from talosmith.rules.plaintext import plaintext_secrets
+from talosmith.rules.renovate import renovate_blind
+from talosmith.rules.schemas import schemas
+from talosmith.rules.secret_refs import secret_refs
+from talosmith.rules.size import config_size
+from talosmith.rules.sops_config import sops_config, stops_render
+from talosmith.rules.unused_values import unused_values
+from talosmith.rules.yaml_traps import yaml_traps
+from talosmith.snapshot.argo import App
+from talosmith.snapshot.argo.charts import ChartUse, Values
+from talosmith.snapshot.assemble import missing_bundle
+from talosmith.snapshot.snapshot import Snapshot
+from talosmith.snapshot.template import split_values
+
+_OBJECT_RULES = (
+    layers.missing_namespaces,
+    layers.unknown_kinds,
+    layers.two_owners,
+    layers.inline_jobs,
+    schemas,
+    secret_refs,
+)
+
+
+def check(start: Path, sources: Sources, *, quick: bool = False, deploy: bool = True) -> Report:
+    """`quick` runs only the rules that need no chart. Without `deploy`, only bootstrap/ is read."""
+    run = _Run(find_root(start), deploy)
+    run.check_files(with_key=not quick)
+    scope = count(len([each for each in run.files if each.documents]), "file")
+    with run.noting():
+        repository = Repository.open(run.root, run.note)
+        with run.noting():
+            run.findings += repository.check_versions()
+        if not quick:
+            context = run.check_objects(Snapshot(repository, sources))
+            scope += (
+                f", {count(len(context.apps), 'app')}" * deploy
+                + f" and {count(len(context.applied), 'object')}"
+            )
+    return _report(run, scope)
+
+
+class _Run:
+    def __init__(self, root: Path, deploy: bool) -> None:
+        self.root = root
+        self.findings: list[Finding] = []
+        self._deploy = deploy
+        self.files = read_files(root, self.note, deploy=deploy)
+
+    def note(self, error: TalosmithError) -> None:
+        rule = "invalid-input" if isinstance(error, InputError) else "incomplete"
+        self.findings.append(Finding.from_error(rule, error))
+
+    @contextlib.contextmanager
+    def noting(self) -> Iterator[None]:
+        """One part that fails must not hide what the others find."""
+        try:
+            yield
+        except TalosmithError as error:
+            self.note(error)
+
+    def check_files(self, *, with_key: bool) -> None:
+        for file in self.files:
+            self.findings += (*plaintext_secrets(file), *yaml_traps(file))
+        opened = keyed.open_with_key(self.files) if with_key else keyed.Opened()
+        self.findings += sops_config(self.root, self.files, opened.cluster_keys)
+        self.findings += opened.findings
+        self.findings += keyed.stale_ca(self.files, opened.ca)
+        self.findings += renovate_blind(self.root, self.files)
+
+    def check_objects(self, snapshot: Snapshot) -> Context:
+        failed = {finding.file for finding in self.findings if finding.rule == "invalid-input"}
+        whole = not any(
+            file.in_bootstrap and not file.is_talos and file.path in failed for file in self.files
+        )
+        context = Context(snapshot, self.files, with_apps=self._deploy, files_whole=whole)
+        self.findings += snapshot.apps.findings if self._deploy else ()
+        self.findings += (note for note in snapshot.rendering().notes if note.severity != "note")
+        for rule in _OBJECT_RULES:
+            # What a finding says of a stand-in need not hold for the secret.
+            self.findings += (e for e in rule(context) if snapshot.secrets.scrub(e.message) == e.message)
+        charts = [component for component in snapshot.rendering().components if component.chart]
+        steps = [
+            partial(self._check_configs, snapshot, context),
+            *(partial(self._check_chart, snapshot, context, chart) for chart in charts),
+            *(partial(self._check_app, context, app, use) for app in context.apps for use in app.chart_uses),
+        ]
+        process.parallel(self._attempt, steps)
+        for unread in snapshot.unread():
+            if unread.manifest and not isinstance(unread.error, InputError):
+                self.findings.append(Finding.from_error("unread", unread.error, "warning"))
+            else:
+                self.note(unread.error)
+        return context
+
+    def _attempt(self, step: Callable[[], None]) -> None:
+        with self.noting():
+            step()
+
+    def _check_configs(self, snapshot: Snapshot, context: Context) -> None:
+        if snapshot.repository.layout.bundle is None:
+            self.findings.append(Finding.from_error("missing-bundle", missing_bundle(), "warning"))
+        assembler, patch = snapshot.assembler, snapshot.manifests_patch
+        for node in snapshot.repository.cluster.nodes:
+            with self.noting():
+                made = assembler.config(node, patch)
+                self.findings += made.notes
+                if node.is_control_plane:
+                    self.findings += list(talos_network(context, made.config))
+                    self.findings += list(
+                        config_size(len(made.config.text.encode()), snapshot.rendering().components)
+                    )
+
+    def _check_chart(self, snapshot: Snapshot, context: Context, component: Component) -> None:
+        self.findings += unused_values(context, _chart_use(snapshot, component))
+        for each in context.applied:
+            if each.component is component:
+                self.findings += list(unstable.unstable_fields(context, each, snapshot.masker))
+
+    def _check_app(self, context: Context, app: App, use: ChartUse) -> None:
+        self.findings += unused_values(context, use)
+        masker = unstable.probe_app(app, use)
+        for each in context.applied:
+            if each.app is app:
+                self.findings += list(unstable.unstable_fields(context, each, masker))
+
+
+def _chart_use(snapshot: Snapshot, component: Component) -> ChartUse:
+    assert component.chart
+    release = snapshot.repository.releases[component.name]
+    values, _ = split_values(snapshot.secrets.open(release.file), component.file)
+    return ChartUse(
+        title=str(release.ref),
+        chart=component.chart.archive,
+        release=release.name,
+        namespace=release.options.namespace,
+        kubernetes=snapshot.repository.kubernetes,
+        api_versions=release.options.api_versions,
+        layers=(Values(values.value, component.file, values.line),) if values else (),
+        file=component.file,
+    )
+
+
+def _distinct(findings: Sequence[Finding], files: Sequence[File]) -> list[Finding]:
+    """In order, and without a render's complaint about a file that `sops-config` has explained."""
+    explained = {each.file for each in findings if each.rule == "sops-config" and each.severity == "error"}
+    explained &= {each.path for each in files if stops_render(each)}
+    kept = (e for e in dict.fromkeys(findings) if not (e.rule == "invalid-input" and e.file in explained))
+    return sorted(
+        kept, key=lambda each: (each.file or "", each.line or 0, each.rule, str(each.object), each.message)
+    )
+
+
+def _report(run: _Run, scope: str) -> Report:
+    findings = kept = run.findings
+    with contextlib.suppress(InputError):  # already a finding
+        cluster_file = read_cluster_file(run.root)
+        kept = [each for each in findings if not exemptions.is_exempt(each, cluster_file)]
+        scope += f", {ignored} ignored" if (ignored := len(set(findings) - set(kept))) else ""
+        kept += exemptions.faulty_exemptions(cluster_file)
+    shown = _distinct(kept, run.files)
+    complete = all(each.rule != "incomplete" for each in shown)
+    tally = Counter(each.severity for each in shown)
+    result = (
+        ", ".join(count(tally[each], each) for each in ("error", "warning") if tally[each]) or "no mistakes"
+    )
+    summary = f"{result.capitalize()} in {scope}." + ("" if complete else " Part of it could not be checked.")
+    return Report(
+        title="Check", summary=summary, sections=(Section(findings=tuple(shown)),), complete=complete
+    )

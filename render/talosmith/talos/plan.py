@@ -1,0 +1,135 @@
+"""The plan of a roll-out. `diff` prints it, `apply` runs it, and `drift` takes its advice from it."""
+
+import itertools
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from talosmith.compare.mask import MASK
+from talosmith.model.findings import Finding, some
+from talosmith.talos import effects, steps, versions
+from talosmith.talos.changes import ChangeSet
+from talosmith.talos.config import KUBERNETES_IMAGES
+from talosmith.talos.dangers import Danger, object_dangers
+from talosmith.talos.node_dangers import node_dangers, upgrade_obstacle
+from talosmith.talos.nodes import NodeChange
+from talosmith.talos.steps import Step
+
+
+@dataclass(frozen=True)
+class Plan:
+    changes: ChangeSet
+    dangers: Sequence[Danger]
+    """Errors first."""
+    steps: Sequence[Step]
+
+    def command_lines(self, step: Step) -> list[str]:
+        """As one types them. What comes from a secret is masked, so that the shell refuses the line."""
+        if isinstance(step, steps.ObjectStep) and self.changes.masker.is_unknown(step.id):
+            return []
+        lines = [shlex.join(command) for command in step.commands(self.changes.cluster)]
+        for secret in self._secret_images(step):
+            lines = [line.replace(secret, MASK) for line in lines]
+        return lines
+
+    def findings(self, remark: Callable[[Step], str | None] = lambda step: None) -> list[Finding]:
+        """The steps, for a report. `remark` says what a run does otherwise than a step's commands."""
+        found = []
+        if any(isinstance(step, steps.SendConfig) for step in self.steps):
+            found.append(_printed("Render, with the key", [f"talosmith render {steps.OUTPUT}"]))
+        shown = self.changes.masker.shown
+        for (title, fix), group in itertools.groupby(self.steps, lambda step: (step.title, remark(step))):
+            alike = list(group)
+            nodes = some([step.node.name for step in alike], "node")
+            ids = some([str(shown(s.id)) for s in alike if isinstance(s, steps.ObjectStep)], "object")
+            lines = [line for step in alike for line in self.command_lines(step)]
+            found.append(_printed(title.format(nodes=nodes, objects=ids), lines, fix))
+        return found
+
+    def _secret_images(self, step: Step) -> Iterator[str]:
+        change = self.changes.of(step.node)
+        for config in (state.config for state in (change.after, change.before) if state):
+            for image in filter(None, (*config.kubernetes_images.values(), config.installer)):
+                if change.after.is_encrypted(image.path):
+                    yield from (image.reference, image.repository)
+
+
+def make_plan(changes: ChangeSet, mode: str = "no-reboot", known: Sequence[Danger] = ()) -> Plan:
+    """`mode` is that of `apply`. `known` are dangers that only the caller can see."""
+    dangers = [*known, *node_dangers(changes), *(object_dangers(changes) if changes.syncs else ())]
+    dangers.sort(key=lambda danger: danger.finding.severity != "error")
+    upgrades = list(_upgrades(changes))
+    refusals = {danger.finding.rule for danger in dangers if danger.refused}
+    if refusals == {"unsupported-version"} and not changes.upgrades_talos:
+        return Plan(changes, dangers, upgrades)
+    if refusals - {"needs-reinstall"}:  # for a new role, the plan starts with the reset that mends it
+        return Plan(changes, dangers, [])
+    work = [*_configs(changes, mode), *(_sync(changes) if changes.syncs else ())]
+    new = [change.node for change in changes.nodes if not change.running]
+    if all(node in new for node in changes.cluster.control_planes):
+        work.append(steps.Bootstrap(changes.cluster.control_planes[0]))
+    return Plan(changes, dangers, [*work, *upgrades] if changes.upgrades_last else [*upgrades, *work])
+
+
+def _in_order(changes: ChangeSet) -> list[NodeChange]:
+    """Control planes go first, since a kubelet may not be newer than its API server."""
+    return sorted(changes.nodes, key=lambda change: not change.node.is_control_plane)
+
+
+def _upgrades(changes: ChangeSet) -> Iterator[Step]:
+    for change in _in_order(changes):
+        image = change.after.config.installer
+        if image and change.needs_upgrade and not upgrade_obstacle(changes, change):
+            yield steps.UpgradeTalos(change.node, image.reference)
+
+
+def _configs(changes: ChangeSet, mode: str) -> Iterator[Step]:
+    """They go before the sync, which takes the manifests from the node."""
+    live = min(changes.running_kubernetes(control_plane=True), default=changes.kubernetes)
+    for change in _in_order(changes):
+        node, held = change.node, change.held_images(live)
+        if change.changes_role:
+            yield steps.Reset(node)
+        if not change.running:
+            yield steps.Install(node, held)
+        elif change.differs:
+            yield steps.Configure(node, held, *_how(changes, change, mode))
+        elif not change.running.persists:
+            yield steps.Configure(node, held)  # a second `try` would make it the config to go back to
+
+
+def _how(changes: ChangeSet, change: NodeChange, asked: str) -> tuple[str, bool, bool]:
+    """The mode of `apply-config`, whether the config is tried first, and whether the node reboots."""
+    by_itself = versions.reboots_for_a_config(changes.talos_on(change))
+    if asked == "staged" or (asked == "reboot" and by_itself):
+        return asked, False, True
+    if by_itself and any(map(effects.is_refused_without_reboot, change.paths)):
+        return "auto", False, True  # `try` refuses such a change too
+    tries = asked == "try" or (asked == "no-reboot" and any(map(effects.is_network, change.paths)))
+    reboots = asked == "reboot" or any(map(effects.needs_reboot, change.paths))
+    return "auto" if asked == "auto" and not reboots else "no-reboot", tries, reboots
+
+
+def _sync(changes: ChangeSet) -> Iterator[Step]:
+    source = changes.control_planes[0]
+    # Every control plane creates what it finds missing, so one that lags would bring pruned objects back.
+    yield from (steps.AwaitManifests(change.node) for change in changes.control_planes)
+    yield from (steps.DeleteJob(source.node, id) for id in sorted(set(changes.blocking_jobs)))
+    images = source.after.config.kubernetes_images.items()
+    yield steps.Sync(
+        source.node,
+        changes.kubernetes,
+        changes.sync_reason or "",
+        upgrades=bool(changes.behind),
+        kubelets=changes.upgrades_kubelets,
+        mirrors={name: i.repository for name, i in images if i.repository != KUBERNETES_IMAGES[name][1]},
+    )
+    if changes.behind and not changes.upgrades_kubelets:
+        yield from (steps.MoveKubelet(change.node) for change in _in_order(changes) if change.held_images())
+    yield from (steps.Restart(source.node, id) for id in sorted(changes.stale_workloads))
+
+
+def _printed(message: str, commands: Sequence[str], fix: str | None = None) -> Finding:
+    return Finding(
+        rule="roll-out", severity="note", message=message, detail="\n".join(commands) or None, fix=fix
+    )

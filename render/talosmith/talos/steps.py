@@ -1,0 +1,189 @@
+"""The steps of a roll-out, each with the commands that carry it out."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from talosmith.model.cluster import Cluster, Node
+from talosmith.model.objects import ObjectId
+from talosmith.model.paths import FieldPath
+from talosmith.model.versions import Version
+from talosmith.talos.patches import documents_setting
+
+OUTPUT = "out"
+Command = list[str]
+
+
+def reach(cluster: Cluster, node: Node) -> list[str]:
+    return ["--nodes", cluster.address_of(node), "--endpoints", ",".join(cluster.talos_endpoints(node))]
+
+
+def reach_insecurely(cluster: Cluster, node: Node) -> list[str]:
+    """Nothing relays to a node without a config, so `access` can only stand for a lone node."""
+    alone = len(cluster.nodes) == 1
+    return ["--nodes", cluster.talos_endpoints(node)[0] if alone else cluster.address_of(node)]
+
+
+def apply_config(cluster: Cluster, node: Node, file: str, mode: str) -> Command:
+    flags = [] if mode == "auto" else [f"--mode={mode}"]
+    return ["talosctl", "apply-config", *flags, "--file", file, *reach(cluster, node)]
+
+
+def install(cluster: Cluster, node: Node, file: str) -> Command:
+    return ["talosctl", "apply-config", "--insecure", "--file", file, *reach_insecurely(cluster, node)]
+
+
+def reboot(cluster: Cluster, node: Node) -> Command:
+    return ["talosctl", "reboot", *reach(cluster, node)]
+
+
+@dataclass(frozen=True)
+class Step(ABC):
+    node: Node
+    """For a step that concerns the whole cluster, the control plane that it goes through."""
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """Steps with one title are printed as one, with their nodes in place of `{nodes}`."""
+
+    def commands(self, cluster: Cluster) -> list[Command]:
+        return []
+
+
+@dataclass(frozen=True)
+class UpgradeTalos(Step):
+    image: str
+    title = "Upgrade Talos on {nodes} (reboots, one node at a time)"
+
+    def commands(self, cluster: Cluster) -> list[Command]:
+        return [["talosctl", "upgrade", "--image", self.image, *reach(cluster, self.node)]]
+
+
+class Reset(Step):
+    title = "Save what you need from {nodes}, then drain and reset each into maintenance mode"
+
+
+@dataclass(frozen=True)
+class SendConfig(Step):
+    held: Mapping[FieldPath, str] = field(default_factory=dict)
+    """The Kubernetes images to send in place of the render's. `apply-config` would swap all at once."""
+
+    @property
+    def _file(self) -> str:
+        return f"{OUTPUT}/{self.node.name}.yaml"
+
+    @property
+    def _holding(self) -> list[str]:
+        patches = documents_setting(self.held)
+        return [word for patch in patches for word in ("--config-patch", json.dumps(patch))]
+
+
+class Install(SendConfig):
+    title = "Install {nodes}, if in maintenance mode (erases the disk and reboots)"
+
+    def commands(self, cluster: Cluster) -> list[Command]:
+        return [[*install(cluster, self.node, self._file), *self._holding]]
+
+
+@dataclass(frozen=True)
+class Configure(SendConfig):
+    mode: str = "no-reboot"
+    """Of `apply-config`."""
+    tries_first: bool = False
+    reboots: bool = False
+    """Whether the config is in force only after a reboot."""
+
+    @property
+    def reboots_afterwards(self) -> bool:
+        """Whether that reboot takes a command of its own."""
+        return self.reboots and self.mode in ("no-reboot", "staged")
+
+    @property
+    def title(self) -> str:
+        verb = "Try the config on" if self.tries_first else "Apply the config to"
+        effects = ["reboots; wait for each to return" if self.reboots else "no reboot"]
+        if self.reboots_afterwards:
+            effects = ["not in force until the reboot; one node at a time"]
+        if self.tries_first:
+            effects.append("undone after a minute, so keep it only if the node still answers")
+        holding = ", with the Kubernetes images at their live version" if self.held else ""
+        return f"{verb} {{nodes}}{holding} ({'; '.join(effects)})"
+
+    def commands(self, cluster: Cluster) -> list[Command]:
+        modes = ["try", self.mode] if self.tries_first else [self.mode]
+        commands = [[*apply_config(cluster, self.node, self._file, mode), *self._holding] for mode in modes]
+        return [*commands, reboot(cluster, self.node)] if self.reboots_afterwards else commands
+
+
+class MoveKubelet(SendConfig):
+    title = "Move the kubelet of {nodes}, since `upgrade-k8s` fails on a Node without Talos"
+
+    def commands(self, cluster: Cluster) -> list[Command]:
+        return [apply_config(cluster, self.node, self._file, "no-reboot")]
+
+
+class Bootstrap(Step):
+    title = "For a new cluster only, start etcd"
+
+    def commands(self, cluster: Cluster) -> list[Command]:
+        return [["talosctl", "bootstrap", *reach(cluster, self.node)]]
+
+
+class AwaitManifests(Step):
+    title = "Wait until `talosctl get manifests` shows git's manifests on {nodes}"
+
+
+@dataclass(frozen=True)
+class ObjectStep(Step):
+    id: ObjectId
+
+    def _kubectl(self, *verb: str) -> Command:
+        return ["kubectl", "--namespace", self.id.namespace, *verb, f"{self.id.kind.lower()}/{self.id.name}"]
+
+
+class DeleteJob(ObjectStep):
+    title = "Delete {objects}, once finished: a sync cannot update a Job, and runs it again"
+
+    def commands(self, cluster: Cluster) -> list[Command]:
+        return [self._kubectl("delete", "--ignore-not-found")]
+
+
+class Restart(ObjectStep):
+    title = "Restart {objects}, so that the new config is read"
+
+    def commands(self, cluster: Cluster) -> list[Command]:
+        return [self._kubectl("rollout", "restart")]
+
+
+@dataclass(frozen=True)
+class Sync(Step):
+    """For the whole cluster, from the manifests that `node` holds."""
+
+    to: Version
+    """Always given: the default is whichever version talosctl was built with."""
+    reason: str = ""
+    upgrades: bool = False
+    kubelets: bool = False
+    mirrors: Mapping[str, str] = field(default_factory=dict)
+    """Without these repositories, `upgrade-k8s` moves the images back to the public registries."""
+
+    @property
+    def title(self) -> str:
+        what = "Upgrade to" if self.upgrades else "Stay at"
+        return f"{what} Kubernetes {self.to} and sync the manifests, since {self.reason} (no reboot)"
+
+    def commands(self, cluster: Cluster) -> list[Command]:
+        words = ["talosctl", "upgrade-k8s", "--to", str(self.to), *reach(cluster, self.node)]
+        # At the same version nothing is pulled or restarted, and a worker that is down need not matter.
+        if not self.upgrades:
+            words.append("--pre-pull-images=false")
+        if not self.kubelets:
+            words.append("--upgrade-kubelet=false")
+        words += (f"--{name}-image={repository}" for name, repository in self.mirrors.items())
+        if cluster.kubernetes_access:
+            # talosctl takes no path, and would make a missing port 6443.
+            host = cluster.kubernetes_access.removeprefix("https://").partition("/")[0]
+            words += ["--endpoint", f"https://{host}{'' if ':' in host.rpartition(']')[2] else ':443'}"]
+        return [words]

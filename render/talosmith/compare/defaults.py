@@ -23,6 +23,7 @@ _CONTAINER = {
 }
 _PROBE = {"failureThreshold": 3, "periodSeconds": 10, "successThreshold": 1, "timeoutSeconds": 1}
 _FILES = {"defaultMode": 0o644}
+_DEVICES = {"allocationMode": "ExactCount", "count": 1}
 _MATCH = {"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}}
 
 IN_EVERY_KIND: dict[str, Defaults] = {
@@ -32,7 +33,7 @@ IN_EVERY_KIND: dict[str, Defaults] = {
         "preemptionPolicy": "PreemptLowerPriority",
         "restartPolicy": "Always",
         "schedulerName": "default-scheduler",
-        "serviceAccount": lambda spec: spec.get("serviceAccountName"),
+        "serviceAccount": lambda spec: spec.get("serviceAccount"),
         "terminationGracePeriodSeconds": 30,
         "volumeMode": "Filesystem",
     },
@@ -54,6 +55,10 @@ IN_EVERY_KIND: dict[str, Defaults] = {
     "image": {"pullPolicy": _pull_policy},
     "iscsi": {"iscsiInterface": "default"},
     "rbd": {"keyring": "/etc/ceph/keyring", "pool": "rbd", "user": "admin"},
+    "azureDisk": {"cachingMode": "ReadWrite", "fsType": "ext4", "kind": "Shared"},
+    "scaleIO": {"fsType": "xfs", "storageMode": "ThinProvisioned"},
+    "exactly": _DEVICES,
+    "firstAvailable": _DEVICES,
     "onPodConditions": {"status": "True"},
     "roleRef": {"apiGroup": RBAC},
     "subjects": {"apiGroup": RBAC},
@@ -139,6 +144,8 @@ BY_KIND: dict[str, dict[str, Defaults]] = {
     },
     "ReplicaSet": {"spec": {"replicas": 1}},
     "ReplicationController": {"spec": {"replicas": 1}},
+    "ResourceClaim": {"tolerations": {"operator": "Equal"}},
+    "ResourceClaimTemplate": {"tolerations": {"operator": "Equal"}},
     "Secret": {"": {"type": "Opaque"}},
     "Service": {
         "spec": {
@@ -156,8 +163,8 @@ BY_KIND: dict[str, dict[str, Defaults]] = {
         "rollingUpdate": {"maxUnavailable": 1},
         "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"},
         "volumeClaimTemplates": {
-            "apiVersion": "v1",
-            "kind": "PersistentVolumeClaim",
+            "apiVersion": lambda claim: claim.get("apiVersion"),
+            "kind": lambda claim: claim.get("kind"),
             "status": lambda claim: claim.get("status"),
         },
     },
@@ -196,3 +203,16 @@ QUANTITY_FIELDS = frozenset(
         ("target", "value"),
     }
 )
+
+STORED_EMPTY = tuple(
+    """
+    .affinity .nodeAffinity .podAffinity .podAntiAffinity .dnsConfig .setHostnameAsFQDN .spec.priority
+    .spec.resources .lifecycle .containers.securityContext .initContainers.securityContext .capabilities
+    .seLinuxOptions .windowsOptions .volumes.image .volumes.csi.fsType .volumes.csi.readOnly
+    .spec.selector .volumeAttributesClassName .dataSource.apiGroup .dataSourceRef.apiGroup
+    .dataSourceRef.namespace .azureDisk.fsType .local.fsType .rbd.secretRef .controllerPublishSecretRef
+    .nodePublishSecretRef .nodeStageSecretRef .nodeTopology .reclaimPolicy .podFailurePolicy
+    .adminAccess .related
+    """.split()
+)
+"""Ends of paths at which an empty value is no drift, but does count as a change to an immutable field."""

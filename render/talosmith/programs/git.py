@@ -89,7 +89,7 @@ def commit_all(root: Path, message: str) -> None:
     env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     author = ("-c", "user.name=talosmith", "-c", "user.email=talosmith@example.com")
     for arguments in (("init",), ("add", "--all"), (*author, "commit", f"--message={message}")):
-        _checked(process.run("git", arguments, cwd=root, env=env))
+        _checked(process.run_public("git", arguments, cwd=root, env=env))
 
 
 def _contents(batch: bytes) -> Iterator[bytes | None]:
@@ -102,7 +102,7 @@ def _contents(batch: bytes) -> Iterator[bytes | None]:
 
 
 def _git(root: Path, *arguments: str, stdin: str = "") -> process.Result:
-    return process.run("git", arguments, cwd=root, stdin=stdin, env={"GIT_OPTIONAL_LOCKS": "0"})
+    return process.run_public("git", arguments, cwd=root, stdin=stdin, env={"GIT_OPTIONAL_LOCKS": "0"})
 
 
 def _checked(result: process.Result) -> process.Result:

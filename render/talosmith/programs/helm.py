@@ -78,7 +78,7 @@ def htpasswd(user: str, password: str) -> str:
 def package(chart: Path, version: str, folder: Path) -> None:
     """Pack a chart's folder into `folder`, as that version of both the chart and its app."""
     flags = [f"--version={version}", f"--app-version={version}", f"--destination={folder}"]
-    result = process.run("helm", ["package", *flags, "--", str(chart)])
+    result = process.run_public("helm", ["package", *flags, "--", str(chart)])
     if result.code:
         raise ProgramError(f"helm cannot pack {chart}: {result.complaint}")
 
@@ -134,7 +134,7 @@ def _source(repository: str, name: str, scratch: str) -> list[str]:
 
 
 def _listed_name(repository: str) -> str | None:
-    result = process.run("helm", ["repo", "list", "--output=yaml"], env={"HELM_DEBUG": None})
+    result = process.run_public("helm", ["repo", "list", "--output=yaml"], env={"HELM_DEBUG": None})
     for entry in (yaml.load(result.stdout, "helm repo list") if result.code == 0 else None) or []:
         if str(lookup(entry, "url")).rstrip("/") == repository:
             return str(entry["name"])
@@ -149,11 +149,11 @@ def _reach(command: list[str], source: list[str], scratch: str, what: str) -> pr
         # helm would look for the index of every listed repository there, and fail.
         env["HELM_REPOSITORY_CONFIG"] = f"{scratch}/none.yaml"
     try:
-        result = process.run("helm", [*command, *source], env=env)
+        result = process.run_public("helm", [*command, *source], env=env)
         # As with Docker, a registry on this machine may do without TLS.
         local = urlsplit(source[-1]).hostname in ("localhost", "127.0.0.1", "::1")
         if result.code and local and re.search("HTTP response to HTTPS|not look like a TLS", result.stderr):
-            return process.run("helm", [*command, "--plain-http", *source], env=env)
+            return process.run_public("helm", [*command, "--plain-http", *source], env=env)
     except ProgramError as error:
         raise DownloadError(f"cannot download {what}: {error.message}", fix=error.fix) from None
     return result

@@ -22,7 +22,7 @@ def build(folder: Path, *, root: Path, offline: bool, any_file: bool) -> str:
     """`any_file` lets a kustomization load files above its folder. Errors give paths from `root`."""
     arguments = ["build", *(["--load-restrictor=LoadRestrictionsNone"] * any_file), str(folder.absolute())]
     env = _NO_NETWORK if offline else {"GIT_TERMINAL_PROMPT": "0"}
-    result = process.run("kustomize", arguments, env=env)
+    result = process.run_public("kustomize", arguments, env=env)
     process.refuse_killed("kustomize", result)
     if result.code:
         cause = re.sub(r"^# Warning: .*\n", "", result.complaint, flags=re.MULTILINE)

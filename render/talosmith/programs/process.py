@@ -1,7 +1,8 @@
 """The one place that starts external programs.
 
 Secrets reach a program through pipes alone, and no error from here quotes its arguments or output.
-It uses subprocess, not sh, whose import and forks of this process add over a tenth to a render.
+`run` uses subprocess. `run_public` uses sh, which logs arguments and quotes them in its exceptions,
+and so is only for programs that are fed no secret.
 """
 
 import contextlib
@@ -9,6 +10,7 @@ import os
 import re
 import selectors
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -85,9 +87,36 @@ def run(
     timeout: float | None = None,
 ) -> Result:
     """Run a program to its end. `env` changes the environment; None removes a variable."""
+    return _run(program, arguments, stdin, env, cwd, timeout, public=False)
+
+
+def run_public(
+    program: str,
+    arguments: Sequence[str],
+    *,
+    stdin: str = "",
+    env: Mapping[str, str | None] | None = None,
+    cwd: Path | None = None,
+    timeout: float | None = None,
+) -> Result:
+    """As `run`, for a program that is fed no secret."""
+    # In a thread, where no interruption can land between sh's fork and our learning of the process.
+    return parallel(lambda name: _run(name, arguments, stdin, env, cwd, timeout, public=True), [program])[0]
+
+
+def _run(
+    program: str,
+    arguments: Sequence[str | Piped],
+    stdin: str,
+    env: Mapping[str, str | None] | None,
+    cwd: Path | None,
+    timeout: float | None,
+    *,
+    public: bool,
+) -> Result:
     limit = timeout or time_limit()
     env = {**{name: os.environ.get(name, value) for name, value in _UNLESS_SET.items()}, **(env or {})}
-    with _slots, _Child(program, arguments, stdin, env, cwd) as child:
+    with _slots, _Child(program, arguments, stdin, env, cwd, public=public) as child:
         code = child.finish(limit)
         if code is None:
             raise ProgramError(
@@ -148,12 +177,23 @@ def version_of(program: str) -> Version | None:
 def parallel(work: Callable[[_T], _R], items: Iterable[_T]) -> list[_R]:
     """`map`, overlapping the programs that `work` runs. Of several errors, the first item's is raised."""
     pool = ThreadPoolExecutor(_WORKERS)
+    busy: set[int] = set()
+
+    def tracked(item: _T) -> _R:
+        busy.add(threading.get_ident())
+        try:
+            return work(item)
+        finally:
+            busy.discard(threading.get_ident())
+
     try:
-        return list(pool.map(work, items))
+        return list(pool.map(tracked, items))
     except BaseException as error:
         pool.shutdown(wait=False, cancel_futures=True)
-        if not isinstance(error, Exception):
+        # More than once, since a thread may be about to start a program.
+        while busy and not isinstance(error, Exception):
             stop_all()
+            time.sleep(0.01)
         raise
     finally:
         pool.shutdown()
@@ -182,6 +222,8 @@ class _Child:
         stdin: str | None,
         env: Mapping[str, str | None] | None,
         cwd: Path | None,
+        *,
+        public: bool = False,
     ) -> None:
         self.stdout, self.stderr = bytearray(), bytearray()
         path = catalog.require(program)
@@ -191,15 +233,18 @@ class _Child:
             words = [
                 f"{w.prefix}/dev/fd/{self._feed(w.text)}" if isinstance(w, Piped) else w for w in arguments
             ]
-            self._process = subprocess.Popen(
-                [path, *words],
-                pass_fds=tuple(self._theirs),
-                stdin=None if stdin is None else self._feed(stdin),
-                stdout=self._drain(self.stdout),
-                stderr=None if stdin is None else self._drain(self.stderr),
-                env={k: v for k, v in {**os.environ, **_ALWAYS, **(env or {})}.items() if v is not None},
-                cwd=cwd,
-            )
+            command = [str(path), *words]
+            options: dict[str, Any] = {
+                "pass_fds": tuple(self._theirs),
+                "stdin": None if stdin is None else self._feed(stdin),
+                "stdout": self._drain(self.stdout),
+                "stderr": None if stdin is None else self._drain(self.stderr),
+                "env": {k: v for k, v in {**os.environ, **_ALWAYS, **(env or {})}.items() if v is not None},
+                "cwd": cwd,
+            }
+            # sh cannot pass on a file name that is not valid text.
+            with_sh = public and "".join(command).isprintable()
+            self._process = _ShProcess(command, options) if with_sh else subprocess.Popen(command, **options)
         except (OSError, ValueError):
             self._close_pipes()
             raise ProgramError(
@@ -277,3 +322,50 @@ class _Child:
         for key in self._pipes.get_map().values():
             os.close(key.fd)
         self._pipes.close()
+
+
+class _ShProcess:
+    """A program that sh starts on our pipes, with as much of `Popen` as `_Child` needs."""
+
+    def __init__(self, command: Sequence[str], options: Mapping[str, Any]) -> None:
+        import sh  # it takes 90 ms, which a render from the cache is spared
+
+        parent = os.getpid()
+        try:
+            started: Any = sh.Command(command[0])(
+                *command[1:],
+                _in=options["stdin"],
+                _out=options["stdout"],
+                _err=options["stderr"],
+                _env=options["env"],
+                _cwd=options["cwd"],
+                _encoding=sys.getfilesystemencoding(),
+                _tty_out=False,
+                _async=True,  # returns at once; `_bg` would also make the program ignore SIGHUP
+            )
+        except Exception:
+            raise OSError from None
+        finally:
+            # sh runs Python between fork and exec. After Ctrl-C there, the copy must not carry on as us.
+            if os.getpid() != parent:
+                os._exit(1)
+        self._process = started.process  # unlike the command, it raises nothing for an exit code
+
+    def poll(self) -> int | None:
+        alive, code = self._process.is_alive()
+        return None if alive else code or 0
+
+    def wait(self, timeout: float = float("inf")) -> int:
+        deadline = time.monotonic() + timeout
+        while (code := self.poll()) is None:
+            if time.monotonic() > deadline:
+                raise subprocess.TimeoutExpired("", timeout)
+            time.sleep(0.001)
+        with contextlib.suppress(ChildProcessError):
+            self._process.wait()  # ends sh's threads
+        return code
+
+    def kill(self) -> None:
+        if self.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                self._process.kill()

@@ -74,3 +74,34 @@ def test_a_key_that_varies_marks_its_holder():
     marks = Fields.between({"data": {"one": "a", "fixed": "b"}}, {"data": {"two": "a", "fixed": "b"}})
 
     assert marks.covering(("data", "three")) == ("data",)
+
+
+def test_values_are_compared_whole_and_exactly():
+    before = {"text": "a\nb\n", "big": 2**63, "zero": 0, "null": None, "list": [1], "nan": float("nan")}
+    after = {"text": "a\nc\n", "big": 2**63 + 1, "zero": False, "list": {"0": 1}, "nan": float("nan")}
+
+    assert [(change.label, change.before, change.after) for change in changes(before, after)] == [
+        (key, before[key], after.get(key, ABSENT)) for key in ("text", "big", "zero", "null", "list")
+    ]
+
+
+def test_a_new_order_is_one_change_after_those_of_the_items():
+    before = {"initContainers": [{"name": "a", "image": "1"}, {"name": "b"}], "last": 1}
+    after = {"initContainers": [{"name": "b"}, {"name": "a", "image": "2"}], "last": 2}
+
+    image, order, last = changes(before, after)
+
+    assert (image.left, image.right) == (("initContainers", 0, "image"), ("initContainers", 1, "image"))
+    assert (order.label, order.before, order.after) == ("initContainers", ["a", "b"], ["b", "a"])
+    assert [change.reordered for change in (image, order, last)] == [False, True, False]
+
+
+def test_a_mapping_on_one_side_is_split_on_request_but_never_a_lists_item():
+    after = {"spec": {"a": {"b": 1}, "items": [{"c": 1}], "empty": {}}}
+
+    assert [change.label for change in changes({}, after)] == ["spec"]
+    assert [change.label for change in changes({}, after, to_leaves=True)] == [
+        "spec.a.b",
+        "spec.items[0]",
+        "spec.empty",
+    ]

@@ -1,18 +1,18 @@
 """The one comparison: which fields differ between two values.
 
 Lists are first turned into mappings by Kubernetes's rules for matching their items, and equal
-branches are cut off. DeepDiff then names what is left.
+branches are cut off. DeepDiff then walks the mappings and compares their values.
 """
 
+import sys
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from talosmith.compare.lists import Pair, match
 from talosmith.model.paths import ABSENT, FieldPath, find, same
 
 # Mappings of independent entries: one that appears whole is still reported key by key.
 _ENTRIES = frozenset({"annotations", "binaryData", "data", "labels", "metadata", "nodeSelector"})
-_ORDER = Pair(None, None)
 
 
 @dataclass(frozen=True)
@@ -37,90 +37,102 @@ class Change:
         return "".join(self.steps).removeprefix(".")
 
 
+class _Step(NamedTuple):
+    """A key of the mappings that DeepDiff sees. Steps sort in the order of the fields."""
+
+    position: int
+    left: str | int
+    right: str | int
+    label: str
+
+
+# Holds the keys of a list whose items changed places, after the items themselves.
+_ORDER = _Step(sys.maxsize, "", "", "")
+
+
 def changes(left: Any, right: Any, *, to_leaves: bool = False) -> list[Change]:
     """In the order of the fields. `to_leaves` splits a mapping that only one side has into its fields."""
     if same(left, right):
         return []
-    matcher = _Matcher(to_leaves)
-    before, after = matcher.reduce(left, right, "")
+    before, after = _as_mappings(left, right, "", to_leaves)
     if same(before, after):
         return []
 
     from deepdiff import DeepDiff
+    from deepdiff.helper import notpresent
 
-    diff = DeepDiff(before, after, view="tree", threshold_to_diff_deeper=0, ignore_private_variables=False)
-    paths = {
-        tuple(level.path(output_format="list")) for levels in diff.tree.values() if levels for level in levels
+    diff = DeepDiff(
+        before,
+        after,
+        view="tree",
+        threshold_to_diff_deeper=0,
+        ignore_type_in_groups=[(int, float)],
+        ignore_type_subclasses=True,  # a bool is no int
+        ignore_nan_inequality=True,
+        custom_operators=[_WholeValues()],
+    )
+    found = {
+        tuple(level.path(output_format="list")): [
+            ABSENT if v is notpresent else v for v in (level.t1, level.t2)
+        ]
+        for levels in diff.tree.values()
+        for level in levels or ()
     }
-    return [matcher.change(path, left, right) for path in sorted(paths)]
+    return [_change(path, *found[path]) for path in sorted(found)]
 
 
-class _Matcher:
-    def __init__(self, to_leaves: bool) -> None:
-        self._to_leaves = to_leaves
-        # DeepDiff sees only numbers as keys: each stands for a step here, and they count up in field order.
-        self._steps: list[str | Pair] = []
-
-    def reduce(self, left: Any, right: Any, name: str) -> tuple[Any, Any]:
-        """Both values as mappings of only their differences. `name` is the key that holds them."""
-        present = right if left is ABSENT else left
-        splits = isinstance(present, list) or (
-            isinstance(present, dict) and (self._to_leaves or name in _ENTRIES)
-        )
-        if splits and present:
-            left, right = (type(present)() if each is ABSENT else each for each in (left, right))
-        children: list[tuple[str | Pair, Any, Any]]
-        if isinstance(left, dict) and isinstance(right, dict):
-            children = [(key, left.get(key, ABSENT), right.get(key, ABSENT)) for key in left | right]
-        elif isinstance(left, list) and isinstance(right, list):
-            matching = match(name, left, right)
-            children = [(pair, _item(left, pair.left), _item(right, pair.right)) for pair in matching.pairs]
-            children += [(_ORDER, 0, 1)] * matching.reordered
-        else:
-            # As text, so that DeepDiff neither looks inside nor spends time on line diffs.
-            return left if left is ABSENT else ascii(left), right if right is ABSENT else ascii(right)
-        sides: tuple[dict[int, Any], dict[int, Any]] = ({}, {})
-        for step, one, other in children:
-            if same(one, other):
-                continue
-            number = len(self._steps)
-            self._steps.append(step)
-            whole = isinstance(step, Pair) and (one is ABSENT or other is ABSENT)
-            values = (one, other) if whole else self.reduce(one, other, step if isinstance(step, str) else "")
-            for side, value in zip(sides, values, strict=True):
-                if value is not ABSENT:
-                    side[number] = value
-        return sides
-
-    def change(self, numbers: tuple[int, ...], left: Any, right: Any) -> Change:
-        steps = [self._steps[number] for number in numbers]
-        reordered = bool(steps) and steps[-1] is _ORDER
-        steps = steps[:-1] if reordered else steps
-        in_left = tuple(step if isinstance(step, str) else _index(step.left) for step in steps)
-        in_right = tuple(step if isinstance(step, str) else _index(step.right) for step in steps)
-        before, after = find(left, in_left), find(right, in_right)
-        if reordered:
-            pairs = [
-                pair
-                for pair in match(str(steps[-1]), before, after).pairs
-                if None not in (pair.left, pair.right)
-            ]
-            before, after = (
-                [p.name for p in pairs],
-                [p.name for p in sorted(pairs, key=lambda p: p.right or 0)],
-            )
-        return Change(before, after, in_left, in_right, tuple(map(_spell, steps)), reordered)
+def _as_mappings(left: Any, right: Any, name: str, to_leaves: bool) -> tuple[Any, Any]:
+    """Both values with their lists as mappings, and without equal branches. `name` is their key."""
+    present = right if left is ABSENT else left
+    splits = isinstance(present, list) or (isinstance(present, dict) and (to_leaves or name in _ENTRIES))
+    if splits and present:
+        left, right = (type(present)() if side is ABSENT else side for side in (left, right))
+    before: dict[_Step, Any] = {}
+    after: dict[_Step, Any] = {}
+    if isinstance(left, dict) and isinstance(right, dict):
+        steps = [_Step(position, key, key, f".{key}") for position, key in enumerate(left | right)]
+    elif isinstance(left, list) and isinstance(right, list):
+        matching = match(name, left, right)
+        steps = [_item_step(position, pair) for position, pair in enumerate(matching.pairs)]
+        if matching.reordered:
+            kept = [pair for pair in matching.pairs if None not in (pair.left, pair.right)]
+            before[_ORDER] = [pair.name for pair in kept]
+            after[_ORDER] = [pair.name for pair in sorted(kept, key=lambda pair: pair.right or 0)]
+    else:
+        return left, right
+    for step in steps:
+        one, other = find(left, [step.left]), find(right, [step.right])
+        if (isinstance(one, dict | list) or isinstance(left, list)) and same(one, other):
+            continue
+        if isinstance(left, dict):
+            one, other = _as_mappings(one, other, str(step.left), to_leaves)
+        elif one is not ABSENT and other is not ABSENT:  # an item that only one list has stays whole
+            one, other = _as_mappings(one, other, "", to_leaves)
+        if one is not ABSENT:
+            before[step] = one
+        if other is not ABSENT:
+            after[step] = other
+    return before, after
 
 
-def _item(items: list[Any], index: int | None) -> Any:
-    return ABSENT if index is None else items[index]
+def _item_step(position: int, pair: Pair) -> _Step:
+    left, right = ("-" if index is None else index for index in (pair.left, pair.right))
+    return _Step(position, left, right, f"[{pair.name or (left if pair.right is None else right)}]")
 
 
-def _index(index: int | None) -> int | str:
-    return "-" if index is None else index
+def _change(path: tuple[_Step, ...], before: Any, after: Any) -> Change:
+    steps = [step for step in path if step != _ORDER]
+    left, right = tuple(step.left for step in steps), tuple(step.right for step in steps)
+    return Change(before, after, left, right, tuple(step.label for step in steps), _ORDER in path)
 
 
-def _spell(step: str | Pair) -> str:
-    if isinstance(step, str):
-        return f".{step}"
-    return f"[{step.name or (step.left if step.right is None else step.right)}]"
+class _WholeValues:
+    """A DeepDiff operator. It would diff long texts line by line, and a list's order item by item."""
+
+    def match(self, level: Any) -> bool:
+        return isinstance(level.t1, str | list)
+
+    def give_up_diffing(self, level: Any, diff_instance: Any) -> bool:
+        if level.t1 != level.t2:
+            diff_instance.custom_report_result("values_changed", level)
+        return True

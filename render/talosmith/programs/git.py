@@ -3,22 +3,23 @@
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from talosmith.model.errors import ProgramError
 from talosmith.programs import process
+from talosmith.programs.git_commit import Commit, checked, run_git
 
 
 def resolve(root: Path, revision: str) -> str:
     """The commit that `revision` names."""
-    shallow = _git(root, "rev-parse", "--is-shallow-repository")
+    shallow = run_git(root, "rev-parse", "--is-shallow-repository")
     if shallow.code:
         raise ProgramError(
             f"git cannot read {root}: {shallow.complaint}",
             fix="there is no base until `git init` and a commit",
         )
-    result = _git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+    result = run_git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
     if result.code == 0:
         return result.stdout.strip()
     fetch = f"`git fetch origin {revision.removeprefix('origin/')}`"
@@ -35,52 +36,52 @@ def resolve(root: Path, revision: str) -> str:
 def checkout(root: Path, commit: str, folders: Sequence[str] = (".",)) -> Iterator[Path]:
     """A temporary copy of some folders of `root` as they were at a commit; those it lacked are left out.
 
-    Files come exactly as committed. `git archive` and `git checkout` would run the user's filters,
-    which might decrypt them.
+    Submodules come along, and so does whatever the links lead to. A link to something that git does
+    not hold is an error in a folder that was named; under `.` it leads where the working tree's does.
     """
-    listing = _checked(_git(root, "ls-tree", "-r", "-z", commit, "--", *folders)).stdout
-    entries = [
-        (*head.split(), path) for head, _, path in (e.partition("\t") for e in listing.split("\0") if e)
-    ]
-    # Links are followed by git, which keeps them inside the commit.
-    blobs = [
-        (mode, digest, path) for mode, kind, digest, path in entries if kind == "blob" and "\n" not in path
-    ]
-    prefix = _checked(_git(root, "rev-parse", "--show-prefix")).stdout.rstrip("\n")
-    wanted = "".join(
-        f"{commit}:{prefix}{path}\n" if mode == "120000" else f"{digest}\n" for mode, digest, path in blobs
-    )
-    data = _checked(_git(root, "cat-file", "--batch", "--follow-symlinks", stdin=wanted)).output
-    with tempfile.TemporaryDirectory(prefix="talosmith-") as folder:
-        for (_, _, path), content in zip(blobs, _contents(data), strict=True):
-            if content is not None and ".." not in path.split("/"):
-                target = Path(folder, path)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.write_bytes(content)
-        yield Path(folder)
+    where = checked(run_git(root, "rev-parse", "--show-toplevel", "--absolute-git-dir")).output
+    top, git_dir = os.fsdecode(where).splitlines()
+    source = Commit(top, git_dir, commit)
+    start = source.follow(str(root.resolve()))
+    if not source.contains(start):
+        raise ProgramError(f"at {commit[:12]}, {root} is a link out of git", fix="choose a later base")
+    for folder in folders:
+        source.take(f"{start}/{folder}", strict=folder != ".")
+        if folder != ".":
+            source.refuse_unseen_submodules(os.path.realpath(root / folder))
+    with tempfile.TemporaryDirectory(prefix="talosmith-") as temporary:
+        source.write(Path(temporary))
+        copy = Path(temporary, os.path.relpath(start, top))
+        copy.mkdir(parents=True, exist_ok=True)
+        yield copy
 
 
 def origin(root: Path) -> str | None:
     """The address of the remote `origin`, if `root` is the top of a clone that has one."""
     if not (root / ".git").exists():
         return None
-    return _git(root, "config", "--get", "remote.origin.url").stdout.strip() or None
+    return run_git(root, "config", "--get", "remote.origin.url").stdout.strip() or None
 
 
 def remotes(root: Path) -> list[str]:
     """Their addresses; none without git."""
     with contextlib.suppress(ProgramError):
-        listing = _git(root, "config", "--get-regexp", r"^remote\..*\.url$").stdout
+        listing = run_git(root, "config", "--get-regexp", r"^remote\..*\.url$").stdout
         return [line.partition(" ")[2] for line in listing.splitlines()]
     return []
 
 
 def files(root: Path) -> list[str]:
-    """The paths below `root` that are in git or not ignored by it; none without git."""
-    with contextlib.suppress(ProgramError):
-        listing = _git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard").stdout
-        return sorted(set(listing.split("\0")) - {""})
-    return []
+    """The paths below `root` that are in git or not ignored by it; none without git.
+
+    Submodules and links to folders are entered. One in which git lists nothing is itself a path.
+    """
+    return sorted(_through_links(root, _listed(root), _listed))
+
+
+def walk(root: Path, folder: str) -> list[str]:
+    """As `files`, for all that lies in one folder of `root`, in git or not."""
+    return sorted(set(_through_links(root, {folder}, _on_disk)) - {folder})
 
 
 def commit_all(root: Path, message: str) -> None:
@@ -89,23 +90,31 @@ def commit_all(root: Path, message: str) -> None:
     env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     author = ("-c", "user.name=talosmith", "-c", "user.email=talosmith@example.com")
     for arguments in (("init",), ("add", "--all"), (*author, "commit", f"--message={message}")):
-        _checked(process.run_public("git", arguments, cwd=root, env=env))
+        checked(process.run_public("git", arguments, cwd=root, env=env))
 
 
-def _contents(batch: bytes) -> Iterator[bytes | None]:
-    position = 0
-    while position < len(batch):
-        start = batch.index(b"\n", position) + 1
-        *_, kind, size = batch[position:start].split()
-        position = start + int(size) + 1 if size.isdigit() else start
-        yield batch[start : position - 1] if kind == b"blob" and size.isdigit() else None
+def _listed(folder: Path) -> set[str]:
+    with contextlib.suppress(ProgramError):
+        listing = run_git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard").output
+        return set(os.fsdecode(listing).split("\0")) - {"", "./"}
+    return set()
 
 
-def _git(root: Path, *arguments: str, stdin: str = "") -> process.Result:
-    return process.run_public("git", arguments, cwd=root, stdin=stdin, env={"GIT_OPTIONAL_LOCKS": "0"})
+def _on_disk(folder: Path) -> set[str]:
+    with contextlib.suppress(OSError):
+        return {path.name for path in folder.iterdir()} - {".git"}
+    return set()
 
 
-def _checked(result: process.Result) -> process.Result:
-    if result.code:
-        raise ProgramError(f"git failed: {result.complaint}", fix="run `git fetch`, then try again")
-    return result
+def _through_links(
+    folder: Path, names: set[str], names_in: Callable[[Path], set[str]], trail: tuple[Path, ...] = ()
+) -> Iterator[str]:
+    for name in names:
+        path, inner = folder / name, []
+        # git ends a name with a slash for a separate clone, which is no part of this one.
+        if not name.endswith("/") and os.path.isdir(path):  # noqa: PTH112
+            passed, target = (*trail, path.parent.resolve()), path.resolve()
+            if not any(place.is_relative_to(target) for place in passed):  # else the link is a loop
+                below = _through_links(target, names_in(target), names_in, passed)
+                inner = [f"{name}/{rest}" for rest in below]
+        yield from inner or [name]

@@ -1,6 +1,7 @@
 """The files that are, or are about to be, in git."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +15,6 @@ from talosmith.repo.files import SourceFile, is_yaml, read_file
 from talosmith.repo.layout import BOOTSTRAP
 from talosmith.snapshot.argo.apps import DEPLOY
 from talosmith.snapshot.argo.kustomization import NAMES
-from talosmith.snapshot.argo.tree import Tree
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,8 +96,16 @@ def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:
 
 
 def _paths(root: Path) -> list[str]:
-    paths = git.files(root)
+    listed = git.files(root)
     # The repository may be an ignored folder of some other one.
-    if any(path.startswith(f"{BOOTSTRAP}/") for path in paths):
-        return paths
-    return [path for folder in (BOOTSTRAP, DEPLOY) for path, _ in Tree(root).walk(folder)]
+    if not any(path.partition("/")[0] == BOOTSTRAP for path in listed):
+        listed = [BOOTSTRAP, DEPLOY]
+    paths = []
+    for path in listed:
+        if path.partition("/")[0] in (BOOTSTRAP, DEPLOY):
+            # A folder that git does not look into, such as a link out of it, is read all the same.
+            below = git.walk(root, path.rstrip("/"))
+            paths += [inner for inner in below if "/." not in inner.rpartition("/")[0]] or [path]
+    # A file that links lead to is reported once, by its name in those two folders.
+    seen = {os.path.realpath(root / path) for path in paths}
+    return sorted({*paths, *(path for path in listed if os.path.realpath(root / path) not in seen)})

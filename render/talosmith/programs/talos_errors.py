@@ -34,10 +34,23 @@ _NETWORK = re.compile(
     r"connection (refused|reset)|no route to host|network is unreachable|i/o timeout|no such host"
     r"|produced zero addresses"
 )
+# What follows these is talosctl's help, or quotes the config. Either may hold any of the words below.
+_NOT_THE_CAUSE = re.compile(r"^Usage:$|^diff:$|(?<=unknown keys found)", re.MULTILINE)
 _CLOCKS = "check the clocks of this machine and of the node"
 _NOT_READY = "see with kubectl why it is not ready, mend that in git, and run apply again"
 # A pattern, what it means, and the way out.
 _KNOWN = (
+    (
+        r'^unknown (flag|shorthand flag|command)|^invalid argument ".*" for ".*" flag',
+        "this talosctl does not know a flag or its value",
+        "use the talosctl of the nodes' minor version",
+    ),
+    # Before the certificates, since a registry's may be what failed.
+    (
+        r"(failed|error) pre-pulling",
+        "a node cannot pull the new images",
+        "check the pin, and the node's way to the registry",
+    ),
     (
         r"admission webhook|failed calling webhook",
         "an admission webhook refused or did not answer",
@@ -54,7 +67,7 @@ _KNOWN = (
         "run again with --mode=reboot, or with --mode=staged to reboot later",
     ),
     (
-        r"unknown keys found|not registered",
+        r'unknown keys found|": not registered',
         "its Talos does not know a key or a kind in the config",
         "upgrade Talos first, or keep configVersion at the version that the node runs",
     ),
@@ -64,7 +77,12 @@ _KNOWN = (
         "upgrade Talos first, or change the Kubernetes pin",
     ),
     (
-        r"no disks matched|install disk",
+        r"either install disk or diskSelector|install disk selector",
+        "the config has no valid choice of install disk",
+        "`talosctl get disks` lists them; name one in a patch",
+    ),
+    (
+        r"no disks matched the expression",
         "it has no such install disk",
         "`talosctl get disks` lists them; name one in a patch",
     ),
@@ -75,9 +93,19 @@ _KNOWN = (
         "add it to machine.certSANs or cluster.apiServer.certSANs, or change `access` in cluster.yaml",
     ),
     (
-        r"matches the provided SPKI|fingerprint",
+        r"error parsing certificate fingerprint",
+        "that is not a fingerprint",
+        "copy --cert-fingerprint from the node's console",
+    ),
+    (
+        r"doesn't match the provided fingerprints",
         "its certificate does not have that fingerprint",
         "compare --cert-fingerprint with the node's console",
+    ),
+    (
+        r"tls: certificate required",
+        "it has a config already, and so asks for a certificate",
+        "run again without --insecure",
     ),
     (
         r"code = PermissionDenied|tls: (bad|unknown) certificate",
@@ -95,19 +123,17 @@ _KNOWN = (
         "`talosmith rehearse` shows why",
     ),
     (
-        r"removed (feature gate|component flag|admission plugin|api)",
-        "the new Kubernetes lacks a flag, a feature gate or an API that is in use",
+        # The headings of the table in go-kubernetes's kubernetes/upgrade/checks.go.
+        r"^NODE +COMPONENT +REMOVED (ADMISSION PLUGIN|FEATURE GATE|FLAG)|^REMOVED RESOURCE +COUNT",
+        "the new Kubernetes lacks a flag, a feature gate, an admission plugin or an API that is in use",
         "read its release notes, and remove what they name",
     ),
-    (
-        r"pre-pulling",
-        "a node cannot pull the new images",
-        "check the pin, and the node's way to the registry",
-    ),
+    (r"failed updating kube-proxy", "kube-proxy could not be updated", "run apply again"),
     (r"failed updating service", "a control-plane Pod did not come up", _NOT_READY),
     (r"failed upgrading kubelet", "a kubelet did not come up", _NOT_READY),
     (
-        r"timeout waiting for|stalled resources|not ready|replicas",
+        r"timeout waiting for:? \[|stalled resources|deployment \S+ (ready replicas|generation) \d+ !="
+        r"|expected (current number|number|observed generation) .*to be \d+, got",
         "a workload did not become ready",
         _NOT_READY,
     ),
@@ -116,14 +142,14 @@ _KNOWN = (
 
 def explain(stderr: str, what: str, by_hand: str, objects: Iterable[ObjectId] = ()) -> NodeError:
     """`what` failed. `by_hand` shows the whole message, and `objects` are those that it may be about."""
-    text = re.sub(r"^WARNING: .*", "", stderr, flags=re.MULTILINE).partition("\ndiff:\n")[0]
+    text = _NOT_THE_CAUSE.split(re.sub(r"^WARNING: .*", "", stderr, flags=re.MULTILINE))[0]
     if re.search(r"authentication handshake failed: .*certificate signed by unknown authority", text):
         return NodeError(
             Cause.OTHER_CA,
             f"{what}: its CA is not this repository's, so it belongs to another cluster",
             "check its address in cluster.yaml; after `talosctl rotate-ca`, update the secrets bundle",
         )
-    if re.search(r'resource "\w+" is not registered', text):
+    if re.search(r'resource "[^"]+" is not registered', text):
         return NodeError(
             Cause.NO_SUCH_RESOURCE, f"{what}: it lacks a resource that Talos has", "check its address"
         )
@@ -133,7 +159,7 @@ def explain(stderr: str, what: str, by_hand: str, objects: Iterable[ObjectId] = 
     if recurring := _mended_by_syncing_again(text):
         return NodeError(recurring[0], f"{what}: {recurring[1]}", "run apply again")
     for pattern, meaning, fix in _KNOWN:
-        if re.search(pattern, text, re.IGNORECASE):
+        if re.search(pattern, text, re.IGNORECASE | re.MULTILINE):
             return NodeError(Cause.OTHER, f"{what}: {meaning}", fix)
     if (network := _NETWORK.search(text)) or "code = Unavailable" in text:
         return NodeError(

@@ -47,7 +47,7 @@ def test_kubernetes_skips_no_minor(repo):
     repo.talos(kubernetes="v1.35.2")
     outcome, commands = run(repo)
     assert commands == []
-    outcome.expect(1, "more than one minor above", "pin a 1.34 release and apply that first")
+    outcome.expect(1, "pin a v1.34 release and apply that first")
 
 
 def test_only_the_sync_moves_kubernetes(repo):

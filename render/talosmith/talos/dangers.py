@@ -39,7 +39,7 @@ def object_dangers(changes: ChangeSet) -> Iterator[Danger]:
         message = "its chart makes it anew on each render, so the sync replaces the live keys or passwords"
         yield loss("secret-replaced", id, changes.masker.shown(id), message)
     for each in changes.objects:
-        yield from map(Danger, (*_dropped_versions(each), *_moved_source(each), *_downgrades(each)))
+        yield from map(Danger, (*_dropped_versions(changes, each), *_moved_source(each), *_downgrades(each)))
     yield from map(Danger, (*_without_namespace(changes), *_stale(changes)))
 
 
@@ -84,8 +84,10 @@ def _removals(changes: ChangeSet) -> Iterator[Danger]:
         yield Danger(Finding(rule=rule, severity="warning", message=f"{fate} {names}"))
 
 
-def _dropped_versions(each: MaskedChange) -> Iterator[Finding]:
-    for change in each.fields if each.id.kind == CRD else ():
+def _dropped_versions(changes: ChangeSet, each: MaskedChange) -> Iterator[Finding]:
+    if each.id.kind != CRD or (each, ("spec", "versions")) in changes.immutable:
+        return  # the loss of its storage version is refused outright
+    for change in each.fields:
         if change.path[:-1] == ("spec", "versions") and change.after is ABSENT:
             message = f"{each.words(change).label} is removed, which fails while objects are stored in it"
             fix = "migrate them, and take the version out of status.storedVersions"

@@ -66,7 +66,7 @@ def _borrowing(folder: Path, head: Repository) -> Repository | None:
 
 def _argo_changes(folder: Path, head: Repository) -> list[Finding]:
     """They are only named, so that nobody takes them for no change."""
-    old = (each.relative_to(folder).as_posix() for each in (folder / DEPLOY).rglob("*"))
+    old = git.walk(folder, DEPLOY)
     paths = {path for path in (*old, *git.files(head.root)) if path.startswith(f"{DEPLOY}/")}
     findings = []
     for path in sorted(paths | {each.path for each in head.layout.skipped}):

@@ -1,5 +1,7 @@
 import contextlib
 import os
+import shlex
+import shutil
 
 import pytest
 
@@ -23,6 +25,7 @@ _LEFT_BY_A_TEST = (
     "/api/v1/namespaces/default/configmaps",
     "/api/v1/namespaces/default/secrets",
     "/apis/batch/v1/namespaces/default/jobs?propagationPolicy=Background",
+    "/apis/apps/v1/namespaces/default/daemonsets",
     "/api/v1/nodes",
 )
 
@@ -76,3 +79,27 @@ def site(checked_site, monkeypatch):
     """Without the opening `check`, which makes every config once more. A spawned `apply` still runs it."""
     monkeypatch.setattr("talosmith.commands.apply.run.check", lambda *_, **__: Report(title="", summary=""))
     return checked_site
+
+
+@pytest.fixture
+def newer_talosctl(tmp_path, monkeypatch):
+    """The real talosctl, but for its version and `upgrade-k8s`, which fails once with each given text."""
+
+    def install(*failures, version="v1.13.0"):
+        folder = tmp_path / "newer"
+        folder.mkdir()
+        log = folder / "syncs"
+        cases = "".join(
+            f"{n}) echo {shlex.quote(text)} >&2; exit 1;;\n" for n, text in enumerate(failures, 1)
+        )
+        (folder / "talosctl").write_text(
+            f'#!/bin/sh\ncase "$*" in\n"version --client") echo {version};;\n'
+            f'upgrade-k8s*) echo "$*" >>{log}; case $(grep -c . {log}) in\n{cases}esac;;\n'
+            f'*) exec {shutil.which("talosctl")} "$@";;\nesac\n'
+        )
+        (folder / "talosctl").chmod(0o755)
+        log.touch()
+        monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+        return lambda: log.read_text().splitlines()
+
+    return install

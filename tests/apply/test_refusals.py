@@ -1,54 +1,19 @@
 """What `apply` will not do, or not without --allow."""
 
 import base64
-import os
-import shlex
-import shutil
 from datetime import timedelta
 
-import pytest
-
-from support.site import settings
+from support.site import CLAIM, settings
 from talosmith.model import certificates
 from talosmith.snapshot import throwaway
 from talosmith.talos.inventory import INVENTORY
 
-CLAIM = """\
-    apiVersion: v1
-    kind: PersistentVolumeClaim
-    metadata: {name: data, namespace: default}
-    spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
-"""
 GENERATED = """\
     apiVersion: v1
     kind: Secret
     metadata: {name: keys, namespace: default}
     stringData: {key: {{ randAlphaNum 24 | quote }}}
 """
-
-
-@pytest.fixture
-def newer_talosctl(tmp_path, monkeypatch):
-    """The real talosctl, but for its version and `upgrade-k8s`, which fails once with each given text."""
-
-    def install(*failures):
-        folder = tmp_path / "newer"
-        folder.mkdir()
-        log = folder / "syncs"
-        cases = "".join(
-            f"{n}) echo {shlex.quote(text)} >&2; exit 1;;\n" for n, text in enumerate(failures, 1)
-        )
-        (folder / "talosctl").write_text(
-            '#!/bin/sh\ncase "$*" in\n"version --client") echo v1.13.0;;\n'
-            f'upgrade-k8s*) echo "$*" >>{log}; case $(grep -c . {log}) in\n{cases}esac;;\n'
-            f'*) exec {shutil.which("talosctl")} "$@";;\nesac\n'
-        )
-        (folder / "talosctl").chmod(0o755)
-        log.touch()
-        monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
-        return lambda: log.read_text().splitlines()
-
-    return install
 
 
 def test_a_mistake_in_bootstrap_stops_it_before_any_node_is_asked(checked_site):

@@ -18,6 +18,12 @@ from talosmith.repo.repository import Repository
 ADDRESSES = {"cp1": "192.0.2.11", "cp2": "192.0.2.12", "w1": "192.0.2.21"}
 NOWHERE = "https://127.0.0.1:9"
 MARK = "/api/v1/namespaces/kube-system/configmaps/talosmith-sync-pending"
+CLAIM = """\
+    apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: data, namespace: default}
+    spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+"""
 
 
 class Site:

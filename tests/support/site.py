@@ -77,12 +77,12 @@ class Site:
         metadata = {"name": name, "namespace": namespace}
         return self.cluster.api.read({"apiVersion": api_version, "kind": kind, "metadata": metadata})
 
-    def finish_job(self, name):
+    def finish_job(self, name, namespace="default"):
         conditions = [{"type": each, "status": "True"} for each in ("SuccessCriteriaMet", "Complete")]
         times = dict.fromkeys(("startTime", "completionTime"), "2026-01-01T00:00:00Z")
         response = self.cluster.api.request(
             "PATCH",
-            f"/apis/batch/v1/namespaces/default/jobs/{name}/status",
+            f"/apis/batch/v1/namespaces/{namespace}/jobs/{name}/status",
             {"status": {"conditions": conditions, "succeeded": 1, **times}},
             content_type="application/merge-patch+json",
         )

@@ -29,7 +29,7 @@ class RefusedError(Exception):
 
 
 class TalosNode:
-    def __init__(self, name, address, config=None, *, cluster=None, talos="v1.12.6"):
+    def __init__(self, name, address, config=None, *, cluster=None, talos="v1.12.6", downloads=()):
         """Without a `config` it is in maintenance mode. `cluster` is a `support.cluster.Cluster`."""
         self.name, self.address, self.cluster, self.talos = name, address, cluster, talos
         self.schematic = None
@@ -52,7 +52,7 @@ class TalosNode:
         """The config that it last booted with."""
         self.boots = 0
         """How often it has booted with a config."""
-        self.downloads = {}
+        self.downloads = dict(downloads)
         """The text of each external manifest that it can get, by URL."""
         self.on_apply = lambda mode: None
         self.applied = []

@@ -1,0 +1,89 @@
+"""The reference cluster on its real charts, from a Cilium bump to no drift."""
+
+import contextlib
+import shutil
+import threading
+
+from support.cluster import running_cluster
+from support.commands import talosmith
+from support.site import Site
+from talosmith.programs.sources import Sources, manifest_file_name
+from talosmith.repo.repository import Repository
+from talosmith.snapshot.variables import external_manifests
+
+BUNDLE = "bootstrap/talos-secrets.sops.yaml"
+CA = "bootstrap/apiserver-ca.crt"
+
+
+@contextlib.contextmanager
+def workloads_roll_out(cluster):
+    """In place of their controllers, whose Pods would never run here."""
+    done = threading.Event()
+
+    def observe():
+        while not done.wait(0.2):
+            for kind in ("deployments", "daemonsets"):
+                for item in cluster.api.get(f"/apis/apps/v1/{kind}")["items"]:
+                    namespace, name, generation = map(
+                        item["metadata"].get, ("namespace", "name", "generation")
+                    )
+                    if item["status"].get("observedGeneration") != generation:
+                        path = f"/apis/apps/v1/namespaces/{namespace}/{kind}/{name}/status"
+                        status = {"status": {"observedGeneration": generation}}
+                        cluster.api.request(
+                            "PATCH", path, status, content_type="application/merge-patch+json"
+                        )
+
+    thread = threading.Thread(target=observe)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def test_a_cilium_bump_is_reviewed_rolled_out_and_leaves_no_drift(
+    repo, authorities, public_charts, monkeypatch
+):
+    bundle = repo.decrypt(BUNDLE)
+    shutil.rmtree(repo.root)
+    new = ["--name=home", "--endpoint=https://127.0.0.1:9", f"--age={repo.recipient}"]
+    talosmith("init", repo.root, *new).expect(0)
+    repo.encrypt(BUNDLE, bundle)
+    repo.write(CA, authorities.kubernetes.certificate)
+    monkeypatch.setenv("TALOSMITH_VENDOR", str(public_charts))
+    manifests = external_manifests(Repository.open(repo.root), Sources(public_charts, offline=True))
+    repo.edit("bootstrap/cilium-values.yaml", "version: 1.20.0", "version: 1.19.6")
+    no_webhooks = ["--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook"]
+
+    with contextlib.ExitStack() as stack:
+        cluster = stack.enter_context(running_cluster(no_webhooks, authority=authorities.kubernetes))
+        stack.enter_context(workloads_roll_out(cluster))
+        site = Site(repo, cluster, authorities, stack)
+        node = site.start(
+            downloads={m.url: (public_charts / manifest_file_name(m)).read_text() for m in manifests}
+        )
+        drift = ["drift", "--kubeconfig", cluster.kubeconfig]
+        repo.commit()
+        repo.run(*drift).expect(0)
+
+        repo.edit("bootstrap/cilium-values.yaml", "version: 1.19.6", "version: 1.20.0")
+        repo.run(*drift).expect(
+            1, "ConfigMap/kube-system/cilium-config", "git changed and was not rolled out"
+        )
+        reviewed = repo.run("diff", "--format=json").expect(1, "no danger found")
+        planned = site.apply("--dry-run", "--format=json").expect(1)
+        assert [step.get("detail") for step in reviewed.of("roll-out")] == [
+            step.get("detail") for step in planned.of("roll-out")
+        ]
+
+        def finish_jobs(mode):
+            node.resources("Manifests")
+            for job in cluster.api.get("/apis/batch/v1/namespaces/kube-system/jobs")["items"]:
+                site.finish_job(job["metadata"]["name"], "kube-system")
+
+        node.on_apply = finish_jobs
+        site.apply("--yes").expect(0, "cp1: configured", "synced", "No drift")
+        repo.run(*drift).expect(0)
+        assert ":v1.20.0" in str(site.live("DaemonSet", "cilium", "apps/v1", "kube-system")["spec"])

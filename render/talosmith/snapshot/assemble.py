@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from talosmith.model import yaml
 from talosmith.model.cluster import Node
@@ -18,6 +19,7 @@ from talosmith.repo.repository import Repository
 from talosmith.snapshot.errors import guarded
 from talosmith.snapshot.patches import Patch, node_patches, trace
 from talosmith.snapshot.secrets import Secrets
+from talosmith.talos import encryption
 from talosmith.talos.config import MachineConfig, Setting
 from talosmith.talos.patches import hostname_patch, manifests_patch
 
@@ -96,19 +98,33 @@ class Assembler:
                 if file.is_sops:
                     self._secrets.open(file)
 
-    def config(self, node: Node, manifests: ManifestsPatch, secrets: Secrets | None = None) -> NodeConfig:
-        """`secrets` opens the patches in place of the snapshot's."""
-        repository = self._repository
-        return guarded(
-            lambda each: self._config(node, manifests, each),
-            secrets or self._secrets,
-            repository.patches_for(node),
-            repository.cluster.stand_ins,
-        )
+    def config(self, node: Node, manifests: ManifestsPatch) -> NodeConfig:
+        """One that may go to a node."""
+        encryption.require_one_key(self._ciphers, BUNDLE_FILE)
+        made = self._guarded(node, manifests, self._secrets)
+        for cipher in self._ciphers if node.is_control_plane else ():
+            encryption.require_key_kept(cipher, made.config, self._repository.config_version, BUNDLE_FILE)
+        return made
 
     def without_manifests(self, node: Node, secrets: Secrets | None = None) -> MachineConfig:
-        """What the patches alone give."""
-        return self.config(node, ManifestsPatch([], [], self._repository.config_version), secrets).config
+        """What the patches alone give. `secrets` opens them in place of the snapshot's."""
+        manifests = ManifestsPatch([], [], self._repository.config_version)
+        return self._guarded(node, manifests, secrets or self._secrets).config
+
+    @cached_property
+    def _ciphers(self) -> list[str]:
+        """From the file, whose names are readable without the age key."""
+        file = self._repository.layout.bundle
+        documents = yaml.load_documents(file.text, file.path, yaml.Reader.SOPS) if file else []
+        return encryption.bundle_ciphers(documents[0].value) if documents else []
+
+    def _guarded(self, node: Node, manifests: ManifestsPatch, secrets: Secrets) -> NodeConfig:
+        return guarded(
+            lambda opener: self._config(node, manifests, opener),
+            secrets,
+            self._repository.patches_for(node),
+            self._repository.cluster.stand_ins,
+        )
 
     def _config(self, node: Node, manifests: ManifestsPatch, secrets: Secrets) -> NodeConfig:
         patches = node_patches(self._repository, self._sources, secrets, node)
@@ -159,11 +175,15 @@ class Assembler:
 
     def _explained(self, error: RejectedError, node: Node, patches: Sequence[Patch]) -> InputError:
         """Only a message about a patch is passed on: the bundle and the manifests hold secrets too."""
+        if encryption.MISSING in error.message and self._ciphers == [encryption.AESCBC]:
+            return encryption.lost_key(encryption.AESCBC, self._repository.config_version, BUNDLE_FILE)
         if trace(error, patches, lambda some: self._generate(node, some)):
             error.message = f"talosctl refuses this patch for {node.name}: {error.message}"
             error.fix = "see Talos's configuration reference for your configVersion"
             if "lookup failed" in error.message:
                 error.fix = "delete only what exists; control-plane keys belong in talos-controlplane.yaml"
+            elif encryption.CONFLICT in error.message:
+                error.fix = encryption.WITH_TYPED_DOCUMENTS
             return error
 
         from talosmith.snapshot import throwaway

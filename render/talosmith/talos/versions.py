@@ -70,6 +70,11 @@ def publishes_an_installer(talos: Version) -> bool:
     return talos.series < (1, 14)
 
 
+def has_secretbox(config_version: Minor) -> bool:
+    """Whether Secrets are encrypted with secretbox, and not with AES-CBC."""
+    return config_version >= (1, 3)
+
+
 def has_hostname_document(config_version: Minor) -> bool:
     return config_version >= (1, 12)
 

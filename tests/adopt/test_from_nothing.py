@@ -115,7 +115,7 @@ def test_secrets_stay_encrypted_and_nothing_is_lost(repo, script, tmp_path, monk
     repo.render("--keyless").expect(0)
 
     repo.write("bootstrap/moved.yaml", manifest)
-    script.adopt().expect(0, "moved.yaml: a patch's inline manifest 'mine' also gives 1 object")
+    script.adopt().expect(0, "this patch inlines 1 object that bootstrap/moved.yaml gives too")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """What a roll-out of the repository would change in the running config, masked."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -16,10 +15,8 @@ from talosmith.model.objects import KubeObject, ObjectId
 from talosmith.model.paths import without
 from talosmith.repo.layout import BUNDLE_FILE
 from talosmith.snapshot.hooks import unwanted_hooks
-from talosmith.snapshot.renderer import Rendering
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.talos.config import MachineConfig, Setting
-from talosmith.talos.manifests import manifest_names
 
 _MOST_NAMED = 30
 
@@ -31,7 +28,6 @@ def differences(snapshot: Snapshot, running: Running) -> list[Finding]:
         *_settings(snapshot, made.node, made.config, running.settings),
         *_urls(made.config, running),
         *_objects(snapshot, made.config, running),
-        *_given_twice(snapshot.rendering(), made.config),
         *(note for note in made.notes if note.rule != "talosctl"),  # its warnings may quote the config
     ]
 
@@ -104,24 +100,6 @@ def _objects(snapshot: Snapshot, config: MachineConfig, running: Running) -> Ite
         yield from _lost(name, [each for each in objects or () if each.id in lost], len(objects or ()))
 
 
-def _given_twice(rendering: Rendering, config: MachineConfig) -> Iterator[Finding]:
-    """A manifest that the patch keeps is easily forgotten there once a file gives it."""
-    owners = {each.id: component for component in rendering.components for each in component.all_objects}
-    manifests = inline_objects(config)
-    times = Counter(id for objects in manifests.values() for id in {each.id for each in objects or ()})
-    for name, objects in manifests.items():
-        twice = [each.id for each in objects or () if each.id in owners and times[each.id] > 1]
-        if twice and name not in manifest_names(each.name for each in rendering.components):
-            yield Finding(
-                rule="kept",
-                severity="warning",
-                message=f"a patch's inline manifest {name!r} also gives {count(len(twice), 'object')} "
-                f"of this file, such as {twice[0]}",
-                file=owners[twice[0]].file,
-                fix="remove it from the patch",
-            )
-
-
 def _changed(each: MaskedChange, file: str | None) -> Iterator[Finding]:
     if random := len(each.change.changes) - len(each.fields):
         yield Finding(
@@ -159,7 +137,8 @@ def _lost(name: str, objects: Sequence[KubeObject], of: int) -> Iterator[Finding
             else f"{count(len(needed), 'object')} of the inline manifest"
         )
         names = [str(each.id) for each in needed]
-        names[_MOST_NAMED:] = [f"and {len(names) - _MOST_NAMED} more"] * (len(names) > _MOST_NAMED)
+        if len(names) > _MOST_NAMED:
+            names[_MOST_NAMED:] = [f"and {len(names) - _MOST_NAMED} more"]
         yield _difference(
             f"no file gives {what} {name!r}, so a roll-out would drop it from the config",
             detail="\n".join(names),

@@ -1,19 +1,22 @@
 """Which of the planned files are secret, and to whom they are encrypted."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from talosmith.commands.adopt import patch
 from talosmith.commands.adopt.adoption import Adoption
 from talosmith.commands.adopt.running import Running
 from talosmith.model import yaml
 from talosmith.model.encrypted import EncryptedValue
 from talosmith.model.errors import TalosmithError
+from talosmith.model.paths import FieldPath, last_key, leaves
 from talosmith.repo import creation_rules, edits
 from talosmith.repo.creation_rules import RULES_FILE
 from talosmith.repo.files import SourceFile, read_file
 from talosmith.repo.layout import BOOTSTRAP, BUNDLE_FILE, file_names
 from talosmith.snapshot.secrets import Decrypted
+from talosmith.talos.config import secret_fields
 from talosmith.writing import scaffold
 from talosmith.writing.encrypt import encrypt
 
@@ -31,6 +34,15 @@ stores:
   yaml:
     indent: 2
 """
+
+_FREE_TEXT = {"content", "contents", "manifest", "pods", "extraManifests", "username"}
+_SECRET_NAME = re.compile(
+    r"secret|token|passw|passphrase|credential|(api|access|auth|private)[-_]?key", re.IGNORECASE
+)
+_SECRET_TEXT = re.compile(
+    r"://[^/\s]*@|://\S*\?|PRIVATE KEY|(secret|token|passw\w*|key)\s*[=:]|(?=[\w+=]*\d)[A-Za-z0-9+=_]{28}",
+    re.IGNORECASE,
+)
 
 _Keys = dict[str, list[str] | None]
 """By file: the keys to encrypt, or None for all of it."""
@@ -58,7 +70,7 @@ def encrypted_files(
     files = adoption.files()
     secret: _Keys = {}
     for layer, documents in adoption.patches.items():
-        if keys := patch.secret_keys(documents):
+        if keys := _secret_keys(documents):
             path = f"{BOOTSTRAP}/{layer}.sops.yaml"
             secrets.clear[path], secret[path] = files.pop(f"{BOOTSTRAP}/{layer}.yaml"), keys
     if adoption.patches:
@@ -76,6 +88,36 @@ def encrypted_files(
         files[RULES_FILE] = rules
     files |= {path: encrypt(secrets.clear[path], path, rules, keys) for path, keys in secret.items()}
     return files, key
+
+
+def _secret_paths(document: dict[str, Any]) -> list[FieldPath]:
+    """What may be a secret, by its name or its looks. A file's content can hold anything."""
+    known = secret_fields(document)
+    return [
+        path
+        for path, value in leaves(document)
+        if value not in ("", None, [], {})
+        and not isinstance(value, bool)
+        and path[-1] != "$patch"
+        and (
+            known.covers(path)
+            or _FREE_TEXT.intersection(path)
+            or _SECRET_NAME.search(last_key(path))
+            or (path[-1] != "image" and _SECRET_TEXT.search(str(value)))
+        )
+    ]
+
+
+def _secret_keys(documents: Sequence[dict[str, Any]]) -> list[str]:
+    """The names for `encrypted_regex`."""
+    paths = (path for document in documents for path in _secret_paths(document))
+    # A static Pod is encrypted only where it takes text from outside, or it would have no kind or name left.
+    names = (last_key(path) for path in paths if "pods" not in path or _is_pod_input(path))
+    return sorted(set(names))
+
+
+def _is_pod_input(path: FieldPath) -> bool:
+    return last_key(path) in ("value", "args", "command") or "annotations" in path
 
 
 def _users_rules(adoption: Adoption, secret: _Keys, recipient: str | None, key_file: Path | None) -> str:

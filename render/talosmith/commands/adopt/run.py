@@ -36,7 +36,7 @@ def adopt(
     def snapshot(repository: Repository) -> Snapshot:
         return Snapshot(repository, sources, secrets)
 
-    unpatched = talos.start(adoption, running)
+    unpatched = talos.start(adoption, running, secrets)
     if adoption.cluster is not None:
         manifests.describe_components(adoption, running, snapshot(adoption.repository()))
     if adoption.cluster is not None or unpatched:

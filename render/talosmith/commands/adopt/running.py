@@ -1,5 +1,6 @@
 """The machine config of a running control plane. It holds the root keys, so it stays in memory."""
 
+import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,12 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from talosmith.model import encrypted, yaml
+from talosmith.model.encoding import to_base64
 from talosmith.model.errors import InputError, RejectedError
 from talosmith.model.objects import KubeObject
-from talosmith.model.paths import lookup
+from talosmith.model.paths import lookup, with_value, without
 from talosmith.model.scopes import Scopes
 from talosmith.programs import process, talosctl
 from talosmith.repo.files import MAX_FILE_BYTES, decode, read_text
+from talosmith.talos import encryption
+from talosmith.talos.addresses import static_address
 from talosmith.talos.config import EXTERNAL_KIND, INLINE_KIND, MachineConfig, Setting
 from talosmith.talos.manifests import settled
 from talosmith.writing.private import KEYLESS_WARNING
@@ -31,7 +35,7 @@ class Running:
     bundle: str
     manifests: Mapping[str, list[KubeObject] | None]
     address: str | None
-    """The node that `talosctl get` asked."""
+    """The node that `talosctl get` asked, or else its static address."""
 
     @property
     def objects(self) -> list[KubeObject]:
@@ -68,13 +72,29 @@ def read_running(name: str) -> Running:
         )
         raise InputError(f"it is {cause}", file=label, fix=f"use what {_GET} prints")
     settings, bundle = _through_talosctl(config, role, label)
-    return Running(label, config, settings, bundle, inline_objects(config), address)
+    address = address or static_address(settings)
+    return Running(label, config, settings, _usable(bundle, label), inline_objects(config), address)
 
 
 def inline_objects(config: MachineConfig) -> dict[str, list[KubeObject] | None]:
     """Each inline manifest's objects, where Talos would put them. None for one that cannot be read."""
     scopes = Scopes(config.objects)
     return {name: objects and settled(objects, scopes) for name, objects in config.inline.items()}
+
+
+def _usable(recovered: str, label: str) -> str:
+    """talosctl recovers bundles that it then refuses. The derived patch makes up for what changes here."""
+    bundle = original = yaml.load(recovered, label, yaml.Reader.STRICT)
+    ciphers = encryption.bundle_ciphers(bundle)
+    if len(ciphers) > 1:
+        bundle = without(bundle, ("secrets", encryption.bundle_key(encryption.AESCBC)))
+    required = [("cluster", "id"), ("cluster", "secret")]
+    if not ciphers:
+        required.append(("secrets", encryption.bundle_key(encryption.SECRETBOX)))
+    for path in required:
+        if not lookup(bundle, *path):
+            bundle = with_value(bundle, path, to_base64(os.urandom(32)))
+    return recovered if bundle is original else yaml.dump(bundle)
 
 
 def _unwrapped(documents: list[Any], label: str) -> tuple[list[Any], str | None]:

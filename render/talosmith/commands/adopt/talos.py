@@ -1,15 +1,14 @@
 """The Talos side of a running config: its names, its versions, its shape and its patch."""
 
-import ipaddress
 import re
 from typing import Any
 
-from talosmith.commands.adopt import patch
 from talosmith.commands.adopt.adoption import Adoption
 from talosmith.commands.adopt.differences import node_of
 from talosmith.commands.adopt.running import Running
 from talosmith.compare.fields import changes
 from talosmith.model import encrypted, pins, yaml
+from talosmith.model.cluster import CONTROL_PLANE
 from talosmith.model.errors import InputError, stop
 from talosmith.model.paths import lookup, to_dotted, with_value
 from talosmith.model.versions import Version, spell
@@ -20,12 +19,17 @@ from talosmith.repo.files import SourceFile, is_yaml
 from talosmith.repo.layout import BOOTSTRAP, Layout, file_names, read_cluster_file, read_layout
 from talosmith.snapshot.secrets import Secrets
 from talosmith.snapshot.snapshot import Snapshot
-from talosmith.talos import versions
+from talosmith.talos import encryption, versions
 from talosmith.talos.config import MachineConfig, Setting
+from talosmith.talos.derive import derive
 from talosmith.talos.images import Image
+from talosmith.talos.layers import by_layer
+
+_NODE_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,198}[a-z0-9])?")
+_HOST = re.compile(r"[A-Za-z0-9][A-Za-z0-9.-]*|[0-9A-Fa-f]*(:[0-9A-Fa-f.]*){2,7}")
 
 
-def start(adoption: Adoption, running: Running) -> bool:
+def start(adoption: Adoption, running: Running, secrets: Secrets) -> bool:
     """Plan as much as a repository needs to be read. True if it has no patch of its own."""
     if adoption.cluster is not None:
         adoption.cluster |= _identity(running)
@@ -33,9 +37,13 @@ def start(adoption: Adoption, running: Running) -> bool:
     files = adoption.files()
     layout = read_layout(adoption.root, read_cluster_file(adoption.root, files), stop, files)
     _pin_versions(adoption, running, layout)
-    unpatched = not any(map(_has_content, (file for layer in layout.patches.values() for file in layer)))
-    if unpatched:
-        _name_node(adoption, running)
+    patches = [file for layer in layout.patches.values() for file in layer]
+    if adoption.cluster is not None:
+        hidden = [value for file in patches if file.is_sops for value in secrets.open(file).secrets.values()]
+        _describe_node(adoption, running, {str(value).partition("/")[0] for value in hidden})
+    unpatched = not any(map(_has_content, patches))
+    if unpatched:  # talosctl 1.14 accepts no control plane without a key
+        adoption.patches = by_layer(encryption.keys_patch(running.settings), None)
     return unpatched
 
 
@@ -64,10 +72,7 @@ def fit_base(adoption: Adoption, running: Running, sources: Sources, secrets: Se
     if not distances:
         raise errors[0]
     adoption.cluster["configVersion"] = min(distances, key=distances.__getitem__)
-    base = generate()
-    if base.get(Setting.HOSTNAME) is None:
-        _name_node(adoption, running)
-    if base.installer != running.settings.installer:
+    if generate().installer != running.settings.installer:
         _take_schematic(adoption, running)
     return generate()
 
@@ -79,11 +84,11 @@ def derive_patch(
     wanted, ours, theirs = list(running.settings.documents), base.installer, running.settings.installer
     if ours and theirs and ours.repository == theirs.repository and lookup(wanted[0], *theirs.path):
         wanted[0] = with_value(wanted[0], theirs.path, ours.reference)  # the version is the pin's to give
-    documents = patch.derive(base.documents, wanted)
+    documents = derive(base.documents, wanted)
     repository = adoption.repository()
     node = node_of(repository.cluster.nodes, running)
     named = node.name if repository.cluster_file.value.get("nodes") else None
-    adoption.patches = patch.by_layer([*documents, *kept], named)
+    adoption.patches = by_layer([*encryption.keys_patch(running.settings), *documents, *kept], named)
     if adoption.existing("talos") and "talos" in adoption.patches:
         first = adoption.patches.pop("talos")
         adoption.patches["talos-controlplane"] = first + adoption.patches.get("talos-controlplane", [])
@@ -111,10 +116,11 @@ def _identity(running: Running) -> dict[str, Any]:
 def _skip_other_nodes(adoption: Adoption, running: Running) -> None:
     """One config says nothing about another node's role, and a wrong guess would hand out the root keys."""
     assert adoption.cluster is not None
+    hostname = str(running.settings.get(Setting.HOSTNAME, ""))
     for name in filter(is_yaml, file_names(adoption.root)):
         stem = SourceFile(name, "").stem
-        if stem == f"talos-node-{running.settings.get(Setting.HOSTNAME)}":
-            _name_node(adoption, running)
+        if stem == f"talos-node-{hostname}" and _NODE_NAME.fullmatch(hostname):
+            adoption.cluster["nodes"] = [{"name": hostname}]
         elif stem.startswith("talos-node-"):
             adoption.cluster.setdefault("skip", []).append(name)
             fix = "add that node to `nodes` in cluster.yaml, and take the file out of `skip`"
@@ -123,18 +129,17 @@ def _skip_other_nodes(adoption: Adoption, running: Running) -> None:
             )
 
 
-def _name_node(adoption: Adoption, running: Running) -> None:
-    name = running.settings.get(Setting.HOSTNAME)
-    if adoption.cluster is not None and name and re.fullmatch(r"[a-z0-9]([a-z0-9.-]{0,198}[a-z0-9])?", name):
-        address = {"address": running.address} if _is_address(running.address) else {}
-        adoption.cluster["nodes"] = [{"name": name, "role": "controlplane", **address}]
-
-
-def _is_address(text: str | None) -> bool:
-    try:
-        return bool(ipaddress.ip_address(text or ""))
-    except ValueError:
-        return bool(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9.-]*", text or ""))
+def _describe_node(adoption: Adoption, running: Running, hidden: set[str]) -> None:
+    """cluster.yaml is in clear, so it gets none of the `hidden` values, which the user's patches encrypt."""
+    assert adoption.cluster is not None
+    name, address = str(running.settings.get(Setting.HOSTNAME, "")), running.address or ""
+    has_own_file = "nodes" in adoption.cluster
+    named = has_own_file or (_NODE_NAME.fullmatch(name) and name not in hidden)
+    node: dict[str, Any] = {"name": name if named else CONTROL_PLANE, "role": CONTROL_PLANE}
+    if _HOST.fullmatch(address) and address not in hidden:
+        node["address"] = address
+    if named or "address" in node:
+        adoption.cluster["nodes"] = [node if named else node | {"hostname": False}]
 
 
 def _has_content(file: SourceFile) -> bool:

@@ -1,0 +1,62 @@
+"""The patch that turns talosctl's defaults into a running config."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from talosmith.model.paths import same
+
+_DELETE = {"$patch": "delete"}
+# talosctl replaces these. Any other list it appends to, and any other mapping it merges.
+_REPLACED = {"podSubnets", "serviceSubnets", "auditPolicy", "configuration"}
+
+
+def derive(base: Sequence[Any], wanted: Sequence[Any]) -> list[dict[str, Any]]:
+    """Patch documents, in order. What has to go is in one of its own, since lists only ever grow."""
+    have, want = _by_identity(base), _by_identity(wanted)
+    patches = []
+    for key in want | have:
+        identity = dict(key)
+        if key not in want:
+            patches.append(identity | _DELETE)
+        elif key not in have:
+            patches.append(identity | want[key])
+        else:
+            gone, new = _difference(have[key], want[key])
+            patches += [identity | part for part in (gone, new) if part]
+    return patches
+
+
+def _by_identity(documents: Sequence[Any]) -> dict[tuple[tuple[str, str], ...], dict[str, Any]]:
+    names = ("apiVersion", "kind", "name")
+    return {
+        tuple((name, each[name]) for name in names if name in each): {
+            key: value for key, value in each.items() if key not in names
+        }
+        for each in documents
+    }
+
+
+def _difference(have: Mapping[str, Any], want: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What to delete first, and what to merge in then."""
+    gone: dict[str, Any] = {}
+    new: dict[str, Any] = {}
+    for key in {**want, **have}:
+        old, value = have.get(key), want.get(key)
+        if same(old, value):
+            continue
+        if value is None:
+            new[key] = _DELETE
+        elif old is None or (key in _REPLACED and value):
+            new[key] = value
+        elif isinstance(old, dict) and isinstance(value, dict):
+            for side, part in zip((gone, new), _difference(old, value), strict=True):
+                if part:
+                    side[key] = part
+        elif isinstance(old, list) and isinstance(value, list) and same(old, value[: len(old)]):
+            new[key] = value[len(old) :]
+        elif isinstance(old, list | dict) or value == "":  # an empty text overrides nothing
+            gone[key] = _DELETE
+            new |= {key: value} if value != [] else {}
+        else:
+            new[key] = value
+    return gone, new

@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from talosmith.compare.mask import Masker
+from talosmith.compare.normalise import normalise
+from talosmith.compare.objects import ObjectChange
+from talosmith.compare.without_defaults import without_defaults
 from talosmith.model.objects import KubeObject, ObjectId
-from talosmith.model.paths import FieldPath
+from talosmith.model.paths import FieldPath, lookup, same
 from talosmith.model.references import Reference, in_pod
 
 _RESTARTABLE = {("apps", "DaemonSet"), ("apps", "Deployment"), ("apps", "StatefulSet")}
@@ -31,6 +34,17 @@ def stale_workloads(
         if used and not _is_reloaded(workload) and not _in_template(masker.marks(id).unstable.paths):
             stale[id] = list(used)
     return stale
+
+
+def changed_paths(change: ObjectChange) -> list[FieldPath]:
+    """For `stale_workloads`. A Pod template that is only spelt otherwise restarts nothing."""
+    if not (change.before and change.after):
+        return [()]
+    if (change.id.group, change.id.kind) in _RESTARTABLE:
+        old, new = (without_defaults(normalise(side.body)) for side in (change.before, change.after))
+        if same(lookup(old, *_TEMPLATE), lookup(new, *_TEMPLATE)):
+            return []
+    return [field.path for field in change.changes]
 
 
 def _in_template(paths: Iterable[FieldPath]) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property
 from talosmith.compare.immutable import immutable_changes
 from talosmith.compare.mask import Masker
 from talosmith.compare.objects import MaskedChange
-from talosmith.compare.restarts import stale_workloads
+from talosmith.compare.restarts import changed_paths, stale_workloads
 from talosmith.model.cluster import Cluster, Node
 from talosmith.model.objects import KubeObject, ObjectId
 from talosmith.model.paths import FieldPath
@@ -169,7 +169,7 @@ class ChangeSet:
         changed: dict[ObjectId, list[FieldPath]] = {id: [("data",)] for id in self.replaced_secrets}
         for each in self.objects:
             if each.change.after:
-                changed.setdefault(each.id, []).extend([field.path for field in each.change.changes] or [()])
+                changed.setdefault(each.id, []).extend(changed_paths(each.change))
         ids = {each.id for each in self.applied}
         for id in ids & self.live.drifted.keys():
             changed.setdefault(id, []).extend(self.live.drifted[id])

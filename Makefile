@@ -9,7 +9,7 @@ demo: $(BIN)/talosmith
 
 test: programs
 	$(BIN)/python -m compileall -q render
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+	$(BIN)/pytest --numprocesses=4 --dist=loadfile
 
 lint: $(BIN)/talosmith
 	$(BIN)/ruff check

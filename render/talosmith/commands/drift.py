@@ -31,7 +31,7 @@ def least_rbac(snapshot: Snapshot, selection: Selection, user: str) -> str:
     }
     names: dict[str, dict[tuple[str, str], list[str]]] = {}
     for id in sorted(ids):
-        resource = (id.group, plurals.get((id.group, id.kind)) or _plural(id.kind))
+        resource = (id.group, plurals.get(id.group_kind) or _plural(id.kind))
         names.setdefault(id.namespace, {}).setdefault(resource, []).append(id.name)
     return yaml.dump_all(
         each for namespace in sorted(names) for each in _grant(user, namespace, names[namespace])

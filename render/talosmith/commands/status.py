@@ -32,7 +32,7 @@ def status(repository: Repository, sources: Sources, api: Api) -> Status:
         version = repository.releases[name].ref.version if name in repository.releases else None
         if name not in rendered:
             return ComponentStatus(name, version, None)
-        workloads = [each for each in rendered[name].all_objects if each.id[:2] in _LONG_RUNNING]
+        workloads = [each for each in rendered[name].all_objects if each.id.group_kind in _LONG_RUNNING]
         return ComponentStatus(
             name,
             version,

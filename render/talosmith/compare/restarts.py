@@ -23,7 +23,7 @@ def stale_workloads(
     stale = {}
     for workload in objects:
         id = workload.id
-        if (id.group, id.kind) not in _RESTARTABLE or _in_template(changed.get(id, ())):
+        if id.group_kind not in _RESTARTABLE or _in_template(changed.get(id, ())):
             continue
         used = {
             source: None

@@ -33,16 +33,20 @@ class ObjectId(NamedTuple):
     name: str
 
     @property
+    def group_kind(self) -> tuple[str, str]:
+        return self.group, self.kind
+
+    @property
     def is_namespace(self) -> bool:
-        return (self.group, self.kind) == ("", "Namespace")
+        return self.group_kind == ("", "Namespace")
 
     @property
     def is_secret(self) -> bool:
-        return (self.group, self.kind) == ("", "Secret")
+        return self.group_kind == ("", "Secret")
 
     @property
     def is_job(self) -> bool:
-        return (self.group, self.kind) == ("batch", "Job")
+        return self.group_kind == ("batch", "Job")
 
     def __str__(self) -> str:
         """The spelling of a target."""

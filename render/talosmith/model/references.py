@@ -37,11 +37,11 @@ def references(each: KubeObject, issuer_namespace: str) -> Iterator[Reference]:
     id, body = each.id, each.body
     if pod_path(body) is not None:
         yield from (reference for reference in in_pod(each) if not reference.optional)
-    elif id[:2] == ("networking.k8s.io", "Ingress"):
+    elif id.group_kind == ("networking.k8s.io", "Ingress"):
         for index, tls in enumerate(items_at(body, "spec", "tls")):
             if name := lookup(tls, "secretName"):
                 yield Reference("Secret", id.namespace, str(name), ("spec", "tls", index, "secretName"))
-    elif id[:2] == ("gateway.networking.k8s.io", "Gateway"):
+    elif id.group_kind == ("gateway.networking.k8s.io", "Gateway"):
         for path, name, holder in _names(body, ("spec",)):
             if (
                 len(path) > 3

@@ -23,7 +23,7 @@ class Scopes:
 
     def namespaced(self, id: ObjectId) -> bool | None:
         """None for a kind that nothing defines."""
-        return self._namespaced.get((id.group, id.kind))
+        return self._namespaced.get(id.group_kind)
 
     def place(self, each: KubeObject, namespace: str) -> KubeObject:
         """With `namespace` if it needs one and has none, and with none if it is cluster-scoped."""
@@ -43,4 +43,4 @@ def defined_kind(crd: KubeObject) -> GroupKind | None:
 
 
 def is_built_in(id: ObjectId) -> bool:
-    return (id.group, id.kind) in BUILT_IN
+    return id.group_kind in BUILT_IN

@@ -33,7 +33,7 @@ _REMOVED = re.compile(
 
 
 def missing_namespaces(context: Context) -> Iterator[Finding]:
-    makers = {e.object.id.name: e for e in reversed(context.applied) if e.object.id[:2] == ("", "Namespace")}
+    makers = {e.object.id.name: e for e in reversed(context.applied) if e.object.id.is_namespace}
     later = {app.namespace: f"the app {app.name}" for app in context.apps if app.creates_namespace}
     later |= {name: each.owner for name, each in makers.items() if each.app}
     first = BUILT_IN_NAMESPACES | {name for name, each in makers.items() if not each.app}
@@ -69,7 +69,7 @@ def unknown_kinds(context: Context) -> Iterator[Finding]:
     seen = set()
     for each in context.applied:
         id, version = each.object.id, each.object.body["apiVersion"]
-        kind, crd = id[:2], crds.get(id[:2])
+        kind, crd = id.group_kind, crds.get(id.group_kind)
         if (kind, each.object.file) in seen or id.group in (*served, "talos.dev"):
             continue
         seen.add((kind, each.object.file))
@@ -101,7 +101,9 @@ def _kinds_of(group: str, defined: list[GroupKind]) -> list[str]:
 def operated_groups(objects: Iterable[KubeObject]) -> dict[str, str]:
     """The groups of operators that may create CRDs, as Cilium's does, each with the rules that name it."""
     groups: dict[str, str] = {}
-    for role in (each for each in objects if each.id[:2] == ("rbac.authorization.k8s.io", "ClusterRole")):
+    for role in (
+        each for each in objects if each.id.group_kind == ("rbac.authorization.k8s.io", "ClusterRole")
+    ):
         rules = items_at(role.body, "rules")
         if any(_creates_crds(rule) for rule in rules):
             for group in (str(each) for rule in rules for each in items_at(rule, "apiGroups")):
@@ -138,7 +140,7 @@ def two_owners(context: Context) -> Iterator[Finding]:
 
 def inline_jobs(context: Context) -> Iterator[Finding]:
     for each in context.applied:
-        is_inline_job = each.object.id[:2] == ("batch", "Job") and not (each.app or each.is_downloaded)
+        is_inline_job = each.object.id.is_job and not (each.app or each.is_downloaded)
         if is_inline_job and not expires(each.object.body):
             message = "this Job stays once it has finished, so its next change breaks `talosctl upgrade-k8s`"
             fix = "set ttlSecondsAfterFinished, switch the Job off, or `drop` it in cluster.yaml"

@@ -89,7 +89,7 @@ def _api_address(
 
 def _cni(each: Applied) -> str | None:
     id = each.object.id
-    if id[:2] != ("apps", "DaemonSet") and (id.kind, id.name) != ("Deployment", "tigera-operator"):
+    if id.group_kind != ("apps", "DaemonSet") and (id.kind, id.name) != ("Deployment", "tigera-operator"):
         return None
     # Not by who publishes an image: Cilium and Calico also publish tools.
     programs = (split_image(image)[0].rpartition("/")[2] for image in images(each.object.body).values())

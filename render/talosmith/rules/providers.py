@@ -66,13 +66,13 @@ def _own(each: KubeObject) -> Iterator[Provider]:
     elif id.kind == "SealedSecret":
         keys = _keys({"data": lookup(spec, "encryptedData"), "stringData": lookup(spec, "template", "data")})
         yield Provider("Secret", id.name, keys, each)
-    elif id[:2] == ("cert-manager.io", "Certificate"):
+    elif id.group_kind == ("cert-manager.io", "Certificate"):
         more = lookup(spec, "keystores") or lookup(spec, "additionalOutputFormats")
         keys = None if more else frozenset({"tls.crt", "tls.key", "ca.crt"})
         yield Provider("Secret", str(lookup(spec, "secretName")), keys, each)
-    elif id[:2] == ("talos.dev", "ServiceAccount"):
+    elif id.group_kind == ("talos.dev", "ServiceAccount"):
         yield Provider("Secret", id.name, None, each)
-    elif id[:2] == ("trust.cert-manager.io", "Bundle"):
+    elif id.group_kind == ("trust.cert-manager.io", "Bundle"):
         yield from (Provider(kind, id.name, None, each, _EVERYWHERE) for kind in ("Secret", "ConfigMap"))
     elif id.kind in ("Gateway", "Ingress") and _asks_for_certificates(each):
         own = (ref for ref in references(each, "") if ref.namespace == id.namespace)

@@ -52,10 +52,9 @@ def check(start: Path, sources: Sources, *, quick: bool = False, deploy: bool = 
             run.findings += repository.check_versions()
         if not quick:
             context = run.check_objects(Snapshot(repository, sources))
-            scope += (
-                f", {count(len(context.apps), 'app')}" * deploy
-                + f" and {count(len(context.applied), 'object')}"
-            )
+            if deploy:
+                scope += f", {count(len(context.apps), 'app')}"
+            scope += f" and {count(len(context.applied), 'object')}"
     return _report(run, scope)
 
 

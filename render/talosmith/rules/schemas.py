@@ -21,7 +21,7 @@ Fault = tuple[Severity, FieldPath, str, str]
 def schemas(context: Context) -> Iterator[Finding]:
     crds = {kind: each.object for each in context.applied if (kind := defined_kind(each.object))}
     for each in context.applied:
-        if not (crd := crds.get(each.object.id[:2])) or each.is_downloaded:
+        if not (crd := crds.get(each.object.id.group_kind)) or each.is_downloaded:
             continue
         versions = {
             lookup(v, "name"): v for v in items_at(crd.body, "spec", "versions") if lookup(v, "served")

@@ -52,7 +52,7 @@ def _immutable(each: MaskedChange, path: FieldPath) -> Finding:
         message = f"{to_dotted(path)} is immutable, so the Job is deleted if it still exists, and runs again"
     elif each.verb != "changed" and all(each.hides(c) for c in each.fields if c.path[: len(path)] == path):
         severity, message = "warning", f"{message}, unless the secret was only re-encrypted"
-    elif (lost := lost_with(each.id)) and (each.id.group, each.id.kind) not in WORKLOADS:
+    elif (lost := lost_with(each.id)) and each.id.group_kind not in WORKLOADS:
         fix = f"keep the old value: deleting the object loses {lost}"
     return each.finding("immutable-field", message, severity, path=to_pointer(path), fix=fix)
 
@@ -95,7 +95,7 @@ def _dropped_versions(changes: ChangeSet, each: MaskedChange) -> Iterator[Findin
 
 
 def _moved_source(each: MaskedChange) -> Iterator[Finding]:
-    if (each.id.group, each.id.kind) == ("argoproj.io", "Application") and any(
+    if each.id.group_kind == ("argoproj.io", "Application") and any(
         change.path[:2] in (("spec", "source"), ("spec", "sources"))
         and {"path", "directory"}.intersection(change.path[2:4])
         for change in each.fields

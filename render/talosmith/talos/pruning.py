@@ -77,11 +77,11 @@ def left_behind(known: Iterable[ObjectId], staying: Iterable[ObjectId]) -> list[
 
 def lost_with(id: ObjectId) -> str | None:
     """What goes when this object does, and does not come back when it is applied again."""
-    return _LOSSES.get((id.group, id.kind))
+    return _LOSSES.get(id.group_kind)
 
 
 def holds(holder: KubeObject, other: KubeObject) -> bool:
     """Whether deleting a Namespace or a CRD deletes the other object too."""
     if holder.id.is_namespace:
         return other.id.namespace == holder.id.name
-    return defined_kind(holder) == (other.id.group, other.id.kind)
+    return defined_kind(holder) == other.id.group_kind

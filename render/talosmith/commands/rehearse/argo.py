@@ -6,7 +6,7 @@ from typing import Any
 
 from talosmith.commands.rehearse.answers import Answer
 from talosmith.commands.rehearse.server import Server, annotated
-from talosmith.model.objects import LAST_APPLIED, KubeObject
+from talosmith.model.objects import CRD, LAST_APPLIED, KubeObject
 from talosmith.model.paths import lookup
 from talosmith.snapshot.argo import App
 from talosmith.talos.manifests import definitions_first
@@ -65,7 +65,7 @@ def _apply(server: Server, each: KubeObject) -> Answer:
 
 
 def _holds_others(each: KubeObject) -> bool:
-    return each.id[:2] in (("", "Namespace"), ("apiextensions.k8s.io", "CustomResourceDefinition"))
+    return each.id.is_namespace or each.id.kind == CRD
 
 
 def _with_removals(new: Any, old: Any) -> Any:

@@ -51,7 +51,7 @@ class Server:
         api_version = each.body["apiVersion"]
         if api_version.count("/") > 1 or {"", ".", ".."}.intersection(api_version.split("/")):
             return None
-        if crd := self._awaited.pop(each.id[:2], None):
+        if crd := self._awaited.pop(each.id.group_kind, None):
             self._await_served(crd)
         return self.api.resource(api_version, each.id.kind)
 
@@ -75,8 +75,8 @@ class Server:
             return Answer(
                 each, verb, NOT_SENT, (Reason("metadata", "a name may not be . or .., or hold / or %"),)
             )
-        if verb == "create" and each.id[:2] in self._new_crds:
-            self._backdate(*self._new_crds.pop(each.id[:2]))
+        if verb == "create" and each.id.group_kind in self._new_crds:
+            self._backdate(*self._new_crds.pop(each.id.group_kind))
         query = f"?fieldManager={manager}" + "&force=true" * (verb == "apply")
         trial = f"{query}&dryRun=All"
         # What would make the server call a Pod is only tried: its address may well be a real cluster's.
@@ -202,7 +202,7 @@ def annotated(each: KubeObject, name: str, value: str) -> KubeObject:
 
 def is_aggregated(each: KubeObject) -> bool:
     """Whether it is an APIService that a Pod serves."""
-    return each.id[:2] == ("apiregistration.k8s.io", "APIService") and bool(
+    return each.id.group_kind == ("apiregistration.k8s.io", "APIService") and bool(
         lookup(each.body, "spec", "service")
     )
 

@@ -117,7 +117,7 @@ class Verdicts:
                 yield about(each, "deprecated", "note", f"the server warns: {warning}")
 
     def _unknown_kind(self, each: KubeObject, effect: str, by_argo: bool) -> Finding:
-        group, kind = key = each.id[:2]
+        group, kind = key = each.id.group_kind
         unknown = f"the server does not serve {kind} in {each.body['apiVersion']}"
         crds = self._argo_crds | self._talos_crds
         if key in crds:

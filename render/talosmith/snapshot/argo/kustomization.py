@@ -104,7 +104,9 @@ class _Build:
 
     def traced(self, built: KubeObject) -> KubeObject:
         """The object with the place where it was written. A prefix or a suffix may have changed its name."""
-        alike = [e for e in self._written if e.id[:2] == built.id[:2] and e.id.name in built.id.name]
+        alike = [
+            e for e in self._written if e.id.group_kind == built.id.group_kind and e.id.name in built.id.name
+        ]
         origin = max(
             alike, key=lambda e: (len(e.id.name), e.id.namespace == built.id.namespace), default=None
         )

@@ -83,6 +83,7 @@ class Cluster:
     config_version: Minor | None
     mode: str
     installer: str | None
+    stamp: bool
     nodes: tuple[Node, ...]
     talos_access: tuple[str, ...]
     kubernetes_access: str | None
@@ -90,6 +91,7 @@ class Cluster:
     charts: Mapping[str, ChartOptions]
     external_manifests: Mapping[str, str]
     drift_ignore: tuple[Selector, ...]
+    drift_controllers: tuple[str, ...]
     check_ignore: tuple[Exemption, ...]
     check_secrets: tuple[Target, ...]
     scopes: Mapping[str, str]

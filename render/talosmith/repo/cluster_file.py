@@ -106,6 +106,7 @@ class ClusterFile:
             config_version=(int(version[0]), int(version[1])) if len(version) > 1 else None,
             mode=self._get("mode", default="metal"),
             installer=self._get("installer"),
+            stamp=self._get("stamp", default=False),
             nodes=self._nodes(),
             talos_access=_one_or_many(self._get("access", "talos")),
             kubernetes_access=kubernetes,
@@ -113,6 +114,7 @@ class ClusterFile:
             charts={name: self._chart(name) for name in self._get("charts", default={})},
             external_manifests=self._get("externalManifests", default={}),
             drift_ignore=self._selectors("drift", "ignore"),
+            drift_controllers=_one_or_many(self._get("drift", "controllers")),
             check_ignore=tuple(
                 Exemption(
                     e["rule"],

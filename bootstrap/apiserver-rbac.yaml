@@ -1,5 +1,5 @@
 # What the identities from talos-controlplane.yaml may do.
-# The drift workflow reads one ConfigMap. To check more, see `talosmith drift --print-rbac USER`.
+# The drift workflow reads two ConfigMaps and the Nodes. To check more, see `talosmith drift --print-rbac USER`.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -8,7 +8,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [cilium-config]
+    resourceNames: [cilium-config, talosmith-rendered]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -20,6 +20,30 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: cilium-drift
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: User
+    name: github:example/cluster
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: node-stamps
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    # Add each new node here.
+    resourceNames: [cp1]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: node-stamps
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: node-stamps
 subjects:
   - apiGroup: rbac.authorization.k8s.io
     kind: User

@@ -2,6 +2,8 @@ name: "home"
 endpoint: https://192.0.2.10:6443
 # The shape of the machine config. It stays put when Renovate bumps Talos, so that only the installer changes.
 configVersion: v1.12
+# Lets `talosmith drift` see, with no key, that a change was not rolled out.
+stamp: true
 
 nodes:
   - name: cp1

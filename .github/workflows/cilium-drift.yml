@@ -1,4 +1,4 @@
-# Tells you when Cilium's live settings differ from git: a roll-out was forgotten, or someone edited them.
+# Tells you when a change to bootstrap/ was not rolled out, and when Cilium's live settings differ from git.
 # The API server trusts this file by its name and branch: see bootstrap/talos-controlplane.yaml.
 name: Cilium drift
 
@@ -20,7 +20,7 @@ jobs:
     timeout-minutes: 10
     permissions:
       contents: read
-      # The job's only credential, good for reading one ConfigMap.
+      # The job's only credential, good for what bootstrap/apiserver-rbac.yaml allows.
       id-token: write
     steps:
       - uses: actions/checkout@v6
@@ -41,7 +41,15 @@ jobs:
           fi
           python -m pip install -- "${TALOSMITH_SOURCE:-.}"
           talosmith tools install helm
-      - name: Compare git with the cluster
+      - name: See that every node and component was rolled out
+        env:
+          KUBE_API_SERVER: ${{ vars.KUBE_API_SERVER }}
+          AUDIENCE: "home-drift"
+        run: >-
+          talosmith drift --stamps
+          --server "$KUBE_API_SERVER" --github-oidc "$AUDIENCE" --format github
+      - name: Compare Cilium's settings with git
+        if: ${{ !cancelled() && steps.install.outcome == 'success' }}
         env:
           KUBE_API_SERVER: ${{ vars.KUBE_API_SERVER }}
           AUDIENCE: "home-drift"

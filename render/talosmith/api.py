@@ -75,6 +75,7 @@ def drift(
     github_oidc: str | None = None,
     vendor: _Path | None = None,
     offline: bool = False,
+    stamps: bool = False,
 ) -> Report:
     """`talosmith drift`. Drift is in the report; an error means that nothing could be compared."""
     opened = Repository.open(Path(repository))
@@ -88,7 +89,7 @@ def drift(
     )
     snapshot = Snapshot(opened, Sources(_path(vendor), offline=offline), Decrypted() if secrets else None)
     selection = live_drift.Selection(
-        _several(components), tuple(map(Target, _several(only))), secrets, show_live=True
+        _several(components), tuple(map(Target, _several(only))), secrets, stamps, show_live=True
     )
     return live_drift.drift(snapshot, connect(access, opened), selection)
 

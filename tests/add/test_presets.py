@@ -51,7 +51,7 @@ def test_the_presets_rebuild_the_reference_cluster_without_a_key(repo, add, no_k
     theirs = yaml.load(fill_in(reference()["bootstrap/cluster.yaml"], "", NAMES), "")
     assert theirs["charts"].items() <= ours["charts"].items()
     ours["check"]["secrets"].remove("Secret/gitlab/gitlab-*")
-    for key in theirs.keys() - {"name", "endpoint", "configVersion", "nodes", "charts"}:
+    for key in theirs.keys() - {"name", "endpoint", "configVersion", "stamp", "nodes", "charts"}:
         assert ours[key] == theirs[key]
     texts = repo.read("bootstrap/talos.yaml"), reference()["bootstrap/talos.yaml"]
     assert (

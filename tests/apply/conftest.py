@@ -20,6 +20,7 @@ _OFFLINE = {
 }
 _LEFT_BY_A_TEST = (
     MARK,
+    "/api/v1/namespaces/kube-system/configmaps/talosmith-rendered",
     "/api/v1/namespaces/kube-system/configmaps/talos-bootstrap-manifests-inventory",
     "/api/v1/namespaces/kube-system/pods?gracePeriodSeconds=0",
     "/api/v1/namespaces/default/configmaps",

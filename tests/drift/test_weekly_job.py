@@ -97,12 +97,11 @@ def job(trusting, repo, web, monkeypatch, no_key, only_programs):
     monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_URL", f"{web.url}/token?api-version=2.0")
     monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "marker-request-token")
     only_programs("helm")
-    step = reference(".github/workflows/cilium-drift.yml")[0]["jobs"]["drift"]["steps"][-1]
-    command = (
-        step["run"].replace("$KUBE_API_SERVER", cluster.url).replace("$AUDIENCE", step["env"]["AUDIENCE"])
-    )
+    steps = reference(".github/workflows/cilium-drift.yml")[0]["jobs"]["drift"]["steps"]
 
-    def run(**claims):
+    def run(step=-1, **claims):
+        audience = steps[step]["env"]["AUDIENCE"]
+        command = steps[step]["run"].replace("$KUBE_API_SERVER", cluster.url).replace("$AUDIENCE", audience)
         watch = LeakWatch(repo.base, "marker-request-token")
 
         def issue(request):
@@ -128,6 +127,11 @@ def test_the_job_reports_each_key(job, repo, trusting):
         event["requestURI"] for event in trusting[0].audit("github:example/cluster") if "objectRef" in event
     ]
     assert read[-2:] == [CONFIG, CONFIG]
+
+
+def test_the_job_may_read_the_stamps(job, repo):
+    repo.configure(stamp=True, nodes=reference("bootstrap/cluster.yaml")[0]["nodes"])
+    assert "unreadable" not in job(step=-2).expect(1, "the cluster has no Node for cp1").text
 
 
 def test_the_job_is_refused_from_another_repository(job):

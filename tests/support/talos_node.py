@@ -60,7 +60,7 @@ class TalosNode:
         self.manifests = {}
         self.running = self.documents = self.saved = self._on_disk = self._undo = None
         self._images, self._versions, self._booting = {}, Counter(), 0
-        self._installing, self._rebooting, self._texts = False, None, {}
+        self._installing, self._rebooting, self._texts, self._published = False, None, {}, {}
         if config:
             self.boot(config)
 
@@ -245,7 +245,14 @@ class TalosNode:
                 self._images[name] = image
                 self._versions[name] += 1
                 if self.cluster:
-                    self._register(len(images) > 1) if name == "kubelet" else self._mirror(name)
+                    self._register() if name == "kubelet" else self._mirror(name)
+        if self.cluster and self._annotations != self._published:
+            self._register()
+
+    @property
+    def _annotations(self):
+        own = self._typed("KubeNodeConfig").get("annotations") or self._main["machine"].get("nodeAnnotations")
+        return (own or {}) | ({"extensions.talos.dev/schematic": self.schematic} if self.schematic else {})
 
     def _load_manifests(self):
         """As on a node, old manifests stay for as long as one download fails."""
@@ -263,15 +270,21 @@ class TalosNode:
             bodies = [body for manifest in self.manifests.values() for body in manifest]
             talos_rules.create_missing(self.cluster, bodies, self.minor)
 
-    def _register(self, control_plane):
-        labels = {"node-role.kubernetes.io/control-plane": ""} if control_plane else {}
+    def _register(self):
+        labels = {"node-role.kubernetes.io/control-plane": ""} if self.is_control_plane else {}
+        self._published = self._annotations
         info = {
             "kubeletVersion": self._images["kubelet"].rpartition(":")[2],
             "osImage": f"Talos ({self.talos})",
         }
         status = {"addresses": [{"type": "InternalIP", "address": self.address}], "nodeInfo": info}
         self._publish(
-            "/api/v1/nodes", {"kind": "Node", "metadata": {"name": self.name, "labels": labels}}, status
+            "/api/v1/nodes",
+            {
+                "kind": "Node",
+                "metadata": {"name": self.name, "labels": labels, "annotations": self._published},
+            },
+            status,
         )
 
     def _mirror(self, name):

@@ -1,9 +1,7 @@
 """`status`: the live nodes and workloads, beside what the repository pins. It only reads."""
 
-import re
-
 from talosmith.compare.mask import MASK, Masker, masked_unless_harmless
-from talosmith.model.cluster import CONTROL_PLANE, Node
+from talosmith.live.nodes import NODES, kubelet_version, list_nodes, matching, role_of, talos_version
 from talosmith.model.components import Component
 from talosmith.model.errors import ClusterError, TalosmithError
 from talosmith.model.objects import Body, KubeObject
@@ -11,12 +9,11 @@ from talosmith.model.paths import lookup
 from talosmith.model.status import ComponentStatus, NodeStatus, Pinned, State, Status, WorkloadStatus
 from talosmith.model.workloads import has_condition, images
 from talosmith.programs import process
-from talosmith.programs.kubernetes import Api, ForbiddenError, Resource
+from talosmith.programs.kubernetes import Api, ForbiddenError
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.snapshot import Snapshot
 
-_NODES = Resource("v1", "nodes", namespaced=False)
 _LONG_RUNNING = {("apps", "Deployment"), ("apps", "DaemonSet"), ("apps", "StatefulSet")}
 _POD_SPEC = ("spec", "template", "spec")
 
@@ -50,19 +47,13 @@ def status(repository: Repository, sources: Sources, api: Api) -> Status:
 def _nodes(repository: Repository, api: Api, gaps: list[TalosmithError]) -> tuple[NodeStatus, ...]:
     declared = repository.cluster.nodes
     try:
-        live, listed = _list_nodes(api), True
+        live, listed = list_nodes(api), True
     except ClusterError as error:
         gaps.append(_gap("list nodes", error))
         live, listed = [found for node in declared if (found := _get_node(api, node.name))], False
     shown = []
-    named = {node.name for node in declared}
     for node in declared:
-        # A patch or DHCP may have given the machine another name.
-        others = [each for each in live if each["metadata"]["name"] not in named]
-        found = next((each for each in live if each["metadata"]["name"] == node.name), None) or next(
-            (each for each in others if _stands_for(each, node, repository)), None
-        )
-        if found:
+        if found := next(iter(matching(live, node, repository)), None):
             live.remove(found)
             shown.append(_node(found, repository, declared=True))
         else:
@@ -73,46 +64,26 @@ def _nodes(repository: Repository, api: Api, gaps: list[TalosmithError]) -> tupl
     return (*shown, *(_node(each, repository, declared=False) for each in live))
 
 
-def _list_nodes(api: Api) -> list[Body]:
-    items = lookup(api.get(_NODES.path()), "items")
-    if not isinstance(items, list):
-        raise ClusterError(f"{api.address} answered with something else than nodes")
-    return items
-
-
 def _get_node(api: Api, name: str) -> Body | None:
     try:
-        found: Body | None = api.get(_NODES.path(name=name))
+        found: Body | None = api.get(NODES.path(name=name))
     except ClusterError:
         return None
     return found
-
-
-def _stands_for(live: Body, node: Node, repository: Repository) -> bool:
-    addresses = [each.get("address") for each in lookup(live, "status", "addresses", default=[])]
-    if repository.cluster.address_of(node) in addresses:
-        return True
-    # Without `nodes` in cluster.yaml, any control plane is the one.
-    return not lookup(repository.cluster_file.value, "nodes") and _role(live) == CONTROL_PLANE
-
-
-def _role(live: Body) -> str:
-    labels = lookup(live, "metadata", "labels", default={})
-    return CONTROL_PLANE if "node-role.kubernetes.io/control-plane" in labels else "worker"
 
 
 def _node(live: Body, repository: Repository, *, declared: bool) -> NodeStatus:
     addresses = lookup(live, "status", "addresses", default=[])
     address = lookup(sorted(addresses, key=lambda each: each.get("type") != "InternalIP"), 0, "address")
     system = lookup(live, "status", "nodeInfo", "osImage") or None
-    talos = re.fullmatch(r"Talos \((.+)\)", system or "")
+    talos = talos_version(live)
     return NodeStatus(
         live["metadata"]["name"],
-        _role(live),
+        role_of(live),
         address,
         "ready" if has_condition(live, "Ready") else "not-ready",
-        Pinned(f"v{repository.talos}" if talos or declared else None, talos[1] if talos else None),
-        Pinned(f"v{repository.kubernetes}", lookup(live, "status", "nodeInfo", "kubeletVersion") or None),
+        Pinned(f"v{repository.talos}" if talos or declared else None, talos),
+        Pinned(f"v{repository.kubernetes}", kubelet_version(live)),
         system,
         bool(lookup(live, "spec", "unschedulable")),
     )

@@ -16,6 +16,7 @@ from talosmith.programs import catalog, process
 from talosmith.programs.process import Piped
 from talosmith.programs.talos_errors import Cause, NodeError, explain
 from talosmith.talos import steps
+from talosmith.talos.images import schematic_of
 from talosmith.talos.printing import is_unprintable
 from talosmith.talos.served import Served
 
@@ -67,10 +68,8 @@ class NodeClient:
         return str(lookup(self._get_if_offered("hostname"), 0, "spec", "hostname", default=""))
 
     def schematic(self) -> str | None:
-        """The Image Factory records it as an extension. Extensions without one come from another builder."""
         extensions = [lookup(each, "spec", "metadata") for each in self._get_if_offered("extensions")]
-        found = {lookup(extension, "name"): str(lookup(extension, "version")) for extension in extensions}
-        return found.get("schematic", "unknown" if found else None)
+        return schematic_of({lookup(found, "name"): str(lookup(found, "version")) for found in extensions})
 
     def is_booting(self) -> bool:
         """Whether it says that some service, such as etcd, has not come up."""

@@ -19,7 +19,8 @@ from talosmith.repo.repository import Repository
 from talosmith.snapshot.errors import guarded
 from talosmith.snapshot.patches import Patch, node_patches, trace
 from talosmith.snapshot.secrets import Secrets
-from talosmith.talos import encryption
+from talosmith.snapshot.stamps import node_stamp
+from talosmith.talos import encryption, stamps
 from talosmith.talos.config import MachineConfig, Setting
 from talosmith.talos.patches import hostname_patch, manifests_patch
 
@@ -156,9 +157,11 @@ class Assembler:
         repository = self._repository
         values = [patch.document.value for patch in patches]
         hostname = node.hostname and hostname_patch(node.name, values, repository.config_version)
+        stamp = node_stamp(repository, node)
         texts = [
             yaml.dump(hostname) if hostname else "",
             *(patch.document.clear_text for patch in patches),
+            yaml.dump_all(stamps.node_patch(stamp, repository.config_version)) if stamp else "",
             manifests,
         ]
         text = talosctl.generate_config(

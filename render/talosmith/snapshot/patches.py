@@ -29,7 +29,9 @@ class Patch:
         return MachineConfig([self.document.value])
 
 
-def node_patches(repository: Repository, sources: Sources, secrets: Secrets, node: Node) -> list[Patch]:
+def node_patches(
+    repository: Repository, sources: Sources | None, secrets: Secrets, node: Node
+) -> list[Patch]:
     """In the order in which they apply."""
     patches = []
     for file in repository.patches_for(node):

@@ -22,7 +22,9 @@ from talosmith.snapshot.patches import Patch, node_patches
 from talosmith.snapshot.probe import Prober, other_secrets
 from talosmith.snapshot.renderer import Renderer, Rendering
 from talosmith.snapshot.secrets import Secrets, StandIns
+from talosmith.snapshot.stamps import digests
 from talosmith.snapshot.variables import external_manifests
+from talosmith.talos import stamps
 from talosmith.talos.config import MachineConfig, tree_key
 from talosmith.talos.estimate import estimate
 from talosmith.talos.manifests import inline_manifests, settled
@@ -162,10 +164,11 @@ class Snapshot:
         """Only for speed: `masker` would probe their charts one after another."""
         process.parallel(self.masker.marks, self._prober.one_of_each_component(ids))
 
-    def patches(self, node: Node) -> list[Patch]:
-        return node_patches(self.repository, self.sources, self.secrets, node)
+    def patches(self, node: Node, *, charts: bool = True) -> list[Patch]:
+        """Without `charts`, a template gets a made-up appVersion."""
+        return node_patches(self.repository, self.sources if charts else None, self.secrets, node)
 
-    def state(self, node: Node, config: MachineConfig | None = None) -> NodeState:
+    def state(self, node: Node, config: MachineConfig | None = None, *, charts: bool = True) -> NodeState:
         """A node as git wants it. Without a `config` from talosctl, that is estimated."""
         repository = self.repository
         ciphertexts = set()
@@ -180,7 +183,7 @@ class Snapshot:
             repository.config_version,
             repository.kubernetes,
             repository.installer_for(node),
-            [patch.document.value for patch in self.patches(node)],
+            [patch.document.value for patch in self.patches(node, charts=charts)],
         )
         schematic = repository.schematic_for(node)
         if (image := config.installer) and image.reference != repository.installer_for(node):
@@ -194,9 +197,11 @@ class Snapshot:
     @cached_property
     def manifests_patch(self) -> ManifestsPatch:
         external = external_manifests(self.repository, self.sources)
-        return ManifestsPatch(
-            inline_manifests(self.rendering().components), external, self.repository.config_version
-        )
+        inline = inline_manifests(self.rendering().components)
+        if (stamped := digests(self.repository)) is not None:
+            names = [manifest.name for manifest in inline] + [manifest.name for manifest in external]
+            inline.append(stamps.manifest(stamped, names, self.repository.cluster_file.path))
+        return ManifestsPatch(inline, external, self.repository.config_version)
 
     def configs(self, nodes: Sequence[Node]) -> list[NodeConfig]:
         """Whole, or not at all."""

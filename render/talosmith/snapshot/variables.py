@@ -11,7 +11,10 @@ from talosmith.repo.repository import Repository
 from talosmith.snapshot.template import fetch_chart
 
 
-def expand(text: str, file: str, repository: Repository, sources: Sources, node: Node | None = None) -> str:
+def expand(
+    text: str, file: str, repository: Repository, sources: Sources | None, node: Node | None = None
+) -> str:
+    """Without `sources` no chart is fetched, and its version stands for its appVersion."""
     if "{{" not in text and "{%" not in text and "{#" not in text:
         return text
 
@@ -27,7 +30,7 @@ def expand(text: str, file: str, repository: Repository, sources: Sources, node:
 
 
 def external_manifests(
-    repository: Repository, sources: Sources, names: Container[str] | None = None
+    repository: Repository, sources: Sources | None, names: Container[str] | None = None
 ) -> list[ExternalManifest]:
     """All, or those named."""
     manifests = []
@@ -59,13 +62,18 @@ def _node(node: Node) -> dict[str, Any]:
 class _Charts(Mapping[str, dict[str, str]]):
     """Fetches only the charts that a template asks about."""
 
-    def __init__(self, repository: Repository, sources: Sources) -> None:
+    def __init__(self, repository: Repository, sources: Sources | None) -> None:
         self._releases = repository.releases
         self._sources = sources
 
     def __getitem__(self, name: str) -> dict[str, str]:
         release = self._releases[name]
-        return {"version": release.ref.version, "appVersion": fetch_chart(release, self._sources).app_version}
+        app_version = (
+            fetch_chart(release, self._sources).app_version
+            if self._sources
+            else release.ref.version.removeprefix("v")
+        )
+        return {"version": release.ref.version, "appVersion": app_version}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._releases)

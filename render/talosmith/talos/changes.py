@@ -18,6 +18,7 @@ from talosmith.model.workloads import expires
 from talosmith.talos import pruning, versions
 from talosmith.talos.manifests import settled
 from talosmith.talos.nodes import NodeChange
+from talosmith.talos.stamps import CONFIG_MAP_ID
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +51,8 @@ class ChangeSet:
     """The pin."""
     nodes: Sequence[NodeChange]
     removed_nodes: Sequence[str] = ()
+    stamps: bool = False
+    """Whether the stamps of the manifests differ. Their ConfigMap is not among `objects`."""
     objects: Sequence[MaskedChange] = field(default=(), repr=False)
     served: Sequence[KubeObject] = field(default=(), repr=False)
     """All objects of the new state, as their manifests spell them."""
@@ -91,6 +94,7 @@ class ChangeSet:
             "the manifests change": any(change.needs_sync for change in self.nodes),
             "an earlier run did not finish": self.live.unfinished,
             "the cluster differs from git": self.live.drifted,
+            "the stamps change": self.stamps,
         }
         return next((reason for reason, holds in reasons.items() if holds), None)
 
@@ -132,6 +136,7 @@ class ChangeSet:
         for change in self.control_planes[:1]:
             known += pruning.own_objects((change.running or change.after).config)
             staying += pruning.own_objects(change.after.config)
+        staying.append(CONFIG_MAP_ID)  # its loss is no news
         expiring = {each.id for each in self.objects if expires(each.object.body)}
         return [
             id for id in pruning.left_behind([*known, *self.live.leftovers], staying) if id not in expiring
@@ -152,7 +157,7 @@ class ChangeSet:
         """A Job's template is immutable, and a sync that replaces whole objects changes every Job's."""
         jobs = [each.id for each in self.applied if each.id.is_job]
         known = self.live.blocking_jobs
-        if not self.prunes and (known is None or any(change.needs_sync for change in self.nodes)):
+        if not self.prunes and (known is None or any(c.needs_sync or c.stamp for c in self.control_planes)):
             return jobs  # a node that gets new manifests also creates the missing Jobs at once
         return [each.id for each, _ in self.immutable if each.id.is_job] if known is None else list(known)
 

@@ -21,6 +21,8 @@ INLINE_KIND = "KubeInlineManifestConfig"
 EXTERNAL_KIND = "KubeExternalManifestConfig"
 USER_PREFIX = "99-"
 """Of the IDs that Talos gives to inline and external manifests."""
+STAMP = "talosmith/config"
+"""The Node annotation with the digest of what its config was made from."""
 
 _SECRET_NAME = re.compile(
     r"(private|preshared)?key|.*(secret|token|passphrase|password)|crt|auth", re.IGNORECASE
@@ -37,6 +39,7 @@ class Setting(Enum):
     ENDPOINT = "KubeClusterConfig.endpoint cluster.controlPlane.endpoint"
     HOSTNAME = "HostnameConfig.hostname machine.network.hostname"
     REGISTER_WITH_FQDN = "KubeNodeConfig.registerWithFQDN machine.kubelet.registerWithFQDN"
+    NODE_ANNOTATIONS = "KubeNodeConfig.annotations machine.nodeAnnotations"
     INSTALLER = "UnattendedInstallConfig.installer.image machine.install.image"
     INSTALL_DISK = "UnattendedInstallConfig.provisioning machine.install.disk machine.install.diskSelector"
     TALOS_CA = "machine.ca.crt"
@@ -99,7 +102,7 @@ class MachineConfig:
     def tree(self) -> dict[str, Any]:
         """One mapping: the main document's keys, and `Kind` or `Kind/name` for each other document.
 
-        Manifests are left out. They are compared as objects and URLs.
+        Manifests are left out, since they are compared as objects and URLs. So is the stamp.
         """
         tree = dict(self.main)
         for path in (("cluster", "inlineManifests"), ("cluster", "extraManifests")):
@@ -110,7 +113,15 @@ class MachineConfig:
                     key: item for key, item in document.items() if key not in ("apiVersion", "kind", "name")
                 }
                 tree[tree_key(document)] = own
+        for holder in Setting.NODE_ANNOTATIONS.paths:
+            if lookup(tree, *holder, STAMP):
+                tree = without(tree, (*holder, STAMP) if len(lookup(tree, *holder)) > 1 else holder)
         return tree
+
+    @property
+    def stamp(self) -> str | None:
+        holders = {**self.main, **{str(document.get("kind")): document for document in self.documents}}
+        return next(filter(None, (lookup(holders, *p, STAMP) for p in Setting.NODE_ANNOTATIONS.paths)), None)
 
     def path_of(self, setting: Setting) -> FieldPath | None:
         return next((path for path in setting.paths if lookup(self.tree, *path) not in (None, "")), None)

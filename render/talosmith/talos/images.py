@@ -1,6 +1,7 @@
 """The installer image, and Kubernetes's images."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from talosmith.model.paths import FieldPath
@@ -55,3 +56,8 @@ def installer_image(talos: Version, factory: str | None, schematic: str | None) 
         return f"{_PLAIN_INSTALLER}:v{talos}"
     usual = _METAL_INSTALLER if versions.has_platform_installers(talos) else "factory.talos.dev/installer"
     return f"{factory or usual}/{schematic or EMPTY_SCHEMATIC}:v{talos}"
+
+
+def schematic_of(extensions: Mapping[str, str]) -> str | None:
+    """The Image Factory records it as an extension. Extensions without one come from another builder."""
+    return extensions.get("schematic", "unknown" if extensions else None)

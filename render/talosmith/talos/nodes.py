@@ -33,6 +33,16 @@ class NodeState:
     def is_encrypted(self, path: FieldPath) -> bool:
         return any(path == place for place, _ in self.ciphertexts)
 
+    @property
+    def registers_as(self) -> str | None:
+        """The name of its Node, unless DHCP, a platform or a secret decides on it."""
+        path = self.config.path_of(Setting.HOSTNAME)
+        if not path or self.is_encrypted(path):
+            return None
+        return node_name(
+            str(self.config.get(Setting.HOSTNAME)), bool(self.config.get(Setting.REGISTER_WITH_FQDN))
+        )
+
 
 @dataclass(frozen=True)
 class NodeChange:
@@ -41,6 +51,8 @@ class NodeChange:
     after: NodeState
     manifests: bool = False
     """Whether its inline manifests or its downloads differ."""
+    stamp: bool = False
+    """Whether a stamp in its config differs."""
 
     @property
     def node(self) -> Node:
@@ -86,7 +98,12 @@ class NodeChange:
 
     @property
     def differs(self) -> bool:
-        """Whether it runs something else than it should. Even the order of a list counts."""
+        """Whether it runs something else than it should."""
+        return self.stamp or self.differs_beyond_stamps
+
+    @property
+    def differs_beyond_stamps(self) -> bool:
+        """Even the order of a list counts."""
         if not self.running:
             return True
         return self.manifests or bool(self.paths) or not same(self.running.config.tree, self._tree_to_send)

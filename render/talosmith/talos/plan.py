@@ -92,10 +92,11 @@ def _configs(changes: ChangeSet, mode: str) -> Iterator[Step]:
             yield steps.Reset(node)
         if not change.running:
             yield steps.Install(node, held)
-        elif change.differs:
+        elif change.differs_beyond_stamps:
             yield steps.Configure(node, held, *_how(changes, change, mode))
-        elif not change.running.persists:
-            yield steps.Configure(node, held)  # a second `try` would make it the config to go back to
+        elif change.stamp or not change.running.persists:
+            # A stamp is worth no reboot, and a second `try` would make this the config to go back to.
+            yield steps.Configure(node, held)
 
 
 def _how(changes: ChangeSet, change: NodeChange, asked: str) -> tuple[str, bool, bool]:

@@ -21,6 +21,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--secrets", action="store_true", help="compare Secrets too; needs the key, prints only key names"
     )
     parser.add_argument(
+        "--stamps", action="store_true", help="only what was not rolled out; needs no chart and no program"
+    )
+    parser.add_argument(
         "--print-rbac", metavar="USER", help="print the least Roles for the selection, and stop"
     )
     options.add_format(parser)
@@ -34,7 +37,9 @@ def run(args: argparse.Namespace) -> int:
     from talosmith.snapshot.snapshot import Snapshot
 
     repository = options.repository(args)
-    selection = Selection(tuple(args.components), tuple(map(Target, args.only)), args.secrets, show_live=True)
+    selection = Selection(
+        tuple(args.components), tuple(map(Target, args.only)), args.secrets, args.stamps, show_live=True
+    )
     secrets = Decrypted() if args.secrets and not args.print_rbac else None
     snapshot = Snapshot(repository, options.sources(args), secrets)
     if args.print_rbac is not None:

@@ -15,7 +15,7 @@ from talosmith.model.paths import lookup, with_value, without
 from talosmith.model.scopes import Scopes
 from talosmith.programs import process, talosctl
 from talosmith.repo.files import MAX_FILE_BYTES, decode, read_text
-from talosmith.talos import encryption
+from talosmith.talos import encryption, stamps
 from talosmith.talos.addresses import static_address
 from talosmith.talos.config import EXTERNAL_KIND, INLINE_KIND, MachineConfig, Setting
 from talosmith.talos.manifests import settled
@@ -62,7 +62,7 @@ def read_running(name: str) -> Running:
             fix="pipe it in: `sops decrypt FILE | talosmith init --from-config -`",
         )
     documents, address = _unwrapped([each.value for each in parsed if each.value], label)
-    config = MachineConfig(documents)
+    config = MachineConfig(stamps.without_manifest(documents))  # each render makes its own
     role = config.get(Setting.ROLE)
     if role not in ("controlplane", "init"):
         cause = (

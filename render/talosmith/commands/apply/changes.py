@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from talosmith.commands.apply import objects, survey
+from talosmith.commands.apply import objects
 from talosmith.commands.apply.session import Session
 from talosmith.commands.apply.survey import ClusterState
 from talosmith.compare.objects import MaskedChange, ObjectChange, object_changes
+from talosmith.live.nodes import names_of, runs_talos
 from talosmith.model.errors import ClusterError
 from talosmith.model.objects import Body, KubeObject, ObjectId
 from talosmith.model.paths import FieldPath, parse_pointer, same
@@ -16,6 +17,9 @@ from talosmith.talos.changes import ChangeSet, Live
 from talosmith.talos.config import EXTERNAL_KIND, MachineConfig
 from talosmith.talos.manifests import settled
 from talosmith.talos.nodes import NodeChange, node_name
+from talosmith.talos.stamps import CONFIG_MAP_ID
+
+_NO_OBJECTS_DRIFT = ("unreadable", "not-rolled-out")
 
 
 @dataclass(frozen=True)
@@ -37,14 +41,19 @@ def compare(
 ) -> Comparison:
     repository = session.repository
     session.snapshot.applied()  # the masker knows only what has been read
-    nodes = [replace(change, manifests=_manifests_differ(session, change)) for change in nodes]
     state = cluster if isinstance(cluster, ClusterState) else None
+    stamps = [_manifest_stamps_differ(change) for change in nodes]
+    nodes = [
+        replace(change, manifests=_manifests_differ(session, change), stamp=inlined or _stamp_differs(change))
+        for change, inlined in zip(nodes, stamps, strict=True)
+    ]
     changes = ChangeSet(
         cluster=repository.cluster,
         pins=repository.pins,
         kubernetes=repository.kubernetes,
         nodes=nodes,
         removed_nodes=_undeclared(session, state.nodes) if state else (),
+        stamps=any(stamps) or bool(state and any(f.object == CONFIG_MAP_ID for f in state.drift.findings)),
         objects=_objects(session, nodes),
         masker=session.snapshot.masker,
         upgrades_talos=False,
@@ -67,24 +76,24 @@ def config_after(change: NodeChange) -> MachineConfig:
 def _live(state: ClusterState) -> Live:
     drifted: dict[ObjectId, list[FieldPath]] = {}
     for finding in state.drift.findings:
-        if finding.object and finding.severity == "error" and finding.rule != "unreadable":
+        if finding.object and finding.severity == "error" and finding.rule not in _NO_OBJECTS_DRIFT:
             drifted.setdefault(finding.object, []).append(parse_pointer(finding.path or ""))
     return Live(
         versions=state.versions,
         drifted=drifted,
         unfinished=state.restarts_due is not None,
         restarts_due=state.restarts_due or (),
-        foreign_nodes=not all(map(survey.runs_talos, state.nodes)),
+        foreign_nodes=not all(map(runs_talos, state.nodes)),
     )
 
 
 def _undeclared(session: Session, nodes: Sequence[Body]) -> list[str]:
     """Only where there are too many, since a declared node may go by another name and address."""
-    cluster, running = session.cluster, [node for node in nodes if survey.runs_talos(node)]
+    cluster, running = session.cluster, [node for node in nodes if runs_talos(node)]
     if len(running) <= len(cluster.nodes) or not session.repository.cluster_file.value.get("nodes"):
         return []
     known = {name for node in cluster.nodes for name in (node.name, cluster.address_of(node))}
-    return [node_name(node["metadata"]["name"]) for node in running if not known & survey.names_of(node)]
+    return [node_name(node["metadata"]["name"]) for node in running if not known & names_of(node)]
 
 
 def _postponed(session: Session, changes: ChangeSet, cluster: ClusterState | ClusterError) -> str | None:
@@ -95,10 +104,22 @@ def _postponed(session: Session, changes: ChangeSet, cluster: ClusterState | Clu
     if not changes.control_planes or (session.options.insecure and isinstance(cluster, ClusterError)):
         return "the cluster is not up yet"
     if session.options.mode == "staged" and any(
-        change.running and change.differs for change in changes.nodes
+        change.running and change.differs_beyond_stamps for change in changes.nodes
     ):
         return "it would overwrite the staged config; reboot the nodes, then run apply again"
     return None
+
+
+def _stamp_differs(change: NodeChange) -> bool:
+    return bool(change.running and change.running.config.stamp != change.after.config.stamp)
+
+
+def _manifest_stamps_differ(change: NodeChange) -> bool:
+    old, new = (
+        [each.body for each in state.config.objects if each.id == CONFIG_MAP_ID]
+        for state in (change.running or change.after, change.after)
+    )
+    return old != new
 
 
 def _manifests_differ(session: Session, change: NodeChange) -> bool:
@@ -112,7 +133,13 @@ def _manifests_differ(session: Session, change: NodeChange) -> bool:
     if old.inline_texts == new.inline_texts:
         return False
     before, after = (
-        {name: {each.id for each in found or ()} for name, found in c.inline.items()} for c in (old, new)
+        {
+            (name, each.id)
+            for name, found in c.inline.items()
+            for each in found or ()
+            if each.id != CONFIG_MAP_ID
+        }
+        for c in (old, new)
     )
     return (
         before != after
@@ -139,6 +166,7 @@ def _objects(
             found |= {
                 each.id: each for each in object_changes(settled(before, scopes), settled(after, scopes))
             }
+    found.pop(CONFIG_MAP_ID, None)
     session.snapshot.probe(found)
     masked = [MaskedChange(change, masker, masker) for change in found.values()]
     # What differs on every render is no reason for a roll-out, unless --allow asks for it.

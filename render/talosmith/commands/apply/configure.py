@@ -5,8 +5,8 @@ import time
 from datetime import timedelta
 from functools import partial
 
-from talosmith.commands.apply import survey
 from talosmith.commands.apply.session import AGAIN, Session
+from talosmith.live.nodes import kubelet_version, list_nodes, names_of
 from talosmith.model import yaml
 from talosmith.model.cluster import Node
 from talosmith.model.errors import ClusterError, ProgramError, RejectedError, TalosmithError
@@ -14,7 +14,7 @@ from talosmith.model.paths import lookup, same, with_value
 from talosmith.model.workloads import has_condition
 from talosmith.programs import talosctl
 from talosmith.programs.talos_node import NodeClient
-from talosmith.talos.config import MachineConfig
+from talosmith.talos.config import STAMP, MachineConfig
 from talosmith.talos.patches import documents_setting
 from talosmith.talos.plan import Plan
 from talosmith.talos.steps import Configure, Install, SendConfig
@@ -97,6 +97,22 @@ def await_earlier_reboot(session: Session, plan: Plan) -> None:
             session.wait(node.name, partial(_still_booting, session.talos(node)), fix)
 
 
+def await_stamps(session: Session, plan: Plan) -> None:
+    """Talos takes a moment to copy a stamp to its Node. If it never does, the drift check says so."""
+    due = {plan.changes.of(s.node).after.config.stamp for s in plan.steps if isinstance(s, SendConfig)} - {
+        None
+    }
+
+    def obstacle() -> str | None:
+        with session.kubernetes() as api:
+            shown = {lookup(node, "metadata", "annotations", STAMP) for node in list_nodes(api)}
+        return "a Node has an old stamp" if due - shown else None
+
+    if due:
+        with contextlib.suppress(ClusterError):
+            session.wait("the Nodes' stamps", obstacle, "", min(session.options.wait, timedelta(minutes=1)))
+
+
 def move_kubelet(session: Session, node: Node, config: MachineConfig) -> None:
     """The control plane has moved by now, so the render differs from the node in its kubelet alone."""
     wanted, names = f"v{session.repository.kubernetes}", {node.name, session.cluster.address_of(node)}
@@ -104,9 +120,9 @@ def move_kubelet(session: Session, node: Node, config: MachineConfig) -> None:
 
     def obstacle() -> str | None:
         with session.kubernetes() as api:
-            for live in survey.node_objects(api):
-                moved = lookup(live, "status", "nodeInfo", "kubeletVersion") == wanted
-                if names & survey.names_of(live) and has_condition(live, "Ready") and moved:
+            for live in list_nodes(api):
+                moved = kubelet_version(live) == wanted
+                if names & names_of(live) and has_condition(live, "Ready") and moved:
                     return None
         return f"no Node of its name or address is ready at {wanted}"
 

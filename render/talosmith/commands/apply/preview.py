@@ -80,7 +80,8 @@ def _about(session: Session, change: NodeChange) -> Iterator[Finding]:
         for words in (describe(field, *hidden) for field in change.fields):
             yield replace(_finding("config-changed", str(words)), detail=words.detail)
     elif change.differs and not change.manifests:
-        yield _finding("config-changed", "the order of a list changed")
+        what = "the order of a list changed" if change.differs_beyond_stamps else "only its stamps change"
+        yield _finding("config-changed", what)
     if change.manifests:
         yield _finding("config-changed", "its manifests change")
         # A URL from a patch may hold a token, and so may one that has left git.

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from talosmith.commands.apply import roll_out, survey, sync
+from talosmith.commands.apply import configure, roll_out, survey, sync
 from talosmith.commands.apply.changes import Comparison, compare
 from talosmith.commands.apply.preview import left_to_do, preview
 from talosmith.commands.apply.session import AGAIN, Operator, Options, Session
@@ -115,6 +115,7 @@ def _roll_out(session: Session, comparison: Comparison, plan: Plan) -> Report:
     if any(isinstance(step, steps.Configure) and step.mode == "staged" for step in plan.steps):
         return Report(title="Roll-out", summary="Staged. Reboot one node at a time, then run apply again.")
     sync.await_api(session)
+    configure.await_stamps(session, plan)
     session.operator.progress("checking for drift")
     return _verdict(plan, survey.check_drift(session))
 

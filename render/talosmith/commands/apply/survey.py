@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from talosmith.commands.apply import pending
 from talosmith.commands.apply.session import Session
 from talosmith.live.drift import Selection, drift
+from talosmith.live.nodes import list_nodes
 from talosmith.model import workloads
 from talosmith.model.errors import ClusterError, TalosmithError
 from talosmith.model.findings import Finding, Report, Section
 from talosmith.model.objects import Body, ObjectId
-from talosmith.model.paths import items_at, lookup
+from talosmith.model.paths import lookup
 from talosmith.model.versions import Version
 from talosmith.programs import process
-from talosmith.programs.kubernetes import Api
 from talosmith.programs.talos_errors import Cause, NodeError
 from talosmith.repo.layout import BUNDLE_FILE
 from talosmith.talos import inventory
@@ -95,7 +95,7 @@ def read_cluster(session: Session) -> ClusterState | ClusterError:
             ]
             return ClusterState(
                 versions=frozenset(filter(None, running or [api.version()])),
-                nodes=node_objects(api),
+                nodes=list_nodes(api),
                 restarts_due=pending.read(api),
                 inventory=inventory.listed(api.read(inventory.INVENTORY) or {}),
                 drift=check_drift(session),
@@ -105,7 +105,7 @@ def read_cluster(session: Session) -> ClusterState | ClusterError:
 
 
 def check_drift(session: Session) -> Report:
-    if not session.snapshot.applied() and not session.snapshot.unread():
+    if not (session.snapshot.applied() or session.snapshot.unread() or session.cluster.stamp):
         return Report(title="Drift", summary="No drift: git has no manifests.")
     try:
         return drift(session.snapshot, session.kubernetes(), Selection(secrets=True))
@@ -114,19 +114,6 @@ def check_drift(session: Session) -> Report:
     except TalosmithError as error:  # which must not hold up a fix
         sections = (Section(findings=(Finding.from_error("incomplete", error),)),)
         return Report(title="Drift", summary="Drift was not checked.", sections=sections, complete=False)
-
-
-def names_of(node: Body) -> set[str]:
-    """A Node's name and addresses."""
-    return {node["metadata"]["name"], *(entry["address"] for entry in items_at(node, "status", "addresses"))}
-
-
-def node_objects(api: Api) -> list[Body]:
-    return list(lookup(api.get("/api/v1/nodes"), "items", default=[]))
-
-
-def runs_talos(node: Body) -> bool:
-    return str(lookup(node, "status", "nodeInfo", "osImage") or "Talos").startswith("Talos")
 
 
 def _as_pod(item: Body) -> Body:

@@ -24,6 +24,8 @@ class Base:
     left_to_argo: list[Finding]
     opened: Collection[str] = ()
     """The files whose secrets were compared with the key."""
+    committed: Repository | None = None
+    """With its own ciphertexts, from which its stamps were made."""
 
 
 def read_base(head: Repository, revision: str) -> Base:
@@ -32,8 +34,10 @@ def read_base(head: Repository, revision: str) -> Base:
         adopted = not known and (folder / BOOTSTRAP).is_dir()
         repository = _open(folder, revision) if known else _borrowing(folder, head) if adopted else None
         opened = with_new_ciphertexts(repository, head) if repository and known else {}
-        repository = Repository.planned(folder, opened) if opened else repository
-        return Base(repository, certificate(folder), adopted, _argo_changes(folder, head), opened.keys())
+        compared = Repository.planned(folder, opened) if opened else repository
+        return Base(
+            compared, certificate(folder), adopted, _argo_changes(folder, head), opened.keys(), repository
+        )
 
 
 def certificate(root: Path) -> str:

@@ -10,6 +10,7 @@ from talosmith.commands.diff.nodes import NodeChanges, node_changes
 from talosmith.commands.diff.pins import bundle_changes, pin_changes
 from talosmith.commands.diff.sides import Sides
 from talosmith.compare.fold import fold
+from talosmith.model.errors import InputError
 from talosmith.model.findings import Finding, Report, Section, count, some
 from talosmith.programs import process
 from talosmith.programs.sources import Sources
@@ -17,8 +18,10 @@ from talosmith.repo.layout import BOOTSTRAP, CLUSTER_FILES
 from talosmith.repo.repository import Repository
 from talosmith.snapshot import throwaway
 from talosmith.snapshot.snapshot import Snapshot
+from talosmith.snapshot.stamps import digests, node_stamp
 from talosmith.talos.changes import ChangeSet
 from talosmith.talos.dangers import Danger
+from talosmith.talos.nodes import NodeChange
 from talosmith.talos.plan import Plan, make_plan
 
 _MOST_UNFOLDED = 8
@@ -38,13 +41,14 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
         found[:0] = bundle_changes(old, repository, certificates, opened=opened)
     if earlier.adopted:
         found.insert(0, _adoption(sides))
-    plan = _plan(head, manifests, nodes, found)
+    plan = _plan(head, earlier.committed, manifests, nodes, found)
     # A chart that goes back takes its images along, which is no further news.
     charts = {finding.file for finding in found if finding.rule == "downgrade"}
     risks = [danger.finding for danger in plan.dangers]
     risks = [risk for risk in risks if not (risk.rule == "downgrade" and risk.object and risk.file in charts)]
     steps = [] if earlier.adopted and old is None else plan.findings()  # they would install running nodes
 
+    remarks = list(_remarks(sides, plan, found))
     folded = fold(manifests.objects, full=full)
     failures = Section(title="Not compared", findings=tuple(sorted(sides.failures, key=repr)))
     sections = (
@@ -60,17 +64,28 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
         _notes("Applied by Argo CD, and not compared", earlier.left_to_argo),
         Section(title="Roll-out", findings=tuple(steps), numbered=True),
     )
-    differs = any(section.findings for section in sections if section is not failures)
+    # Where only stamps differ, there are steps and no difference.
+    differs = any(section.findings for section in sections[:-1] if section is not failures) or (
+        bool(steps) and any(change.differs_beyond_stamps for change in plan.changes.nodes)
+    )
+    if steps and not differs:
+        remarks.append("The stamps change, so `drift` asks for this roll-out all the same.")
     return Report(
         title=f"Changes to {repository.cluster.name} since {base}",
-        summary=" ".join([_summary(sides, manifests, sections, differs), *_remarks(sides, plan, found)]),
+        summary=" ".join([_summary(sides, manifests, sections, differs), *remarks]),
         sections=sections,
         differs=differs,
         complete=not sides.failures,
     )
 
 
-def _plan(head: Snapshot, manifests: ManifestChanges, nodes: NodeChanges, found: Sequence[Finding]) -> Plan:
+def _plan(
+    head: Snapshot,
+    base: Repository | None,
+    manifests: ManifestChanges,
+    nodes: NodeChanges,
+    found: Sequence[Finding],
+) -> Plan:
     repository, new_manifests = head.repository, bool(manifests.objects or manifests.findings)
     changes = ChangeSet(
         cluster=repository.cluster,
@@ -81,7 +96,9 @@ def _plan(head: Snapshot, manifests: ManifestChanges, nodes: NodeChanges, found:
         objects=manifests.objects,
         masker=head.masker,
     )
-    if not (found or manifests.objects or nodes.removed or any(change.differs for change in nodes.nodes)):
+    if base:
+        changes = _with_stamps(changes, base, repository)
+    if not (found or manifests.objects or nodes.removed or any(change.differs for change in changes.nodes)):
         return Plan(changes, [], [])
     if changes.syncs:  # a sync also meets the Jobs, Secrets and workloads that did not change
         applied = head.applied()
@@ -89,6 +106,18 @@ def _plan(head: Snapshot, manifests: ManifestChanges, nodes: NodeChanges, found:
         changes = replace(changes, served=[each.written for each in applied])
     known = [Danger(each, refused=each.severity == "error") for each in found if each.severity != "note"]
     return make_plan(changes, known=known)
+
+
+def _with_stamps(changes: ChangeSet, base: Repository, head: Repository) -> ChangeSet:
+    def differs(change: NodeChange) -> bool:
+        old = change.before and node_stamp(base, change.before.node)
+        return old != node_stamp(head, change.node) or (inlined and change.node.is_control_plane)
+
+    try:
+        inlined = digests(base) != digests(head)
+        return replace(changes, stamps=inlined, nodes=[replace(c, stamp=differs(c)) for c in changes.nodes])
+    except InputError:  # which is named under "Not compared"
+        return changes
 
 
 def _remarks(sides: Sides, plan: Plan, found: Sequence[Finding]) -> Iterator[str]:

@@ -7,9 +7,10 @@ from talosmith.model.objects import ObjectId
 from talosmith.model.paths import FieldPath
 from talosmith.snapshot.snapshot import Applied, Snapshot
 from talosmith.talos.changes import ChangeSet, Live
+from talosmith.talos.node_dangers import upgrade_obstacle
 from talosmith.talos.nodes import NodeChange
 from talosmith.talos.plan import make_plan
-from talosmith.talos.steps import Restart
+from talosmith.talos.steps import Restart, UpgradeTalos
 
 
 def sync_commands(
@@ -40,3 +41,18 @@ def sync_commands(
         )
         for id in drifted
     }
+
+
+def upgrade_commands(snapshot: Snapshot, nodes: Sequence[NodeChange]) -> tuple[str | None, list[str]]:
+    """What keeps these nodes from git's Talos; or else the lines for a shell that bring them there."""
+    repository = snapshot.repository
+    changes = ChangeSet(
+        cluster=repository.cluster, pins=repository.pins, kubernetes=repository.kubernetes, nodes=nodes
+    )
+    for obstacle in filter(None, (upgrade_obstacle(changes, change) for change in nodes)):
+        return obstacle.finding.fix, []
+    plan = make_plan(changes)
+    lines = [
+        line for step in plan.steps if isinstance(step, UpgradeTalos) for line in plan.command_lines(step)
+    ]
+    return None, lines

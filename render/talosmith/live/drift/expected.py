@@ -14,6 +14,8 @@ class Selection:
     only: tuple[Target, ...] = ()
     secrets: bool = False
     """Compare Secrets too. The snapshot must have the key."""
+    stamps: bool = False
+    """Compare only the stamps and the Nodes' versions, and no object."""
     show_live: bool = False
     """Show the live values of a component without secrets, though its last one may have just left git."""
 
@@ -36,6 +38,9 @@ class Expected:
 
 
 def expect(snapshot: Snapshot, selection: Selection) -> Expected:
+    _refuse_faulty(snapshot, selection)
+    if selection.stamps:
+        return Expected([])
     expected = Expected(_applied(snapshot, selection))
     snapshot.require("component")
     selected = {
@@ -55,7 +60,7 @@ def expect(snapshot: Snapshot, selection: Selection) -> Expected:
             names = [f"{each.object.id.kind}/{each.object.id.name}" for each in expected.applied]
             fix = did_you_mean(target.text, names) or "write Kind, Kind/name or Kind/namespace/name"
             raise TalosmithError(f"--only {target} matches no object in git", fix=fix)
-    if not expected.objects:
+    if not expected.objects and (selection.only or not snapshot.repository.cluster.stamp):
         secret = expected.skipped_secrets or snapshot.unread("secret")
         fix = "pass --secrets, with the key" if secret else "select more, or shorten drift.ignore"
         raise TalosmithError("the selection leaves nothing to compare", fix=fix)
@@ -66,14 +71,23 @@ def is_ignored(snapshot: Snapshot, id: ObjectId) -> bool:
     return any(rule.target.matches(id) for rule in snapshot.repository.cluster.drift_ignore if not rule.path)
 
 
-def _applied(snapshot: Snapshot, selection: Selection) -> list[Applied]:
+def _refuse_faulty(snapshot: Snapshot, selection: Selection) -> None:
     repository, names = snapshot.repository, selection.components
+    if selection.stamps and (selection.only or selection.secrets):
+        raise TalosmithError("--stamps compares no object", fix="leave out --only and --secrets")
+    if selection.stamps and not repository.cluster.stamp:
+        fix = "add `stamp: true`, and run `talosmith apply` once"
+        raise TalosmithError("this cluster has no stamps", file=repository.cluster_file.path, fix=fix)
     known = [*repository.component_names, *repository.cluster.external_manifests]
     for name in names:
         if name not in known:
             raise TalosmithError(
                 f"there is no component named {name!r}", fix=choose_among(name, known, "components")
             )
+
+
+def _applied(snapshot: Snapshot, selection: Selection) -> list[Applied]:
+    repository, names = snapshot.repository, selection.components
     if not names:
         return snapshot.applied()
     components = [name for name in repository.component_names if name in names]

@@ -9,6 +9,7 @@ from talosmith.programs.kubernetes import Api, ForbiddenError
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.talos import inventory
 from talosmith.talos.pruning import is_talos_own, left_behind
+from talosmith.talos.stamps import CONFIG_MAP_ID
 
 
 def leftovers(snapshot: Snapshot, expected: Expected, api: Api) -> list[Finding]:
@@ -24,6 +25,7 @@ def leftovers(snapshot: Snapshot, expected: Expected, api: Api) -> list[Finding]
         id
         for id in left_behind(inventory.listed(listing), (each.object.id for each in expected.applied))
         if not is_talos_own(id)
+        and id != CONFIG_MAP_ID
         and not is_ignored(snapshot, id)
         and _may_exist(api, id)
         # An object with a random or secret name is in git under another one.

@@ -1,16 +1,19 @@
 """From a selection and a cluster to the report."""
 
 import contextlib
-from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from talosmith.compare import mask
 from talosmith.live.drift.advice import sync_commands
 from talosmith.live.drift.expected import Expected, Selection, expect
+from talosmith.live.drift.nodes import unreadable
 from talosmith.live.drift.observe import Observed, Observer, autoscaled
+from talosmith.live.drift.report import report
+from talosmith.live.drift.stamps import StampComparison, compare_stamps
 from talosmith.live.drift.wording import NOT_ROLLED_OUT, Wording
 from talosmith.model.errors import ClusterError
-from talosmith.model.findings import Finding, Report, Section, count
+from talosmith.model.findings import Finding, Report
 from talosmith.model.paths import ABSENT, lookup, to_dotted
 from talosmith.model.pins import KUBERNETES
 from talosmith.model.versions import Version
@@ -19,7 +22,10 @@ from talosmith.programs import process
 from talosmith.programs.kubernetes import Api, ForbiddenError
 from talosmith.snapshot.snapshot import Snapshot
 
-_INCOMPLETE = ("unreadable", "unavailable")
+_WITHOUT_STAMPS = (
+    "Without `stamp: true`, machine config, the nodes' versions, encrypted values "
+    "and files that left git were not compared."
+)
 _MOST_NAMED = 6
 
 
@@ -42,13 +48,16 @@ def drift(
         observed = process.parallel(observer.observe, expected.objects)
         findings = [Finding.from_error("unavailable", u.error) for u in snapshot.unread("download", "patch")]
         findings += (Finding.from_error("unread", u.error, "note") for u in snapshot.unread("secret"))
+        stamps = StampComparison() if selection.only else compare_stamps(snapshot, api, selection.components)
+        findings += (*stamps.nodes.findings, *stamps.findings)
         findings += _explain(snapshot, expected, observed, selection)
-        if selection.everything:
+        if selection.everything and not selection.stamps:
             findings += _leftovers(snapshot, expected, api)
     if snapshot.secrets.keyless:
         snapshot.require("probe")  # or what comes from a secret could not be told from drift
     findings += _version_note(snapshot, version)
-    return _report(expected, observed, [snapshot.secrets.scrubbed(finding) for finding in findings])
+    remark = "" if snapshot.repository.cluster.stamp or selection.only else _WITHOUT_STAMPS
+    return report(expected, observed, stamps, list(map(snapshot.secrets.scrubbed, findings)), remark)
 
 
 def _explain(
@@ -95,12 +104,9 @@ def _deleting(observed: Observed) -> bool:
 
 def _about_the_object(observed: Observed, wording: Wording) -> Iterator[Finding]:
     if error := observed.error:
-        fix = (
-            "`talosmith drift --print-rbac USER` prints what is needed"
-            if isinstance(error, ForbiddenError)
-            else error.fix
+        yield replace(
+            unreadable(observed.wanted.id, error), file=observed.component.file, line=observed.wanted.line
         )
-        yield wording.finding("unreadable", "error", f"it could not be read: {error.message}", fix=fix)
     elif expires(observed.wanted.body) and (not observed.live or _deleting(observed)):
         yield wording.finding(
             "expired-job", "note", "it is gone, as a finished Job with ttlSecondsAfterFinished is"
@@ -146,33 +152,3 @@ def _version_note(snapshot: Snapshot, version: Version | None) -> list[Finding]:
         return []
     message = f"the server runs Kubernetes v{version}, and the pin is v{pinned}"
     return [Finding(rule="server-version", severity="note", message=message, file=pin.file, line=pin.line)]
-
-
-def _report(expected: Expected, observed: list[Observed], findings: list[Finding]) -> Report:
-    def section(title: str, *, rules: tuple[str, ...] = (), severity: str = "") -> Section:
-        chosen = [
-            f for f in findings if f.rule in rules or (f.severity == severity and f.rule not in _INCOMPLETE)
-        ]
-        return Section(title=title, findings=tuple(chosen), folded=severity == "note")
-
-    sections = (
-        section("Downgrades", rules=("downgrade",)),
-        section("Drift", severity="error"),
-        section("Not checked", rules=_INCOMPLETE),
-        section("Notes", severity="note"),
-    )
-    drifted = len({each.object for each in sections[1].findings})
-    unread = sum(each.error is not None for each in observed)
-    rules = Counter(finding.rule for finding in findings)
-    counts = [
-        f"{count(len(observed) - unread, 'object')} compared",
-        unread and f"{unread} unreadable",
-        rules["unavailable"] and f"{count(rules['unavailable'], 'external manifest')} unavailable",
-        rules["unread"] and f"{count(rules['unread'], 'private manifest')} not compared",
-        expected.skipped_secrets and f"{count(expected.skipped_secrets, 'Secret')} skipped",
-        expected.ignored and f"{expected.ignored} ignored",
-    ]
-    complete = not sections[2].findings
-    verdict = f"Drift in {count(drifted, 'object')}" if drifted else "No drift" if complete else "Incomplete"
-    summary = f"{verdict}: {', '.join(each for each in counts if isinstance(each, str))}."
-    return Report(title="Drift", summary=summary, sections=sections, complete=complete)

@@ -25,6 +25,8 @@ class Finding:
     fix: str | None = None
     detail: str | None = None
     """Preformatted lines that back the message up, such as a line diff."""
+    app: str | None = None
+    """The name of the Argo CD app that it is about."""
 
     @classmethod
     def from_error(cls, rule: str, error: TalosmithError, severity: Severity = "error") -> "Finding":

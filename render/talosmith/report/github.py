@@ -1,7 +1,7 @@
 """Reports as GitHub Actions annotations."""
 
 from talosmith.model.findings import Finding, Report
-from talosmith.report.text import printable
+from talosmith.report.text import app_label, printable
 
 _LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
 
@@ -14,7 +14,7 @@ def _annotation(finding: Finding) -> str:
     properties = {"file": finding.file, "line": finding.file and finding.line, "title": finding.rule}
     listed = ",".join(f"{name}={_property(str(value))}" for name, value in properties.items() if value)
     lines = (
-        f"{finding.object}: {finding.message}" if finding.object else finding.message,
+        ": ".join(str(part) for part in (app_label(finding), finding.object, finding.message) if part),
         finding.detail,
         finding.fix and f"fix: {finding.fix}",
     )

@@ -4,7 +4,7 @@ import re
 
 from talosmith.model.errors import location
 from talosmith.model.findings import Finding, Report, Section, count
-from talosmith.report.text import printable
+from talosmith.report.text import app_label, printable
 
 MAX_LENGTH = 65_000
 """In bytes, which keeps it under GitHub's 65,536 characters however those are counted."""
@@ -64,7 +64,7 @@ def _item(finding: Finding, *, titled: bool, marker: str) -> str:
     words = [] if terse else [f"**{finding.severity}**"]
     words += [
         _code(str(each))
-        for each in (not terse and location(finding.file, finding.line), finding.object)
+        for each in (not terse and location(finding.file, finding.line), app_label(finding), finding.object)
         if each
     ]
     words.append(_inline(finding.message[:_MAX_FINDING]) + ("" if terse else f" ({_code(finding.rule)})"))

@@ -35,7 +35,9 @@ def format_finding(finding: Finding, *, colour: bool = False, terse: bool = Fals
     """`terse` is for a note below a title, which says what kind of note it is."""
     terse = terse and finding.severity == "note"
     place = None if terse else location(finding.file, finding.line)
-    head = ": ".join(str(part) for part in (place, finding.object, finding.message) if part)
+    head = ": ".join(
+        str(part) for part in (place, app_label(finding), finding.object, finding.message) if part
+    )
     first, *rest = head.split("\n")
     lines = [
         first + (f" [{finding.rule}]" if finding.rule and not terse else ""),
@@ -46,6 +48,12 @@ def format_finding(finding: Finding, *, colour: bool = False, terse: bool = Fals
         lines.append("    fix: " + finding.fix.replace("\n", "\n         "))
     label = "-" if terse else _paint(f"{finding.severity}:", _COLOURS[finding.severity], colour)
     return f"{label} " + printable("\n".join(lines))
+
+
+def app_label(finding: Finding) -> str | None:
+    """Unless the message names the app itself."""
+    label = f"app {finding.app}"
+    return label if finding.app and label not in finding.message else None
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

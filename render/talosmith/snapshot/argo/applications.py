@@ -58,16 +58,14 @@ def _is_for_this_cluster(destination: Any) -> bool:
 def _wanted(body: Any, origin: KubeObject, base: FieldPath) -> AppSpec:
     spec = lookup(body, "spec")
     several = {(*base, "sources", index): each for index, each in enumerate(items_at(spec, "sources"))}
-    labels = lookup(spec, "syncPolicy", "managedNamespaceMetadata", "labels")
     return AppSpec(
         name=str(lookup(body, "metadata", "name", default=origin.id.name)),
         file=origin.file,
         line=origin.line,
         namespace=str(lookup(spec, "destination", "namespace") or "default"),
         sources=several or {(*base, "source"): lookup(spec, "source")},
-        creates_namespace="CreateNamespace=true" in items_at(spec, "syncPolicy", "syncOptions"),
-        namespace_labels=labels if isinstance(labels, dict) else {},
-        sync_options=tuple(map(str, items_at(spec, "syncPolicy", "syncOptions"))),
+        application=body,
+        generated_by=None if body is origin.body else origin,
     )
 
 

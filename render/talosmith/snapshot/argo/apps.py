@@ -1,18 +1,19 @@
 """An app: as an Application asks for it, and as it was read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from talosmith.model.charts import ChartRef
 from talosmith.model.components import ExternalManifest
 from talosmith.model.errors import DownloadError, InputError, TalosmithError
 from talosmith.model.findings import Finding
-from talosmith.model.objects import KubeObject
-from talosmith.model.paths import FieldPath
+from talosmith.model.objects import Body, KubeObject
+from talosmith.model.paths import FieldPath, items_at, lookup
 from talosmith.snapshot.argo.charts import ChartUse
 
 DEPLOY = "deploy"
+FINALIZER = "resources-finalizer.argocd.argoproj.io"
 
 
 class UnreadError(TalosmithError):
@@ -29,28 +30,62 @@ class AppSpec:
 
     name: str
     file: str
+    """Where its Application or ApplicationSet stands; for an app that has none, its folder."""
     line: int | None
     namespace: str
     sources: Mapping[FieldPath, Any] = field(repr=False)
     """Each `source`, by its path in the document that names it."""
-    creates_namespace: bool = False
-    namespace_labels: Mapping[str, str] = field(default_factory=dict)
-    sync_options: tuple[str, ...] | None = None
+    application: Body | None = field(default=None, repr=False)
+    """As the cluster will hold it, written or generated."""
+    generated_by: KubeObject | None = field(default=None, repr=False)
+    """Its ApplicationSet."""
+    sample: bool = False
+    """It stands for the preview apps of all pull requests, and no cluster has it."""
+
+    @property
+    def sync_options(self) -> tuple[str, ...] | None:
+        """None for an app that has no Application."""
+        return tuple(map(str, items_at(self._policy, "syncOptions"))) if self.application else None
+
+    @property
+    def creates_namespace(self) -> bool:
+        return "CreateNamespace=true" in (self.sync_options or ())
+
+    @property
+    def namespace_labels(self) -> Mapping[str, str]:
+        labels = lookup(self._policy, "managedNamespaceMetadata", "labels")
+        return labels if isinstance(labels, dict) else {}
+
+    @property
+    def syncs_by_itself(self) -> bool:
+        automated = lookup(self._policy, "automated")
+        return isinstance(automated, dict) and automated.get("enabled") is not False
+
+    @property
+    def prunes(self) -> bool:
+        """Whether it deletes, unasked, an object that leaves git."""
+        return self.syncs_by_itself and lookup(self._policy, "automated", "prune") is True
+
+    @property
+    def cascades(self) -> bool:
+        """Whether deleting the Application deletes its objects."""
+        finalizers = map(str, items_at(self.application, "metadata", "finalizers"))
+        return any(name.partition("/")[0] == FINALIZER for name in finalizers)
+
+    @property
+    def _policy(self) -> Any:
+        return lookup(self.application, "spec", "syncPolicy")
 
 
 @dataclass(frozen=True, kw_only=True)
-class App:
-    name: str
-    file: str
-    """Where its Application stands; for an app that has none, its folder."""
-    namespace: str
+class App(AppSpec):
+    """As it was read."""
+
     objects: tuple[KubeObject, ...] = field(repr=False)
-    creates_namespace: bool = False
-    namespace_labels: Mapping[str, str] = field(default_factory=dict)
-    sync_options: tuple[str, ...] | None = None
-    """None for an app that has no Application."""
-    line: int | None = None
+    """With their namespaces settled."""
     chart_uses: tuple[ChartUse, ...] = field(default=(), repr=False)
+    whole: bool = True
+    """False if a part failed or was not read. `Apps.findings` then says why, under its name."""
     guessed: bool = False
     """Nothing says that it is applied, or in which namespace."""
 
@@ -67,6 +102,10 @@ class Apps:
     """Likewise the files that kustomizations name by URL."""
     inexact: list[Finding] = field(default_factory=list)
     """Those findings that are about a chart which `charts` cannot list, such as one at a range."""
+    settings: Mapping[str, Any] | None = None
+    """The data of argocd-cm, if git has it."""
+    home: str = "argocd"
+    """The namespace of Argo CD itself."""
     gaps: set[str] = field(default_factory=set)
     """The namespaces of the apps that were not read in full; "" where even that is unknown."""
 
@@ -75,7 +114,8 @@ class Apps:
         return not self.gaps
 
 
-def as_finding(error: TalosmithError) -> Finding:
+def as_finding(error: TalosmithError, app: str | None = None) -> Finding:
     if isinstance(error, UnreadError | DownloadError):
-        return Finding.from_error("unread", error, "warning")
-    return Finding.from_error("invalid-input" if isinstance(error, InputError) else "incomplete", error)
+        return replace(Finding.from_error("unread", error, "warning"), app=app)
+    rule = "invalid-input" if isinstance(error, InputError) else "incomplete"
+    return replace(Finding.from_error(rule, error), app=app)

@@ -9,7 +9,7 @@ from typing import Any
 from talosmith.model.errors import InputError, RejectedError, TalosmithError
 from talosmith.model.findings import Finding
 from talosmith.model.objects import KubeObject
-from talosmith.model.paths import FieldPath, lookup
+from talosmith.model.paths import lookup
 from talosmith.model.scopes import Scopes
 from talosmith.programs import process
 from talosmith.programs.sources import Sources
@@ -26,11 +26,11 @@ from talosmith.snapshot.argo.apps import (
     as_finding,
 )
 from talosmith.snapshot.argo.charts import served_api_versions
-from talosmith.snapshot.argo.kustomization import NAMES, kustomization_in, read_kustomization
+from talosmith.snapshot.argo.kustomization import NAMES
 from talosmith.snapshot.argo.reader import Reading, Setting
-from talosmith.snapshot.argo.tree import Tree, without_login
+from talosmith.snapshot.argo.sources import read_app
+from talosmith.snapshot.argo.tree import HERE, Tree
 
-_HERE = "this repository"
 _NOT_AT_SYNC = re.compile(r"test(-\w+)?|(pre|post)-?(delete|rollback)|skip|syncfail")
 
 
@@ -58,7 +58,9 @@ class _Search:
         self._readings: dict[str, Reading] = {}
         self._followed: set[tuple[str, str]] = set()
         self._guessed: set[str] = set()
-        self._result = Apps()
+        self._result = Apps(
+            settings=lookup(settings.body, "data", default={}) if settings else None, home=self._home
+        )
 
     def run(self) -> Apps:
         skipped = []
@@ -98,7 +100,7 @@ class _Search:
         self, folder: str, namespace: str | None, options: Any, file: str, line: int | None = None
     ) -> AppSpec:
         name = folder.rpartition("/")[2]
-        source = {"repoURL": _HERE, "path": self._tree.from_top(folder), "directory": options}
+        source = {"repoURL": HERE, "path": self._tree.from_top(folder), "directory": options}
         return AppSpec(name=name, file=file, line=line, namespace=namespace or name, sources={(): source})
 
     def _wanted(self, objects: Iterable[KubeObject]) -> list[AppSpec]:
@@ -118,11 +120,8 @@ class _Search:
         return [each for each in found if not declared & self._folders(each)]
 
     def _folders(self, wanted: AppSpec) -> set[str]:
-        ours = [each for each in wanted.sources.values() if self._is_ours(each) and lookup(each, "path")]
-        return {self._tree.local(str(each["path"])) for each in ours}
-
-    def _is_ours(self, source: Any) -> bool:
-        return lookup(source, "repoURL") == _HERE or self._tree.is_ours(lookup(source, "repoURL"))
+        ours = (source for source in wanted.sources.values() if self._tree.is_ours(lookup(source, "repoURL")))
+        return {self._tree.local(str(source["path"])) for source in ours if lookup(source, "path")}
 
     def _read(self, wanted: list[AppSpec]) -> None:
         while wanted:
@@ -132,40 +131,7 @@ class _Search:
             wanted = self._wanted(each for reading in readings for each in reading.objects)
 
     def _read_one(self, wanted: AppSpec) -> Reading:
-        reading = Reading(wanted, self._setting)
-        for at, source in wanted.sources.items():
-            try:
-                self._read_source(reading, at, source)
-            except TalosmithError as error:
-                reading.fail(error)
-        return reading
-
-    def _read_source(self, reading: Reading, at: FieldPath, source: Any) -> None:
-        name, address = reading.wanted.name, lookup(source, "repoURL")
-        fix = reader.BY_HAND
-        if not address:
-            raise UnreadError(f"the app {name} has no source that talosmith knows", fix=fix)
-        if lookup(source, "chart") or str(address).startswith("oci://"):
-            return reader.read_remote_chart(reading, at, source)
-        if lookup(source, "ref") and not lookup(source, "path"):
-            return None
-        if not self._is_ours(source):
-            raise UnreadError(
-                f"the app {name} comes from another repository, {without_login(address)}", fix=fix
-            )
-        folder = self._tree.inside(self._tree.local(str(lookup(source, "path", default="."))))
-        self._tree.used.add(folder)
-        if not (self._tree.root / folder).is_dir():
-            raise InputError(f"the app {name} names {folder}, which is not a folder", fix="mend its path")
-        if lookup(source, "plugin") is not None:
-            raise UnreadError(f"the app {name} is rendered by a plugin", fix=fix)
-        # `directory` makes Argo CD take the files as they are, whatever else lies there.
-        plain = lookup(source, "directory") and (address != _HERE or lookup(source, "directory", "include"))
-        if not plain and kustomization_in(self._tree.root, folder):
-            return read_kustomization(reading, folder, lookup(source, "kustomize"))
-        if not plain and (self._tree.root / folder / "Chart.yaml").is_file():
-            return reader.read_local_chart(reading, at, source, folder)
-        return reader.read_plain(reading, folder, lookup(source, "directory"))
+        return read_app(wanted, self._setting)
 
     def _read_stray_files(self) -> None:
         """Files directly in deploy/ are mostly Applications that someone applies by hand."""
@@ -239,21 +205,16 @@ class _Search:
             wanted = reading.wanted
             result.apps.append(
                 App(
-                    name=wanted.name,
-                    file=wanted.file,
-                    line=wanted.line,
-                    namespace=wanted.namespace,
+                    **vars(wanted),
                     objects=tuple(
                         scopes.place(e, wanted.namespace) for e in reading.objects if _is_synced(e)
                     ),
-                    creates_namespace=wanted.creates_namespace,
-                    namespace_labels=wanted.namespace_labels,
-                    sync_options=wanted.sync_options,
+                    whole=not reading.errors,
                     chart_uses=tuple(reading.chart_uses),
                     guessed=wanted.file in self._guessed,
                 )
             )
-            result.findings += map(as_finding, reading.errors)
+            result.findings += (as_finding(error, wanted.name) for error in reading.errors)
             result.charts += [each for each in reading.charts if each not in result.charts]
             result.inexact += (as_finding(e) for e in reading.errors if isinstance(e, InexactChartError))
             result.manifests += [each for each in reading.manifests if each not in result.manifests]

@@ -10,6 +10,9 @@ from pathlib import Path
 from talosmith.model.errors import InputError
 from talosmith.programs import git
 
+HERE = "this repository"
+"""The address in an app that has no Application."""
+
 
 class Tree:
     def __init__(self, root: Path) -> None:
@@ -31,7 +34,7 @@ class Tree:
             self._addresses |= {address for address, path in pairs if self._has(path)}
 
     def is_ours(self, address: object) -> bool:
-        return _normal(str(address)) in self._addresses
+        return address == HERE or _normal(str(address)) in self._addresses
 
     def local(self, path: str) -> str:
         """A path from the top of the git repository, as one from the root."""

@@ -19,6 +19,7 @@ COMMANDS = {
     "status": "show nodes and components against their pins",
     "credentials": "write a short-lived talosconfig and kubeconfig",
     "join": "let a machine that does not run Talos join",
+    "lock": "record the SHA-256 of charts and external manifests",
     "vendor": "copy charts and external manifests for offline use",
     "tools": "list or install the external programs",
     "demo": "take a tour, with no cluster and no network",

@@ -11,6 +11,7 @@ from talosmith.model.objects import to_stream
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.assemble import missing_bundle
+from talosmith.snapshot.downloads import mismatches, unlocked
 from talosmith.snapshot.secrets import Decrypted
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.writing.private import KEYLESS_WARNING, require_own_folder, write_private
@@ -42,6 +43,9 @@ def render(
     configs = snapshot.configs(nodes) if form == "config" else []
     rendering = snapshot.rendering()
     snapshot.require("component")
+    for error in mismatches(snapshot):
+        raise error
+    notes += unlocked(snapshot)
     if form == "config":
         texts = {made.node.name: made.config.text for made in configs}
         notes += [note for made in configs for note in made.notes]

@@ -12,6 +12,7 @@ from talosmith.programs import process
 from talosmith.programs.kubernetes import Api, ForbiddenError
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
+from talosmith.snapshot.downloads import mismatches
 from talosmith.snapshot.snapshot import Snapshot
 
 _LONG_RUNNING = {("apps", "Deployment"), ("apps", "DaemonSet"), ("apps", "StatefulSet")}
@@ -38,6 +39,7 @@ def status(repository: Repository, sources: Sources, api: Api) -> Status:
 
     components = process.parallel(look_at, repository.component_names)
     gaps += (unread.error for unread in snapshot.unread())
+    gaps += mismatches(snapshot)
     distinct = sorted({str(each): each for each in gaps}.items())
     return Status(
         repository.cluster.name, api.address, nodes, tuple(components), tuple(each for _, each in distinct)

@@ -43,6 +43,10 @@ class DownloadError(TalosmithError):
     """A chart or an external manifest could not be had."""
 
 
+class LockError(TalosmithError):
+    """Bytes differ from the lock. It is no `DownloadError`, since commands may go on after one of those."""
+
+
 class ClusterError(TalosmithError):
     """A cluster or a node could not be reached, or refused."""
 
@@ -54,6 +58,11 @@ OnError = Callable[[TalosmithError], None]
 def stop(error: TalosmithError) -> NoReturn:
     """The usual `OnError`."""
     raise error
+
+
+def distinct(errors: Iterable[TalosmithError]) -> list[TalosmithError]:
+    """One of each that say the same, wherever they were met."""
+    return list({error.message: error for error in errors}.values())
 
 
 def location(file: str | None, line: int | None) -> str:

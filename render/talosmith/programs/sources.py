@@ -1,6 +1,5 @@
 """Where charts and external manifests come from: the vendor folder, the cache, then the network."""
 
-import atexit
 import contextlib
 import hashlib
 import io
@@ -10,14 +9,19 @@ import shutil
 import tarfile
 import tempfile
 import threading
+import weakref
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from talosmith.model import yaml
 from talosmith.model.charts import Chart, ChartRef
 from talosmith.model.components import ExternalManifest
-from talosmith.model.errors import DownloadError, InputError
+from talosmith.model.errors import DownloadError, InputError, LockError
+from talosmith.model.lock import Lock, Source, digest_of, entry_name
 from talosmith.model.objects import KubeObject, read_objects
 from talosmith.model.paths import lookup
 from talosmith.programs import helm
@@ -27,6 +31,14 @@ VENDOR_VARIABLE = "TALOSMITH_VENDOR"
 MAX_CHART_BYTES = 128 << 20
 """Unpacked. helm's own limit is 100 MiB."""
 
+_REPUBLISHED = (
+    "it was published anew or tampered with, so find out which; "
+    "to accept it, delete this line of the lock and run `talosmith lock`"
+)
+_T = TypeVar("_T")
+_Read = Callable[[bytes, str], _T]
+"""Takes bytes, and the way out should they be damaged."""
+
 
 @dataclass(frozen=True)
 class Download:
@@ -35,80 +47,140 @@ class Download:
 
 
 class Sources:
-    def __init__(self, vendor: Path | None = None, *, offline: bool = False) -> None:
+    def __init__(
+        self,
+        vendor: Path | None = None,
+        *,
+        offline: bool = False,
+        lock: Lock | None = None,
+        fresh: bool = False,
+    ) -> None:
+        """`fresh` asks the network first, and then trusts only those copies that the lock vouches for."""
         named = vendor or os.environ.get(VENDOR_VARIABLE)
         self.vendor = Path(named).absolute() if named else None
         self.offline = offline
+        self._lock, self._fresh = lock, fresh
         self._charts: dict[ChartRef, Chart] = {}
         self._fetching: dict[ChartRef, threading.Lock] = {}
         self._manifests: dict[str, Download] = {}
 
+    def held_to(self, lock: Lock | None, *, fresh: bool = False) -> "Sources":
+        """The same places, giving no bytes that differ from `lock`."""
+        if lock == self._lock and not fresh:
+            return self
+        return Sources(self.vendor, offline=self.offline, lock=lock, fresh=fresh or self._fresh)
+
     def chart(self, ref: ChartRef) -> Chart:
         with self._fetching.setdefault(ref, threading.Lock()):
             if ref not in self._charts:
-                self._charts[ref] = (
-                    self._vendored_chart(ref) or self._cached_chart(ref) or self._pulled_chart(ref)
-                )
+                (version, app_version), data, path = self._find(ref, partial(_chart_versions, ref))
+                if path and not self._is_locked(ref):
+                    self._charts[ref] = Chart(ref, path, version, app_version)
+                else:  # another run may replace a shared file between our check and helm's reading
+                    folder = tempfile.mkdtemp(prefix="talosmith-")
+                    chart = Chart(ref, Path(folder, file_name(ref)), version, app_version)
+                    weakref.finalize(chart, shutil.rmtree, folder, ignore_errors=True)
+                    chart.archive.write_bytes(data)
+                    self._charts[ref] = chart
         return self._charts[ref]
 
     def manifest(self, manifest: ExternalManifest) -> Download:
         if manifest.url not in self._manifests:  # CRDs run to megabytes, and several steps read them
-            self._manifests[manifest.url] = self._found_manifest(manifest)
+            objects, data, _ = self._find(manifest, lambda data, _: _read_manifest(data, manifest))
+            self._manifests[manifest.url] = Download(data, objects)
         return self._manifests[manifest.url]
 
-    def _found_manifest(self, manifest: ExternalManifest) -> Download:
-        name = manifest_file_name(manifest)
-        if self.vendor and (self.vendor / name).is_file():
-            return _read_manifest((self.vendor / name).read_bytes(), manifest)
-        with contextlib.suppress(OSError, DownloadError):
-            return _read_manifest((cache_folder() / name).read_bytes(), manifest)
-        what = f"the external manifest {manifest.name} ({manifest.url})"
-        self._require_network(what, name)
+    def data(self, source: Source) -> bytes:
+        if isinstance(source, ChartRef):
+            return self.chart(source).archive.read_bytes()
+        return self.manifest(source).data
 
-        from talosmith.programs.download import download
+    def verify(self, source: Source, *, ask_server: bool = False) -> None:
+        """Hold the copy at hand, if any, to the lock. `ask_server` does so with a new download too."""
+        if self._is_locked(source):
+            with contextlib.suppress(DownloadError):
+                if self._is_at_hand(source):
+                    self._find(source, lambda *_: None)
+                if ask_server:
+                    self._download(source, lambda *_: None)
 
-        found = _read_manifest(download(manifest.url, what), manifest)
-        with contextlib.suppress(OSError):  # a cache that cannot be written only costs time
-            write_whole(cache_folder() / name, found.data)
-        return found
-
-    def _vendored_chart(self, ref: ChartRef) -> Chart | None:
-        for version in ref.spellings:
-            if self.vendor and (path := self.vendor / f"{ref.name}-{version}.tgz").is_file():
-                return _read_chart(
-                    path.read_bytes(), ref, path, f"delete {path} and run `talosmith vendor` again"
-                )
-        return None
-
-    def _cached_chart(self, ref: ChartRef) -> Chart | None:
+    def _find(self, source: Source, read: _Read[_T]) -> tuple[_T, bytes, Path | None]:
+        """What `read` makes of the bytes, the bytes, and a file that holds them."""
+        if self._fresh and not self.offline:
+            try:
+                return self._download(source, read)
+            except DownloadError:
+                if not (self._is_locked(source) and self._is_at_hand(source)):
+                    raise
+        if path := self._vendored(source):
+            data, fix = path.read_bytes(), f"delete {path} and run `talosmith vendor` again"
+            self._hold(source, data, "the vendored copy", fix)
+            return read(data, fix), data, path
         try:
-            return _read_chart(_cache_path(ref).read_bytes(), ref, _cache_path(ref), "")
-        except (OSError, DownloadError):
-            return None  # a damaged entry is fetched again
+            data = (path := _cache_path(source)).read_bytes()
+            self._hold(source, data, "the cached copy", "run without --offline, to have it fetched again")
+            return read(data, ""), data, path
+        except (OSError, DownloadError):  # a damaged entry is fetched again
+            return self._download(source, read)
+        except LockError as differs:
+            try:
+                return self._download(source, read)
+            except DownloadError as error:
+                if not self.offline:
+                    differs.fix = f"it has to be fetched again, which failed: {error.message}"
+                raise differs from None
 
-    def _pulled_chart(self, ref: ChartRef) -> Chart:
-        self._require_network(f"the chart {ref}", chart_file_name(ref))
-        data, path = helm.pull(ref), _cache_path(ref)
-        chart = _read_chart(data, ref, path, f"try again; if it stays so, {ref.repository} is at fault")
-        try:
-            write_whole(path, data)
-        except OSError:  # a cache that cannot be written only costs time
-            folder = tempfile.mkdtemp(prefix="talosmith-")
-            atexit.register(shutil.rmtree, folder, ignore_errors=True)
-            write_whole(path := Path(folder, path.name), data)
-        return Chart(ref, path, chart.version, chart.app_version)
-
-    def _require_network(self, what: str, name: str) -> None:
+    def _download(self, source: Source, read: _Read[_T]) -> tuple[_T, bytes, Path | None]:
+        what = title(source) if isinstance(source, ChartRef) else f"{title(source)} ({source.url})"
         if self.offline:
             vendor = f"in {self.vendor}" if self.vendor else "in a vendor folder"
             raise DownloadError(
-                f"{what} is neither {vendor} (as {name}) nor in the cache, and --offline is set",
+                f"{what} is neither {vendor} (as {file_name(source)}) nor in the cache, and --offline is set",
                 fix="run `talosmith vendor DIR` where there is a network, and pass `--vendor DIR`",
             )
+        if isinstance(source, ChartRef):
+            data, fix = helm.pull(source), f"try again; if it stays so, {source.repository} is at fault"
+        else:
+            from talosmith.programs.download import download
+
+            data, fix = download(source.url, what), ""
+        self._hold(source, data, "the download", _REPUBLISHED)
+        result = read(data, fix)
+        try:
+            write_whole(path := _cache_path(source), data)
+        except OSError:  # a cache that cannot be written only costs time
+            return result, data, None
+        return result, data, path
+
+    def _hold(self, source: Source, data: bytes, copy: str, fix: str) -> None:
+        lock, name = self._lock, entry_name(source)
+        if lock and source in lock and (found := digest_of(data)) != lock.digests[name]:
+            message = f"{copy} of {title(source)} differs from the lock: it has {found}"
+            raise LockError(message, file=lock.file, line=lock.lines.get(name), fix=fix)
+
+    def _is_locked(self, source: Source) -> bool:
+        return self._lock is not None and source in self._lock
+
+    def _is_at_hand(self, source: Source) -> bool:
+        return bool(self._vendored(source)) or os.access(_cache_path(source), os.R_OK)
+
+    def _vendored(self, source: Source) -> Path | None:
+        names = [file_name(source)]
+        if isinstance(source, ChartRef):
+            names = [f"{source.name}-{version}.tgz" for version in source.spellings]
+        paths = [self.vendor / name for name in names] if self.vendor else []
+        return next(filter(Path.is_file, paths), None)
 
 
-def chart_file_name(ref: ChartRef) -> str:
-    return f"{ref.name}-{ref.version}.tgz"
+def title(source: Source) -> str:
+    return f"the chart {source}" if isinstance(source, ChartRef) else f"the external manifest {source.name}"
+
+
+def file_name(source: Source) -> str:
+    """Below the vendor folder."""
+    return (
+        f"{source.name}-{source.version}.tgz" if isinstance(source, ChartRef) else manifest_file_name(source)
+    )
 
 
 def manifest_file_name(manifest: ExternalManifest) -> str:
@@ -117,20 +189,22 @@ def manifest_file_name(manifest: ExternalManifest) -> str:
     return f"manifests/{_digest(manifest.url)}-{last[:100]}"
 
 
-def _cache_path(ref: ChartRef) -> Path:
+def _cache_path(source: Source) -> Path:
+    if isinstance(source, ExternalManifest):
+        return cache_folder() / file_name(source)
     # Two repositories may well have different charts of one name and version.
-    return cache_folder() / "charts" / _digest(ref.repository) / chart_file_name(ref)
+    return cache_folder() / "charts" / _digest(source.repository) / file_name(source)
 
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def _read_manifest(data: bytes, manifest: ExternalManifest) -> Download:
+def _read_manifest(data: bytes, manifest: ExternalManifest) -> list[KubeObject]:
     try:
         documents = yaml.load_documents(data.decode("utf-8-sig").removesuffix("\n") + "\n", manifest.url)
         if objects := read_objects(documents, manifest.url, generated=True):
-            return Download(data, objects)
+            return objects
         cause = "it holds no objects"
     except (InputError, UnicodeError) as error:
         cause = error.message if isinstance(error, InputError) else "it is not UTF-8 text"
@@ -140,9 +214,10 @@ def _read_manifest(data: bytes, manifest: ExternalManifest) -> Download:
     )
 
 
-def _read_chart(data: bytes, ref: ChartRef, path: Path, fix: str) -> Chart:
+def _chart_versions(ref: ChartRef, data: bytes, fix: str) -> tuple[str, str]:
+    """Its own, and its app's."""
     try:
-        metadata = _chart_metadata(data)
+        metadata = _chart_metadata(ref, data)
     except (zlib.error, tarfile.TarError, InputError, EOFError, UnicodeError):
         raise DownloadError(f"the archive of {ref} is damaged or not a chart", fix=fix) from None
     # Read as written: an unquoted appVersion of 1.10 is not the number 1.1.
@@ -151,12 +226,17 @@ def _read_chart(data: bytes, ref: ChartRef, path: Path, fix: str) -> Chart:
     if version.removeprefix("v").partition("+")[0] != re.split(r"[+_]", ref.version.removeprefix("v"))[0]:
         name = lookup(metadata.value, "name")
         raise DownloadError(f"the archive of {ref} holds {name} {version}", fix=fix)
-    return Chart(ref, path, version, fields.get("appVersion") or "")
+    return version, fields.get("appVersion") or ""
 
 
-def _chart_metadata(data: bytes) -> yaml.Document:
+def _chart_metadata(ref: ChartRef, data: bytes) -> yaml.Document:
     inflater = zlib.decompressobj(wbits=31)
-    archive = inflater.decompress(data, MAX_CHART_BYTES)
+    archive = inflater.decompress(data, MAX_CHART_BYTES + 1)
+    if len(archive) > MAX_CHART_BYTES:
+        raise DownloadError(
+            f"the chart {ref} is larger than {MAX_CHART_BYTES >> 20} MiB when unpacked",
+            fix="pin a smaller version: helm would refuse this one too",
+        )
     if not inflater.eof:
         raise EOFError
     with tarfile.open(fileobj=io.BytesIO(archive), mode="r:") as members:

@@ -1,11 +1,13 @@
 """What each file in bootstrap/ is for, going by its name."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from talosmith.model.errors import InputError, OnError, did_you_mean
+from talosmith.model.lock import Lock
 from talosmith.repo.cluster_file import ClusterFile
 from talosmith.repo.files import SourceFile, is_yaml, read_file
 
@@ -13,6 +15,7 @@ BOOTSTRAP = "bootstrap"
 CLUSTER_FILES = (f"{BOOTSTRAP}/cluster.yaml", f"{BOOTSTRAP}/cluster.yml")
 BUNDLE_FILE = f"{BOOTSTRAP}/talos-secrets.sops.yaml"
 CA_FILE = f"{BOOTSTRAP}/apiserver-ca.crt"
+LOCK_FILE = f"{BOOTSTRAP}/sources.lock"
 
 Planned = Mapping[str, str | None]
 """Texts, by path, that count in place of what is on disk. None is a file that will be gone."""
@@ -65,6 +68,12 @@ def read_cluster_file(root: Path, planned: Planned = _NOTHING) -> ClusterFile:
     if len(found) > 1:
         raise _ambiguous(*found)
     return ClusterFile(_read(root, found[0], planned))
+
+
+def read_lock(root: Path) -> Lock | None:
+    if not os.path.lexists(root / LOCK_FILE):
+        return None
+    return Lock.parse(read_file(root, LOCK_FILE).text, LOCK_FILE)
 
 
 def read_layout(

@@ -9,12 +9,21 @@ from talosmith.model.charts import ChartRef
 from talosmith.model.cluster import ChartOptions, Cluster, Node
 from talosmith.model.errors import InputError, OnError, TalosmithError, choose_among, stop
 from talosmith.model.findings import Finding
+from talosmith.model.lock import Lock
 from talosmith.model.pins import Pin
 from talosmith.model.schematic import schematic_id
 from talosmith.model.versions import Minor, Version, spell
 from talosmith.repo.cluster_file import ClusterFile
 from talosmith.repo.files import SourceFile
-from talosmith.repo.layout import BOOTSTRAP, Layout, Planned, find_root, read_cluster_file, read_layout
+from talosmith.repo.layout import (
+    BOOTSTRAP,
+    Layout,
+    Planned,
+    find_root,
+    read_cluster_file,
+    read_layout,
+    read_lock,
+)
 from talosmith.talos import versions
 from talosmith.talos.images import installer_image
 
@@ -43,6 +52,7 @@ class Repository:
     """Those of talos.yaml, by depName."""
     talos: Version
     kubernetes: Version
+    lock: Lock | None
 
     @classmethod
     def open(cls, start: Path, on_error: OnError = stop) -> "Repository":
@@ -60,10 +70,15 @@ class Repository:
                 releases[name] = _release(name, file, cluster_file.cluster)
             except InputError as error:
                 on_error(error)
+        lock = None
+        try:
+            lock = read_lock(root)
+        except InputError as error:
+            on_error(error)
         headers = layout.patches.get("talos", [])
         found = _talos_pins(headers)
         talos, kubernetes = (_required(name, found, headers) for name in (pins.TALOS, pins.KUBERNETES))
-        return cls(root, cluster_file, layout, releases, found, talos, kubernetes)
+        return cls(root, cluster_file, layout, releases, found, talos, kubernetes, lock)
 
     @property
     def cluster(self) -> Cluster:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from talosmith.model.components import Component
-from talosmith.model.errors import InputError, TalosmithError
+from talosmith.model.errors import InputError, LockError, TalosmithError
 from talosmith.model.findings import Finding, Report, Section, count
 from talosmith.programs import process
 from talosmith.programs.sources import Sources
@@ -28,6 +28,7 @@ from talosmith.rules.yaml_traps import yaml_traps
 from talosmith.snapshot.argo import App
 from talosmith.snapshot.argo.charts import ChartUse, Values
 from talosmith.snapshot.assemble import missing_bundle
+from talosmith.snapshot.downloads import unlocked
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.snapshot.template import split_values
 
@@ -104,8 +105,9 @@ class _Run:
             *(partial(self._check_app, context, app, use) for app in context.apps for use in app.chart_uses),
         ]
         process.parallel(self._attempt, steps)
+        self.findings += unlocked(snapshot, apps=self._deploy)
         for unread in snapshot.unread():
-            if unread.manifest and not isinstance(unread.error, InputError):
+            if unread.manifest and not isinstance(unread.error, InputError | LockError):
                 self.findings.append(Finding.from_error("unread", unread.error, "warning"))
             else:
                 self.note(unread.error)

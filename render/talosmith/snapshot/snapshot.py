@@ -9,7 +9,7 @@ from talosmith.compare.marks import Fields
 from talosmith.compare.mask import Masker
 from talosmith.model.cluster import Node
 from talosmith.model.components import Component
-from talosmith.model.errors import DownloadError, InputError, StandInError, TalosmithError
+from talosmith.model.errors import DownloadError, InputError, LockError, StandInError, TalosmithError
 from talosmith.model.objects import KubeObject, ObjectId
 from talosmith.model.paths import leaves, lookup
 from talosmith.model.scopes import Scopes
@@ -79,6 +79,7 @@ class Snapshot:
         bundle: str | None = None,
     ) -> None:
         """Without `secrets` it is keyless. `bundle` takes the place of the repository's."""
+        sources = sources.held_to(repository.lock)
         self.repository, self.sources, self._bundle = repository, sources, bundle
         self.secrets = secrets or StandIns(repository.cluster.stand_ins)
         self.renderer = Renderer(repository, sources, self.secrets)
@@ -235,6 +236,8 @@ class Snapshot:
                 if manifest.secret and (manifest.url or self.secrets.keyless):
                     raise _encrypted(manifest)
                 self._manifests[manifest] = manifest.read(self.sources)
+            except LockError as error:
+                self._note("download", error, manifest)
             except (StandInError, DownloadError, InputError) as error:
                 private = isinstance(error, StandInError) or manifest.needs_headers
                 self._note("secret" if private else "download" if manifest.url else "patch", error, manifest)

@@ -55,9 +55,8 @@ def _new(args: argparse.Namespace) -> int:
     )
     lines = [f"wrote {len(created.files)} files to {root}", *_about_key(created.key_file)]
     placeholders = "REPLACE, example.com" + ("" if args.github else f" and {DEFAULT_REPOSITORY}")
-    console.result(
-        "\n".join([*lines, f"next: search the files for {placeholders}, then run `talosmith check`"])
-    )
+    lines.append(f"next: search the files for {placeholders}, then run `talosmith check`")
+    console.result("\n".join([*lines, "  and `talosmith lock`, which holds each chart to its SHA-256"]))
     return 0
 
 

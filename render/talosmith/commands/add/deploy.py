@@ -81,6 +81,7 @@ def add_app(draft: Draft, chart: NewChart) -> None:
             "warning", f"the namespace {namespace} is declared already", f"{name} is meant for {wanted}"
         )
     draft.create(f"{DEPLOY}/{name}/application.yaml", text)
+    draft.app_charts.append(ref)
 
 
 def add_sops_secret(draft: Draft, name: str, templates: Mapping[str, Mapping[str, str]]) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from talosmith.model import yaml
+from talosmith.model.charts import ChartRef
 from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.paths import ABSENT, FieldPath, find
@@ -18,6 +19,8 @@ class Draft:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.notes: list[Finding] = []
+        self.app_charts: list[ChartRef] = []
+        """Those of new apps, which `repository` does not know."""
         self._texts: dict[str, str | None] = {}
         self._read: dict[str, bytes] = {}
         # A mistake elsewhere must not stop the work; one that the work brings must.

@@ -7,13 +7,14 @@ from talosmith.commands.add import bootstrap, deploy
 from talosmith.commands.add.chart import NewChart, find_chart
 from talosmith.commands.add.choose import add_preset, is_there
 from talosmith.commands.add.draft import Draft
+from talosmith.commands.add.lock import lock_additions
 from talosmith.commands.add.presets import all_presets
 from talosmith.commands.add.request import Request, User, check_request
 from talosmith.commands.add.secrets import parse_key
 from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import Finding
 from talosmith.programs.sources import Sources
-from talosmith.repo.layout import BOOTSTRAP, find_root
+from talosmith.repo.layout import BOOTSTRAP, find_root, read_lock
 from talosmith.snapshot.argo.apps import DEPLOY
 
 
@@ -28,6 +29,8 @@ class Added:
 def add(start: Path, sources: Sources, request: Request, user: User) -> Added:
     check_request(request)
     draft = Draft(find_root(start))
+    before, lock = draft.repository(), read_lock(draft.root)
+    sources = sources.held_to(lock, fresh=lock is not None)
     layer = _layer_of(draft, request)
     if layer and not (request.secrets and _is_the_same(draft, request, layer)):
         raise TalosmithError(
@@ -42,6 +45,8 @@ def add(start: Path, sources: Sources, request: Request, user: User) -> Added:
     else:
         layer = request.layer or BOOTSTRAP
         what = [_add_chart(draft, sources, request, layer), *_add_secrets(draft, request, layer, user)]
+    if lock:
+        lock_additions(draft, before, lock, sources)
     return Added(what, draft.save(), draft.notes)
 
 

@@ -15,6 +15,7 @@ from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
 from talosmith.rules.run import check
 from talosmith.snapshot.assemble import read_bundle
+from talosmith.snapshot.downloads import mismatches, unlocked
 from talosmith.snapshot.secrets import Decrypted
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.talos import steps
@@ -75,6 +76,10 @@ def _compare(
     bundle = read_bundle(repository, secrets)
     snapshot = Snapshot(repository, sources, secrets, bundle=bundle)
     wanted = [snapshot.state(made.node, made.config) for made in snapshot.configs(nodes)]
+    snapshot.applied()  # fetches the external manifests that are not at hand
+    for error in mismatches(snapshot, ask_servers=True):
+        raise error
+    operator.notes(unlocked(snapshot))
     session = Session(snapshot, Authorities.from_bundle(bundle), options, operator)
     operator.progress("comparing with the nodes and the cluster")
     return session, compare(session, survey.read_nodes(session, wanted), survey.read_cluster(session))

@@ -9,6 +9,7 @@ from talosmith.commands.diff.sides import Sides
 from talosmith.compare.mask import Masker
 from talosmith.compare.normalise import normalise
 from talosmith.compare.objects import MaskedChange, ObjectChange, object_changes
+from talosmith.model.errors import LockError
 from talosmith.model.findings import Finding
 from talosmith.programs import process
 from talosmith.repo.files import SourceFile
@@ -44,7 +45,10 @@ def manifest_changes(sides: Sides) -> ManifestChanges:
     harmless = {file.path for side in sides.both for name in names - changed if (file := _file(side, name))}
     for side in sides.both:
         for unread in side.unread():
-            if unread.error.file not in harmless and not (unread.manifest and unread.part != "patch"):
+            only_warns = (
+                unread.manifest and unread.part != "patch" and not isinstance(unread.error, LockError)
+            )
+            if unread.error.file not in harmless and not only_warns:
                 sides.fail(side, unread.error)
     if any(change.after is None for change in found):  # it may also come from a part that did not change
         kept = {each.object.id for each in head.applied()}
@@ -140,6 +144,7 @@ def _compare(
 
 def _manifest_findings(sides: Sides, old: _Manifests, new: _Manifests) -> Iterator[Finding]:
     unread = {u.manifest: u.error for side in sides.both for u in side.unread("download", "secret")}
+    unread = {manifest: error for manifest, error in unread.items() if not isinstance(error, LockError)}
     for key, manifest in (old | new).items():
         before, after = old.get(key), new.get(key)
         if any(each and each.secret for each in (before, after)):

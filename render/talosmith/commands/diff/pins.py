@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from talosmith.commands.diff.secrets import new_ciphertexts, says_the_same, secrets_of
 from talosmith.model.errors import InputError
 from talosmith.model.findings import Finding, Severity, some
+from talosmith.model.lock import Lock
 from talosmith.model.pins import KUBERNETES, TALOS, Pin
 from talosmith.model.versions import Version, spell
 from talosmith.repo.layout import BUNDLE_FILE, CA_FILE
@@ -51,6 +52,24 @@ def pin_changes(base: Repository | None, head: Repository) -> Iterator[Finding]:
                 yield _about(head.pins[TALOS], warning.rule, warning.message, "warning")
         except InputError as error:
             yield Finding.from_error("unsupported-version", error)
+
+
+def lock_changes(base: Lock | None, head: Lock | None) -> Iterator[Finding]:
+    if base and not head:
+        message = "the lock is removed, so no chart or external manifest is verified any more"
+        yield Finding(rule="lock-changed", severity="warning", message=message, file=base.file)
+    elif base and head:
+        for name, digest in head.digests.items():
+            if base.digests.get(name, digest) != digest:
+                yield Finding(
+                    rule="lock-changed",
+                    severity="warning",
+                    message=f"the {name} has other bytes under the same version, and they were not compared",
+                    file=head.file,
+                    line=head.lines[name],
+                    fix="find out why it was published anew; `talosmith drift` compares it with the cluster",
+                    detail=f"- {base.digests[name]}\n+ {digest}",
+                )
 
 
 def bundle_changes(

@@ -7,7 +7,7 @@ from dataclasses import replace
 from talosmith.commands.diff.base import certificate, read_base
 from talosmith.commands.diff.manifests import ManifestChanges, manifest_changes
 from talosmith.commands.diff.nodes import NodeChanges, node_changes
-from talosmith.commands.diff.pins import bundle_changes, pin_changes
+from talosmith.commands.diff.pins import bundle_changes, lock_changes, pin_changes
 from talosmith.commands.diff.sides import Sides
 from talosmith.compare.fold import fold
 from talosmith.model.errors import InputError
@@ -17,6 +17,7 @@ from talosmith.programs.sources import Sources
 from talosmith.repo.layout import BOOTSTRAP, CLUSTER_FILES
 from talosmith.repo.repository import Repository
 from talosmith.snapshot import throwaway
+from talosmith.snapshot.downloads import mismatches, unlocked
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.snapshot.stamps import digests, node_stamp
 from talosmith.talos.changes import ChangeSet
@@ -36,6 +37,7 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
     manifests, nodes = process.both(lambda: manifest_changes(sides), lambda: node_changes(sides, full=full))
     found = [*pin_changes(old, repository), *manifests.findings, *nodes.findings]
     if old:
+        found += lock_changes(old.lock, repository.lock)
         certificates = (earlier.certificate, certificate(repository.root))
         opened = bool(old.layout.bundle and old.layout.bundle.path in earlier.opened)
         found[:0] = bundle_changes(old, repository, certificates, opened=opened)
@@ -47,6 +49,9 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
     risks = [danger.finding for danger in plan.dangers]
     risks = [risk for risk in risks if not (risk.rule == "downgrade" and risk.object and risk.file in charts)]
     steps = [] if earlier.adopted and old is None else plan.findings()  # they would install running nodes
+
+    for error in mismatches(head):
+        sides.fail(head, error)
 
     remarks = list(_remarks(sides, plan, found))
     folded = fold(manifests.objects, full=full)
@@ -73,7 +78,7 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
     return Report(
         title=f"Changes to {repository.cluster.name} since {base}",
         summary=" ".join([_summary(sides, manifests, sections, differs), *remarks]),
-        sections=sections,
+        sections=(*sections[:-1], _notes("Not locked", unlocked(head)), sections[-1]),
         differs=differs,
         complete=not sides.failures,
     )

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from talosmith.model.errors import StandInError
+from talosmith.model.errors import LockError, StandInError
 from talosmith.model.paths import leaves
+from talosmith.repo.layout import LOCK_FILE
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.talos.config import USER_PREFIX
 from talosmith.talos.manifests import inline_manifests, pooled
@@ -33,6 +34,9 @@ class Revision:
         }
         """The name of the external manifest that each of these objects comes from."""
         self.apps = snapshot.apps
+        for finding in self.apps.findings:
+            if finding.file == LOCK_FILE:  # `check.ignore` can accept an unread app, but not this
+                raise LockError(finding.message, file=finding.file, line=finding.line, fix=finding.fix)
         self.deployed = [each.object for each in snapshot.applied_by_apps()]
 
 

@@ -1,0 +1,27 @@
+"""Write bootstrap/sources.lock: the SHA-256 of every chart and external manifest in use."""
+
+import argparse
+
+from talosmith.cli import console, options
+from talosmith.model.findings import count
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "A digest is never replaced. To accept other bytes, delete its line first."
+
+
+def run(args: argparse.Namespace) -> int:
+    from talosmith.commands.lock import lock
+    from talosmith.repo.layout import LOCK_FILE
+
+    console.progress("downloading")
+    locked = lock(options.repository(args), options.sources(args))
+    console.notes(locked.notes)
+    if locked.errors:
+        for error in locked.errors:
+            console.error(error)
+        console.say(f"{LOCK_FILE} was not written")
+        return 2
+    lines = [*(f"added {name}" for name in locked.added), *(f"dropped {name}" for name in locked.dropped)]
+    console.result("\n".join([*lines, f"{count(locked.total, 'source')} in {LOCK_FILE}"]))
+    return 0

@@ -178,7 +178,7 @@ def test_an_app_stays_inside_the_repository(repo):
     save(repo, "deploy/b/kustomization.yaml", {"resources": ["absent.yaml"]})
     hand_over(repo)
     repo.run("check").expect(
-        1, "lies outside the repository", "deploy/b/kustomization.yaml:1: resources names absent.yaml"
+        1, "lies outside the repository", "deploy/b/kustomization.yaml:1: app b: resources names absent.yaml"
     )
 
 

@@ -128,14 +128,21 @@ def test_failing_reads_are_retried_a_few_times_and_then_reported(repo, monkeypat
     files = [repo.write(name, text) for name, text in (("crt", identity.certificate), ("key", identity.key))]
     repo.write("bootstrap/apiserver-ca.crt", authority.certificate)
     names = ("flaky", "broken", "silent", "garbled")
-    bodies = {name: {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}} for name in names}
+    bodies = {
+        name: {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": "default"}}
+        for name in names
+    }
     repo.write("bootstrap/maps.yaml", yaml.dump_all(bodies.values()))
     monkeypatch.setenv("TALOSMITH_TIMEOUT", "2")
     maps, answers = "/api/v1/namespaces/default/configmaps", iter([503, json.dumps(bodies["flaky"]).encode()])
     with WebServer(files) as server:
         server.routes = {
             "/version": b'{"gitVersion": "v1.34.3"}',
-            "/api/v1": b'{"resources": [{"name": "configmaps", "kind": "ConfigMap", "namespaced": true}]}',
+            "/api/v1": b'{"groupVersion": "v1", '
+            b'"resources": [{"name": "configmaps", "kind": "ConfigMap", "namespaced": true}]}',
+            "/api/v1/namespaces/kube-system/configmaps/talos-bootstrap-manifests-inventory": (
+                lambda request: request._send(404, b'{"kind": "Status"}', {})
+            ),
             f"{maps}/flaky": lambda _: next(answers),
             f"{maps}/broken": 500,
             f"{maps}/silent": lambda _: server.closing.wait() and None,

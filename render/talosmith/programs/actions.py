@@ -22,9 +22,7 @@ def identity_token(audience: str) -> str:
         )
     url += ("&" if "?" in url else "?") + urlencode({"audience": audience})
     try:
-        token = json.loads(
-            download(url, "the job's identity token", {"Authorization": f"Bearer {request_token}"})
-        )["value"]
+        token = json.loads(download(url, "the job's identity token", request_token))["value"]
     except DownloadError as error:
         raise ClusterError(error.message, fix="run the job again") from None
     except (ValueError, LookupError, TypeError):

@@ -1,7 +1,6 @@
 """Reaching an API server directly, with a token or a client certificate. TLS is always verified."""
 
 import contextlib
-import http.client
 import os
 import re
 import ssl
@@ -20,7 +19,7 @@ def connect(server: str, ca: str, *, token: str | None = None, identity: "Identi
     """`ca` is PEM text, and the only authority that is trusted."""
     try:
         url = urlsplit(server)
-        host, port = url.hostname, url.port or 443
+        host, _ = url.hostname, url.port  # reading the port checks it
     except ValueError:
         host = None
     if not host or url.scheme != "https" or "@" in url.netloc:
@@ -29,17 +28,7 @@ def connect(server: str, ca: str, *, token: str | None = None, identity: "Identi
         )
     if token is not None and not re.fullmatch(r"[!-~]+", token):
         raise ClusterError("the token is empty, or more than one word", fix="give the bare token")
-    context = _context(ca, identity)
-    proxy = _proxy_for(host)
-
-    def open_connection(seconds: float) -> http.client.HTTPConnection:
-        connection = http.client.HTTPSConnection(*(proxy or (host, port)), timeout=seconds, context=context)
-        if proxy:
-            connection.set_tunnel(host, port)
-        return connection
-
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
-    return Api(open_connection, server, prefix=url.path.rstrip("/"), headers=headers)
+    return Api(server, _context(ca, identity), token=token)
 
 
 def _context(ca: str, identity: "Identity | None") -> ssl.SSLContext:
@@ -66,15 +55,3 @@ def _pipe(text: str) -> Iterator[str]:
         yield f"/dev/fd/{reader}"
     finally:
         os.close(reader)
-
-
-def _proxy_for(host: str) -> tuple[str, int] | None:
-    """As kubectl has it: HTTPS_PROXY, except for NO_PROXY and this machine."""
-    address = os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY")
-    if not address or host in ("localhost", "::1") or host.startswith("127."):
-        return None
-
-    from urllib.request import proxy_bypass
-
-    url = urlsplit(address if "//" in address else f"//{address}")
-    return None if proxy_bypass(host) or not url.hostname else (url.hostname, url.port or 80)

@@ -5,10 +5,8 @@ requests from a socket that only this user can open. So no credential passes thr
 """
 
 import contextlib
-import http.client
 import json
 import re
-import socket
 import tempfile
 import time
 from collections.abc import Iterator
@@ -46,9 +44,7 @@ def connect(kubeconfig: Path | None, context: str | None) -> Iterator[Api]:
                         f"kubectl cannot use the kubeconfig: {_cause(relay)}", fix="try `kubectl version`"
                     )
                 time.sleep(0.005)
-            with Api(
-                lambda seconds: _SocketConnection(path, seconds), server, diagnose=lambda: _cause(relay)
-            ) as api:
+            with Api(server, socket=path, diagnose=lambda: _cause(relay)) as api:
                 yield api
 
 
@@ -75,14 +71,3 @@ def _cause(relay: process.Service) -> str | None:
     time.sleep(0.05)  # its log line trails its answer
     causes = re.findall(r"(?:Error while proxying request:|^error:) (.*)", relay.stderr, re.MULTILINE)
     return causes[-1][:500] if causes else None
-
-
-class _SocketConnection(http.client.HTTPConnection):
-    def __init__(self, path: str, seconds: float) -> None:
-        super().__init__("localhost", timeout=seconds)
-        self._path = path
-
-    def connect(self) -> None:
-        self.sock = socket.socket(socket.AF_UNIX)
-        self.sock.settimeout(self.timeout)
-        self.sock.connect(self._path)

@@ -3,26 +3,27 @@
 import contextlib
 import http.client
 import json
-import queue
-import select
+import re
 import ssl
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from talosmith.model.errors import ClusterError
 from talosmith.model.objects import Body, identify
 from talosmith.model.paths import lookup
 from talosmith.model.versions import Version
-from talosmith.programs import process
+from talosmith.programs import process, web
 
-_TRIES = 3
 _MOST_SECONDS = 30.0
-_MOST_BYTES = 64 << 20
-
-Connect = Callable[[float], http.client.HTTPConnection]
+_IN_BETWEEN = "check the address, and any proxy or load balancer in front of the server"
+_INDEXES = {"/api": "APIVersions", "/apis": "APIGroupList"}
+# The version, the namespace if there is one, and the rest.
+_GROUP_PATH = re.compile(
+    r"/(?:api/([^/]+)|apis/([^/]+/[^/]+))(?:/namespaces/([^/]+)(?=/(?!status$)))?(?:/(.+))?"
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,6 @@ class Response:
     body: Any = field(repr=False)
     """The parsed JSON; None if there was none."""
     warnings: tuple[str, ...] = ()
-    retry_after: str = ""
 
     @property
     def ok(self) -> bool:
@@ -40,7 +40,8 @@ class Response:
     @property
     def message(self) -> str:
         """The server's reason. After a write it may quote what was written."""
-        return str(lookup(self.body, "message", default=http.client.responses.get(self.status, "")))[:2000]
+        reason = lookup(self.body, "message") if _is_status(self.body) else None
+        return str(reason or http.client.responses.get(self.status, ""))[:2000]
 
 
 @dataclass(frozen=True)
@@ -57,53 +58,55 @@ class Resource:
 
 
 class Api:
-    """Safe to share between threads."""
+    """Safe to share between threads. An answer that is not the API server's own is a `ClusterError`."""
 
     def __init__(
         self,
-        connect: Connect,
         address: str,
+        context: ssl.SSLContext | None = None,
         *,
-        prefix: str = "",
-        headers: Mapping[str, str] | None = None,
+        token: str | None = None,
+        socket: str | None = None,
         diagnose: Callable[[], str | None] = lambda: None,
     ) -> None:
-        """`diagnose` tells why something between us and the server failed."""
+        """`socket` leads to a relay for `address`, and `diagnose` tells why that failed."""
         self.address = address
-        self._connect = connect
-        self._prefix = prefix
-        self._headers = {"Accept": "application/json", "User-Agent": "talosmith", **(headers or {})}
+        self._base = "http://localhost" if socket else address.rstrip("/")
         self._diagnose = diagnose
-        self._idle: queue.SimpleQueue[http.client.HTTPConnection] = queue.SimpleQueue()
         self._groups: dict[str, list[Any]] = {}
+        self._new_client = partial(web.client, context, token=token, socket=socket)
+        try:
+            self._client = self._new_client()
+        except web.WebError as error:
+            raise ClusterError(str(error), fix="mend or unset it") from None
 
     def __enter__(self) -> "Api":
         return self
 
     def __exit__(self, *error: object) -> None:
-        while not self._idle.empty():
-            self._idle.get().close()
+        """Closes the connections. A later request opens new ones."""
+        used, self._client = self._client, self._new_client()
+        used.close()
 
     def get(self, path: str, *, seconds: float | None = None) -> Any:
         """What is at `path`, or None if the server says that nothing is. Passing faults are tried again."""
-        for attempt in range(1, _TRIES + 1):
-            try:
-                response = self.request("GET", path, seconds=seconds)
-            except _PassingError:
-                if attempt == _TRIES:
-                    raise
-                time.sleep(0.1 * attempt)
-                continue
-            if (response.status != 429 and response.status < 500) or attempt == _TRIES:
-                break
-            time.sleep(
-                min(int(response.retry_after), 2) if response.retry_after.isdecimal() else 0.1 * attempt
+        answer = self._send("GET", path, seconds, repeatable=True)
+        if answer.retry_after is not None:
+            raise NoAnswerError(
+                f"{self.address} is busy ({answer.status}), and asks for another {answer.retry_after} s",
+                fix="try again later",
             )
-        if response.ok and isinstance(response.body, dict):
-            return response.body
+        response = self._response(answer, path)
         if response.status == 404:
+            name = lookup(response.body, "details", "name")
+            if name and name not in unquote(path.partition("?")[0]).split("/"):
+                raise self._foreign(response, path)
             return None
-        raise self._refusal(response)
+        if not response.ok:
+            raise self._refusal(response)
+        if not _is_at(path.partition("?")[0], response.body):
+            raise self._foreign(response, path)
+        return response.body
 
     def request(
         self,
@@ -115,27 +118,16 @@ class Api:
         seconds: float | None = None,
     ) -> Response:
         """One request, whatever its status."""
-        limit = seconds or min(process.time_limit(), _MOST_SECONDS)
-        connection = self._connection(limit)
-        headers = self._headers if body is None else {**self._headers, "Content-Type": content_type}
-        try:
-            connection.timeout = limit
-            if connection.sock:
-                connection.sock.settimeout(limit)
-            connection.request(
-                method, self._prefix + path, None if body is None else json.dumps(body), headers
-            )
-            response = _read(connection.getresponse(), time.monotonic() + limit)
-        except (OSError, http.client.HTTPException) as error:
-            connection.close()
-            raise self._unreachable(error, limit) from None
-        self._idle.put(connection)
+        text = None if body is None else json.dumps(body)
+        response = self._response(self._send(method, path, seconds, text, content_type), path)
+        if method != "GET" and response.ok and not lookup(response.body, "kind"):
+            raise self._foreign(response, path)
         return response
 
     def version(self) -> Version | None:
         """Also the first contact, which may have to wait for a login."""
         found = self.get("/version", seconds=process.time_limit())
-        if not lookup(found, "gitVersion"):
+        if not found:
             raise ClusterError(f"{self.address} is not a Kubernetes API server", fix="check the address")
         return Version.parse(str(found["gitVersion"]))
 
@@ -153,21 +145,61 @@ class Api:
         id = identify(body)
         resource = self.resource(body["apiVersion"], id.kind)
         found: Body | None = self.get(resource.path(id.namespace, id.name)) if resource else None
-        if found and not (
-            found.get("kind") == id.kind and lookup(found, "metadata", "name") and found.get("apiVersion")
-        ):
-            raise ClusterError(f"{self.address} answered with something else than a {id.kind}")
+        if found and found.get("kind") != id.kind:
+            raise ClusterError(
+                f"{self.address} answered with something else than a {id.kind}", fix=_IN_BETWEEN
+            )
         return found
 
-    def _connection(self, seconds: float) -> http.client.HTTPConnection:
+    def _send(
+        self,
+        method: str,
+        path: str,
+        seconds: float | None,
+        body: str | None = None,
+        content_type: str = "",
+        *,
+        repeatable: bool = False,
+    ) -> web.Answer:
+        limit = seconds or min(process.time_limit(), _MOST_SECONDS)
+        headers = {"Accept": "application/json"} | ({"Content-Type": content_type} if body else {})
+        url, fix = self._base + path, "check the address, the network and HTTPS_PROXY"
         try:
-            connection = self._idle.get_nowait()
-        except queue.Empty:
-            return self._connect(seconds)
-        # An idle connection has something to read only if the server has hung up. It reopens by itself.
-        if connection.sock and select.select([connection.sock], [], [], 0)[0]:
-            connection.close()
-        return connection
+            return web.send(
+                self._client, method, url, limit, headers=headers, body=body, repeatable=repeatable
+            )
+        except web.TimedOutError:
+            raise NoAnswerError(f"{self.address} did not answer within {limit:g} s", fix=fix) from None
+        except web.UntrustedError as error:
+            raise ClusterError(
+                f"cannot reach {self.address}: {error}",
+                fix="check that the CA is this cluster's, and that the certificate names this address; "
+                "for an https:// proxy, set SSL_CERT_FILE to its CA",
+            ) from None
+        except web.BrokenError as error:
+            raise ClusterError(f"cannot reach {self.address}: {self._diagnose() or error}", fix=fix) from None
+        except web.WebError as error:
+            raise ClusterError(f"cannot read from {self.address}: {error}", fix=fix) from None
+
+    def _response(self, answer: web.Answer, path: str) -> Response:
+        body = None
+        with contextlib.suppress(ValueError, RecursionError):
+            body = json.loads(answer.data)
+        warnings = [
+            text.partition('"')[2][:-1].replace('\\"', '"') for text in answer.headers.get_list("Warning")
+        ]
+        response = Response(answer.status, body, tuple(warnings))
+        # Callers draw conclusions from these two.
+        if answer.status in (403, 404) and not (_is_status(body) or _is_unserved(answer)):
+            raise self._foreign(response, path)
+        return response
+
+    def _foreign(self, response: Response, path: str) -> ClusterError:
+        return ClusterError(
+            f"the answer ({response.status}) from {self.address} is not a Kubernetes API server's "
+            f"answer for {path.partition('?')[0]}",
+            fix=_IN_BETWEEN,
+        )
 
     def _refusal(self, response: Response) -> ClusterError:
         if response.status == 401:
@@ -181,20 +213,9 @@ class Api:
             return ClusterError(
                 f"cannot reach {self.address}: {cause}", fix="check the kubeconfig and the network"
             )
-        cause = f"{response.status} {response.message}" if not response.ok else "something that is not JSON"
-        return ClusterError(f"{self.address} answered {cause}", fix="try again later")
-
-    def _unreachable(self, error: Exception, limit: float) -> ClusterError:
-        if isinstance(error, ssl.SSLCertVerificationError):
-            return ClusterError(
-                f"the certificate of {self.address} cannot be trusted: {error.verify_message}",
-                fix="check that the CA is this cluster's, and that the certificate names this address",
-            )
-        fix = "check the address and the network"
-        if isinstance(error, TimeoutError):
-            return NoAnswerError(f"{self.address} did not answer within {limit:g} s", fix=fix)
-        cause = self._diagnose() or getattr(error, "strerror", None) or "the connection broke"
-        return _PassingError(f"cannot reach {self.address}: {cause}", fix=fix)
+        return ClusterError(
+            f"{self.address} answered {response.status} {response.message}", fix="try again later"
+        )
 
 
 class ForbiddenError(ClusterError):
@@ -203,10 +224,6 @@ class ForbiddenError(ClusterError):
 
 class NoAnswerError(ClusterError):
     """The time ran out."""
-
-
-class _PassingError(ClusterError):
-    pass
 
 
 def group_path(api_version: str) -> str:
@@ -220,19 +237,41 @@ def _steps(*names: str) -> str:
     return "".join("/" + quote(name, safe=":") for name in names)
 
 
-def _read(answer: http.client.HTTPResponse, deadline: float) -> Response:
-    data = bytearray()
-    while chunk := answer.read1(1 << 20):
-        data += chunk
-        if time.monotonic() > deadline or len(data) > _MOST_BYTES:
-            raise TimeoutError
-    if answer.length:
-        raise http.client.IncompleteRead(b"")
-    answer.close()
-    body = None
-    with contextlib.suppress(ValueError, RecursionError):
-        body = json.loads(data)
-    warnings = [
-        each.partition('"')[2][:-1].replace('\\"', '"') for each in answer.headers.get_all("Warning", [])
-    ]
-    return Response(answer.status, body, tuple(warnings), answer.headers.get("Retry-After", ""))
+def _is_status(body: Any) -> bool:
+    return bool(lookup(body, "kind") == "Status")
+
+
+def _is_unserved(answer: web.Answer) -> bool:
+    """For a group it lacks, the server sends Go's plain 404. Some proxies do too, with no Audit-Id."""
+    is_plain = answer.status == 404 and answer.data.strip() in (b"", b"404 page not found")
+    return is_plain and "Audit-Id" in answer.headers
+
+
+def _is_at(path: str, body: Any) -> bool:
+    """Whether `body` is what an API server keeps at `path`."""
+    if path.startswith("/openapi/"):
+        group, paths = path.removeprefix("/openapi/v3"), lookup(body, "paths")
+        return isinstance(paths, dict) and any(served.startswith(group) for served in paths)
+    if path == "/version":
+        return bool(lookup(body, "gitVersion"))
+    if not (match := _GROUP_PATH.fullmatch(unquote(path))):
+        return bool(
+            lookup(body, "kind") == _INDEXES.get(path, "APIGroup")
+            and lookup(body, "name", default="") == path[len("/apis/") :]
+        )
+    api_version, namespace, steps = match[1] or match[2], match[3], (match[4] or "").split("/")
+    if not match[4]:
+        resources = lookup(body, "resources")
+        return (
+            lookup(body, "groupVersion") == api_version
+            and isinstance(resources, list)
+            and all(lookup(resource, "name") for resource in resources)
+        )
+    if len(steps) == 1:
+        return lookup(body, "apiVersion") == api_version and "items" in body
+    # A subresource, such as scale, has an apiVersion of its own.
+    return bool(
+        (len(steps) > 2 or lookup(body, "apiVersion") == api_version)
+        and lookup(body, "metadata", "name") == steps[1]
+        and lookup(body, "metadata", "namespace") == namespace
+    )

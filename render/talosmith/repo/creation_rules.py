@@ -1,12 +1,14 @@
 """The creation rules of .sops.yaml: which one covers a file, and changing them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from talosmith.model import yaml
 from talosmith.model.errors import InputError
-from talosmith.model.paths import FieldPath, leaves, lookup
+from talosmith.model.paths import FieldPath, items_at, lookup
+from talosmith.model.regex import compile_re2
 from talosmith.repo import edits
 
 RULES_FILE = ".sops.yaml"
@@ -15,6 +17,18 @@ Rule = Mapping[str, Any]
 
 _RULES = "creation_rules"
 _WHAT_IS_SECRET = re.compile(r"(un)?encrypted_(regex|suffix|comment_regex)|mac_only_encrypted|path_regex")
+# Each kind of key, by its names in rules and in files, and how one that is a mapping reads as text.
+_RECIPIENT_FORMS = {
+    "age": "{recipient}",
+    "pgp": "{fp}",
+    "kms": "{arn}",
+    "gcp_kms": "{resource_id}",
+    "hckms": "{key_id}",
+    "azure_keyvault": "{vaultUrl}/keys/{key}/{version}",
+    "azure_kv": "{vault_url}/keys/{name}/{version}",
+    "hc_vault": "{vault_address}/v1/{engine_path}/keys/{key_name}",
+    "hc_vault_transit_uri": "",
+}
 _IN_EVERY_OBJECT = {"apiVersion", "kind", "metadata", "name", "namespace", "spec", "type"}
 
 
@@ -40,12 +54,12 @@ def require_rule(text: str, path: str) -> tuple[int, Rule]:
 
 def matches(regex: str, text: str) -> bool:
     try:
-        return bool(re.search(str(regex).replace(r"\z", r"\Z"), text))
-    except re.error as error:
+        return bool(compile_re2(str(regex)).search(text.encode(errors="replace")))
+    except ValueError as error:
         raise InputError(
-            f"cannot read the regular expression {regex!r}: {error.msg}",
+            f"cannot read the regular expression {regex!r}: {error}",
             file=RULES_FILE,
-            fix="mend it, or write it without what only Go knows",
+            fix="mend it: sops reads Go's syntax, which has no look-around or back-reference",
         ) from None
 
 
@@ -65,10 +79,37 @@ def keys_of(rule: Rule) -> dict[str, Any]:
     return {key: value for key, value in rule.items() if not _WHAT_IS_SECRET.fullmatch(key)}
 
 
+def key_groups(value: Any) -> list[set[str]]:
+    """The recipients of a rule, or of a file's `sops:` block, spelt the same for both."""
+    return [_recipients(group) for group in items_at(value, "key_groups") or [value]]
+
+
+def threshold(value: Any) -> int:
+    """How many of its key groups it takes to decrypt."""
+    count, wanted = len(key_groups(value)), lookup(value, "shamir_threshold")
+    return wanted if count > 1 and wanted and isinstance(wanted, int) else count
+
+
 def age_recipients(value: Any) -> set[str]:
     """In a rule, or in a file's `sops:` block."""
-    texts = (item for path, item in leaves(value) if "age" in path and path[-1] != "enc")
-    return {found for text in texts for found in re.findall(r"\bage1[0-9a-z]+", str(text))}
+    return {name for group in key_groups(value) for name in group if name.startswith(("age1", "ssh-"))}
+
+
+def _recipients(group: Any) -> set[str]:
+    found = {name for merged in items_at(group, "merge") for name in _recipients(merged)}
+    for kind, form in _RECIPIENT_FORMS.items():
+        for entry in items_at(group, kind) or [lookup(group, kind) or ""]:
+            text = form.format_map(defaultdict(str, entry)) if isinstance(entry, dict) else str(entry)
+            found.update(_spelt(kind, name) for name in text.split(",") if name.strip())
+    return found
+
+
+def _spelt(kind: str, name: str) -> str:
+    """Without what has no bearing on which key it is: an SSH key's comment, an AWS role, spaces."""
+    if kind == "age":
+        return " ".join(name.split()[:2])
+    name = "".join(name.split())
+    return name.upper() if kind == "pgp" else name.partition("+arn:")[0].rstrip("/")
 
 
 def covering(regex: str | None, names: Iterable[str]) -> str:

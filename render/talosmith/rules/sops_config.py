@@ -9,7 +9,15 @@ from talosmith.model import encrypted, yaml
 from talosmith.model.errors import InputError
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.paths import FieldPath, leaves, lookup, to_dotted
-from talosmith.repo.creation_rules import RULES_FILE, age_recipients, covers, find_rule
+from talosmith.repo.creation_rules import (
+    RULES_FILE,
+    Rule,
+    age_recipients,
+    covers,
+    find_rule,
+    key_groups,
+    threshold,
+)
 from talosmith.repo.files import read_text
 from talosmith.rules.files import File, line_at
 
@@ -73,15 +81,35 @@ def _against_rule(root: Path, file: File) -> Iterator[Finding]:
         message = f"no creation rule in {RULES_FILE} matches it, so sops cannot encrypt it or update its keys"
         yield _finding(file, "warning", message, "add a rule whose `path_regex` matches it")
         return
-    wanted, actual = age_recipients(found[1]), age_recipients(_metadata(file))
-    if file.is_encrypted and wanted != actual:
-        parts = [f"lacks {each}" for each in sorted(wanted - actual)]
-        parts += [f"still opens to {each}" for each in sorted(actual - wanted)]
-        message = f"its recipients differ from those of its creation rule: it {' and '.join(parts)}"
-        yield _finding(file, "error", message, f"run `sops updatekeys {file.path}`")
+    if file.is_encrypted and (difference := recipients_differ(found[1], _metadata(file), file.path)):
+        message = f"its recipients differ from those of its creation rule: it {difference[0]}"
+        yield _finding(file, "error", message, difference[1])
     if found[1].get("unencrypted_comment_regex") or lookup(_metadata(file), "unencrypted_comment_regex"):
         message = "`unencrypted_comment_regex` also leaves the values below a matching comment in clear"
         yield _finding(file, "warning", message, f"use `encrypted_regex`, which keeps the header, {_AFRESH}")
+
+
+def recipients_differ(rule: Rule, metadata: Any, path: str) -> tuple[str, str] | None:
+    """How a file's `sops:` block departs from its rule, and the fix."""
+    wanted_groups, groups = key_groups(rule), key_groups(metadata)
+    wanted = set().union(*wanted_groups)
+    # For an Azure key that the rule names without a version, sops writes the latest one.
+    groups = [
+        {key if name not in wanted and (key := name.rpartition("/")[0]) in wanted else name for name in group}
+        for group in groups
+    ]
+    actual = set().union(*groups)
+    parts = [f"lacks {name}" for name in sorted(wanted - actual)]
+    parts += [f"still opens to {name}" for name in sorted(actual - wanted)]
+    if not parts and sorted(map(sorted, groups)) != sorted(map(sorted, wanted_groups)):
+        parts.append("has them in other key groups")
+    fix = f"run `sops updatekeys {path}`"
+    if actual - wanted:
+        fix += f", then `sops rotate --in-place {path}`, since the old recipient knows the data key"
+    if threshold(metadata) != threshold(rule):
+        parts.append(f"takes {threshold(metadata)} of its key groups to open, not {threshold(rule)}")
+        fix = "decrypt and encrypt the file afresh, since `sops updatekeys` does not take a rule's threshold"
+    return (" and ".join(parts), fix) if parts else None
 
 
 def _content(file: File) -> Iterator[Finding]:

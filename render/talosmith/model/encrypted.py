@@ -65,5 +65,5 @@ def _is_comment(item: Any) -> bool:
 def is_age_only(documents: Sequence[Document]) -> bool:
     """Whether trying to open it is harmless. Other kinds of key make sops call a service, or prompt."""
     block = lookup(documents[0].value, "sops") if is_encrypted(documents) else None
-    others = ("kms", "gcp_kms", "azure_kv", "hc_vault", "pgp", "key_groups")
+    others = ("kms", "gcp_kms", "azure_kv", "hckms", "hc_vault", "pgp", "key_groups")
     return bool(lookup(block, "age")) and not any(lookup(block, kind) for kind in others)

@@ -1,4 +1,4 @@
-"""What only the holder of the age key can see. Nothing here is needed, so a missing key is no fault."""
+"""What only the holder of the age key can see. Nothing here is needed, so it never prompts for one."""
 
 import base64
 import contextlib
@@ -11,7 +11,7 @@ from talosmith.model.encrypted import is_age_only
 from talosmith.model.errors import InputError, ProgramError
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.paths import lookup
-from talosmith.programs import process
+from talosmith.programs import age, process
 from talosmith.repo.layout import BUNDLE_FILE, CA_FILE
 from talosmith.rules.files import File
 from talosmith.snapshot.secrets import Decrypted
@@ -47,9 +47,10 @@ def open_with_key(files: Sequence[File]) -> Opened:
                 with contextlib.suppress(ProgramError):
                     opened.cluster_keys.update(process.run("age-keygen", ["-y"], stdin=key).stdout.split())
 
-    process.parallel(
-        read, [f for f in files if f.in_bootstrap and f.source.is_sops and is_age_only(f.documents)]
-    )
+    own = [
+        file for file in files if file.in_bootstrap and file.source.is_sops and is_age_only(file.documents)
+    ]
+    process.parallel(read, [file for file in own if not age.may_prompt(file.source.text)])
     return opened
 
 

@@ -6,6 +6,7 @@ from talosmith.model import encrypted, yaml
 from talosmith.model.encrypted import EncryptedValue
 from talosmith.model.errors import InputError, TalosmithError
 from talosmith.model.paths import same
+from talosmith.programs import age
 from talosmith.repo.files import SourceFile
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.secrets import Decrypted
@@ -47,7 +48,7 @@ def with_new_ciphertexts(base: Repository, head: Repository) -> dict[str, str]:
     old_files = {file.path: file for file in base.layout.files}
     for new in head.layout.files:
         old = old_files.get(new.path)
-        if not (old and new_ciphertexts(old, new) and _is_age_only(old) and _is_age_only(new)):
+        if not (old and new_ciphertexts(old, new) and _opens_unasked(old) and _opens_unasked(new)):
             continue
         try:
             before, after = key.open(old).secrets, key.open(new).secrets
@@ -61,8 +62,9 @@ def with_new_ciphertexts(base: Repository, head: Repository) -> dict[str, str]:
     return texts
 
 
-def _is_age_only(file: SourceFile) -> bool:
-    return encrypted.is_age_only(yaml.load_documents(file.text, file.path, yaml.Reader.SOPS))
+def _opens_unasked(file: SourceFile) -> bool:
+    documents = yaml.load_documents(file.text, file.path, yaml.Reader.SOPS)
+    return encrypted.is_age_only(documents) and not age.may_prompt(file.text)
 
 
 def _content(file: SourceFile) -> list[Any]:

@@ -13,6 +13,7 @@ from talosmith.programs import sops
 from talosmith.repo import creation_rules, edits
 from talosmith.repo.creation_rules import RULES_FILE
 from talosmith.repo.files import SourceFile
+from talosmith.rules.sops_config import recipients_differ
 from talosmith.writing.encrypt import encrypt
 
 _KEY = r"(?:[^\s.\[\]\\=]|\\\.)+"
@@ -177,9 +178,7 @@ def _same_through_sops(text: str, file: str) -> str:
 
 
 def _refuse_other_recipients(metadata: Any, rule: creation_rules.Rule, path: str) -> None:
-    others = [kind for kind in ("pgp", "kms", "gcp_kms", "azure_kv", "hc_vault") if metadata.get(kind)]
-    dropped = others and set(creation_rules.keys_of(rule)) == {"age"}
-    if dropped or creation_rules.age_recipients(metadata) != creation_rules.age_recipients(rule):
+    if recipients_differ(rule, metadata, path):
         raise InputError(
             f"its rule in {RULES_FILE} has other recipients, so this would change who can read it",
             file=path,

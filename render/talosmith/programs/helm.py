@@ -14,6 +14,7 @@ from talosmith.model.errors import DownloadError, ProgramError, RejectedError
 from talosmith.model.paths import lookup
 from talosmith.model.versions import Version
 from talosmith.programs import process
+from talosmith.talos.apis import built_in_apis
 
 
 def template(
@@ -32,7 +33,8 @@ def template(
         f"--kube-version={kubernetes}",
         "--include-crds",
         "--values=-",
-        *(f"--api-versions={each}" for each in api_versions),
+        # By itself helm knows no kinds, whatever the version: helm/helm#11809.
+        *(f"--api-versions={name}" for name in (*built_in_apis(kubernetes.series), *api_versions)),
         "--",
         release,
         str(chart.absolute()),

@@ -17,7 +17,7 @@ from talosmith.programs.sources import Sources
 from talosmith.repo.layout import BUNDLE_FILE
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.errors import guarded
-from talosmith.snapshot.patches import Patch, node_patches, trace
+from talosmith.snapshot.patches import Patch, node_patches, refuse_repeats, trace
 from talosmith.snapshot.secrets import Secrets
 from talosmith.talos import encryption
 from talosmith.talos.config import MachineConfig, Setting
@@ -104,6 +104,8 @@ class Assembler:
         made = self._guarded(node, manifests, self._secrets)
         for cipher in self._ciphers if node.is_control_plane else ():
             encryption.require_key_kept(cipher, made.config, self._repository.config_version, BUNDLE_FILE)
+        if node.is_control_plane:
+            refuse_repeats(made.config, node_patches(self._repository, self._sources, self._secrets, node))
         return made
 
     def without_manifests(self, node: Node, secrets: Secrets | None = None) -> MachineConfig:

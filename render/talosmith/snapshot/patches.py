@@ -2,6 +2,7 @@
 
 import bisect
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from talosmith.repo.files import SourceFile
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.secrets import OpenDocument, Secrets
 from talosmith.snapshot.variables import expand
+from talosmith.talos.api_server import unique_entries
 from talosmith.talos.config import MachineConfig
 
 
@@ -46,6 +48,22 @@ def node_patches(repository: Repository, sources: Sources, secrets: Secrets, nod
             if document.value:
                 patches.append(Patch(file, document))
     return patches
+
+
+def refuse_repeats(config: MachineConfig, patches: Sequence[Patch]) -> None:
+    """`config` is what the patches made for a control plane."""
+    repeated = {entry for entry, times in Counter(unique_entries(config)).items() if times > 1}
+    for patch in reversed(patches):
+        for what, value in sorted(repeated.intersection(unique_entries(patch.config))):
+            paths = [path for path, leaf in leaves(patch.document.value) if leaf == value]
+            shown = "an entry" if patch.file.is_sops else value
+            raise InputError(
+                f"{shown} would stand twice among {what}, and kube-apiserver would not start",
+                file=patch.file.path,
+                line=patch.document.line_of(paths[-1] if paths else ()),
+                fix="remove it here: a patch adds to the lists of earlier patches and to Talos's own, "
+                "which already exempt kube-system",
+            )
 
 
 def trace(

@@ -47,6 +47,7 @@ class Setting(Enum):
     DNS_DOMAIN = "KubeNetworkConfig.dnsDomain cluster.network.dnsDomain"
     CLUSTER_DNS = "KubeletConfig.clusterDNS machine.kubelet.clusterDNS"
     KUBE_PRISM = "KubePrismConfig machine.features.kubePrism"
+    HOST_DNS = "ResolverConfig.hostDNS machine.features.hostDNS"
     TALOS_API_ACCESS = "KubeTalosAPIAccessConfig machine.features.kubernetesTalosAPIAccess"
     PROXY = "KubeProxyConfig cluster.proxy"
     CORE_DNS = "KubeCoreDNSConfig cluster.coreDNS"
@@ -152,6 +153,17 @@ class MachineConfig:
     def admission_plugins(self, name: str) -> list[Any]:
         older = items_at(self.main, "cluster", "apiServer", "admissionControl")
         return [p for p in (*self.of_kind("KubeAdmissionControlConfig"), *older) if lookup(p, "name") == name]
+
+    @property
+    def authorizers(self) -> list[Any]:
+        older = items_at(self.main, "cluster", "apiServer", "authorizationConfig")
+        return [*self.of_kind("KubeAuthorizerConfig"), *older]
+
+    @property
+    def forwards_dns_to_host(self) -> bool:
+        """Whether CoreDNS asks the node's own resolver."""
+        forms = (lookup(self.tree, *path) for path in Setting.HOST_DNS.paths)
+        return next((bool(lookup(f, "forwardKubeDNSToHost")) for f in forms if lookup(f, "enabled")), False)
 
     @property
     def secret_fields(self) -> Fields:

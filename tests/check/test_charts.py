@@ -99,8 +99,9 @@ def test_an_apps_chart_may_be_unstable_too(repo, found):
     assert [each["path"] for each in found("unstable-render")] == ["/data/a"]
 
 
-def test_the_reference_cluster_is_clean(public_charts):
-    talosmith("-C", PROJECT, "--vendor", public_charts, "--offline", "check").expect(0, "No mistakes")
+def test_the_reference_cluster_has_only_its_placeholders(public_charts):
+    outcome = talosmith("-C", PROJECT, "--vendor", public_charts, "--offline", "check", "--format", "json")
+    assert [finding["message"] for finding in outcome.expect(0).findings] == ["a REPLACE comment is left"] * 6
 
 
 def test_mistakes_in_ciliums_values(public_charts, tmp_path):

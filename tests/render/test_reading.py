@@ -63,6 +63,7 @@ def test_a_fault_in_cluster_yaml_is_named_with_its_line(repo, text, line, cause)
         (PIN.replace("depName=app", "depName=../app"), 1, "not a chart's name"),
         (PIN.replace("depName=app", "depName=--help"), 1, "not a chart's name"),
         (PIN + "- a\n", 3, "not a mapping"),
+        (PIN + "a:\n  b:\xa0true\n", 4, "a no-break or full-width space follows"),
         (PIN + "a: 1\n---\nb: 2\n", 5, "has no kind"),
     ],
 )

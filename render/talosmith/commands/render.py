@@ -13,6 +13,7 @@ from talosmith.repo.repository import Repository
 from talosmith.snapshot.assemble import missing_bundle
 from talosmith.snapshot.secrets import Decrypted
 from talosmith.snapshot.snapshot import Snapshot
+from talosmith.snapshot.strays import stray_files
 from talosmith.writing.private import KEYLESS_WARNING, require_own_folder, write_private
 
 Form = Literal["config", "patch", "manifests"]
@@ -37,7 +38,7 @@ def render(
     node: str | None = None,
 ) -> Output:
     nodes = repository.select_nodes([node] if node else [])
-    notes = repository.check_versions()
+    notes = [*repository.check_versions(), *stray_files(repository)]
     snapshot = Snapshot(repository, sources, None if keyless else Decrypted())
     configs = snapshot.configs(nodes) if form == "config" else []
     rendering = snapshot.rendering()

@@ -29,6 +29,8 @@ _DATE = re.compile(r"[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])")
 _UNSAFE_IN_BLOCK = re.compile("[\r\x85\u2028\u2029\ufeff]")
 _TAG = "tag:yaml.org,2002:"
 _MERGE = object()
+_HEADER = ("apiVersion", "kind")
+ADD_MARKER = "put a line `---` above this one"
 
 
 class Reader(Enum):
@@ -130,12 +132,13 @@ def _load(text: str, file: str, start: int, reader: Reader) -> Any:
         return _Builder(text, reader).document()
     except yaml.MarkedYAMLError as error:
         line = start + (error.problem_mark.line if error.problem_mark else 0)
-        cause = " ".join(filter(None, (error.context, error.problem)))
+        cause, fix = " ".join(filter(None, (error.context, error.problem))), error.note
     except (yaml.YAMLError, UnicodeError):
         bad = re.search("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]", text)
         line = start + text.count("\n", 0, bad.start() if bad else 0)
-        cause = "it holds a control character"
-    raise InputError(f"not valid YAML: {cause}", file=file, line=line, fix=_way_out(text, line - start))
+        cause, fix = "it holds a control character", None
+    fix = fix or _way_out(text, line - start)
+    raise InputError(f"not valid YAML: {cause}", file=file, line=line, fix=fix)
 
 
 def _way_out(text: str, index: int) -> str:
@@ -194,6 +197,7 @@ class _Builder:
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         inherited: dict[str, Any] = {}
+        replaced: dict[str, tuple[Any, Any]] = {}
         strict, next_event = self._reader is Reader.STRICT, self._next
         while type(event := next_event()) is not yaml.MappingEndEvent:
             simple = type(event) is yaml.ScalarEvent and not event.anchor
@@ -207,8 +211,17 @@ class _Builder:
                     raise _refusal("a key is a mapping or a list; quote text that starts with `{{`", event)
                 key = as_key(key)
             if strict and key in mapping:
+                if depth == 1 and key in _HEADER:
+                    raise _second_object(event)
                 raise _refusal("a key stands twice in one mapping", event)
+            if depth == 1 and key in mapping:
+                replaced.setdefault(key, (mapping[key], event))
             mapping[key] = value
+        # Some charts merely repeat a key, which loses nothing.
+        if all(key in replaced for key in _HEADER) and any(
+            replaced[key][0] != mapping[key] for key in ("kind", "metadata", "name") if key in replaced
+        ):
+            raise _second_object(next(iter(replaced.values()))[1])
         return inherited | mapping if inherited else mapping
 
     def _scalar(self, event: Any) -> Any:
@@ -258,6 +271,11 @@ def _merged(value: Any, event: Any) -> dict[str, Any]:
 
 def _refusal(problem: str, event: Any) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+
+
+def _second_object(event: Any) -> yaml.MarkedYAMLError:
+    problem = "a second object starts with no `---` before it, so the first would be lost"
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark, note=ADD_MARKER)
 
 
 def _tokens(node: Any, path: FieldPath, start: int, is_key: bool = False) -> Iterator[Token]:

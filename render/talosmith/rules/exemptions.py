@@ -11,10 +11,11 @@ from talosmith.repo.cluster_file import ClusterFile
 RULES = (
     "plaintext-secret sops-config yaml-trap stale-ca renovate-blind unstable-render unused-value secret-ref "
     "missing-namespace unknown-kind schema two-owners inline-job talos-network size unread"
+    " placeholder node-conflict talos-capability"
 ).split()
 RENDER_WARNINGS = (
     "built-in-namespace defined-twice installer-overridden missing-bundle talosctl unknown-scope "
-    "unknown-talos unused-drop"
+    "unknown-talos unused-drop stray-file"
 ).split()
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.objects import Target
@@ -13,6 +14,7 @@ from talosmith.talos.config import MachineConfig, Setting
 
 _CNIS = re.compile(r"cilium|calico|flannel|kube-router|kube-ovn|antrea|weave-net|kindnet|tigera|canal")
 _CILIUM_CONFIG = Target("ConfigMap/cilium-config")
+_CNI_PATH = "/cluster/network/cni"
 _NOT_A_CNI = re.compile(r"tetragon|envoy|hubble|multus|certgen")
 
 
@@ -24,11 +26,7 @@ def talos_network(context: Context, config: MachineConfig) -> Iterator[Finding]:
     first = {name: each for name, each in found.items() if not each.app}
     severity: Severity = "error" if context.first_layer_whole and cni != "custom" else "warning"
     doubt = "" if context.first_layer_whole else UNREAD
-    if not flannel and not first and cni != "custom" and context.components_whole:
-        message = f"Flannel is off and bootstrap/ has no CNI{doubt}, so no Pod will start, not even Argo CD's"
-        yield _in_patch(
-            context, severity, "cni", message, "add one with `talosmith add cilium`, or turn Flannel on"
-        )
+    no_cni = not flannel and not first and cni != "custom" and context.components_whole
     cilium = next((e for e in context.applied if _CILIUM_CONFIG.matches(e.object.id)), None)
     settings = lookup(cilium.object.body, "data") if cilium else None
     chained = lookup(settings, "cni-chaining-mode", default="none") != "none"
@@ -44,7 +42,19 @@ def talos_network(context: Context, config: MachineConfig) -> Iterator[Finding]:
         yield context.finding("talos-network", "error" if sure else "warning", found[names[-1]], message, fix)
     replaced = str(lookup(settings, "kube-proxy-replacement")).lower() in ("true", "strict")
     own_proxy = any("kube-proxy" in each.id.name for each in context.of_kind("apps", "DaemonSet"))
-    if proxy_off and not replaced and not own_proxy and (cilium or context.components_whole):
+    no_proxy = proxy_off and not replaced and not own_proxy
+    if no_cni:
+        # Whatever installs the CNI may replace kube-proxy too, so the two are one finding.
+        message = (
+            f"{'kube-proxy is off, ' if no_proxy and not cilium else ''}Flannel is off and bootstrap/ has no "
+            f"CNI{doubt}, so no Pod will start, not even Argo CD's, until something else installs one"
+        )
+        fix = (
+            "add one with `talosmith add cilium`, or turn Flannel on; if you install it by other means, add "
+            f"`{{rule: talos-network, path: {_CNI_PATH}}}` to `check.ignore` in cluster.yaml"
+        )
+        yield replace(_in_patch(context, severity, "cni", message, fix), path=_CNI_PATH)
+    if no_proxy and (cilium or (context.components_whole and not no_cni)):
         message = f"kube-proxy is off and nothing replaces it{doubt}, so no Service will work"
         fix = "set `kubeProxyReplacement: true` in Cilium's values, or turn kube-proxy on"
         yield _in_patch(
@@ -52,13 +62,30 @@ def talos_network(context: Context, config: MachineConfig) -> Iterator[Finding]:
         )
     if agent := found.get("cilium"):
         yield from _api_address(context, agent, config, proxy_off and not own_proxy)
+    # With these settings Cilium routes past the host's network stack: siderolabs/talos#10002.
+    bypasses = replaced and _is_on(settings, "enable-bpf-masquerade")
+    if (
+        cilium
+        and bypasses
+        and not _is_on(settings, "enable-host-legacy-routing")
+        and config.forwards_dns_to_host
+    ):
+        message = (
+            "with `bpf.masquerade`, CoreDNS cannot reach the node's DNS, so no outside name will resolve"
+        )
+        fix = "set `bpf.hostLegacyRouting: true`, or turn `hostDNS.forwardKubeDNSToHost` off in talos.yaml"
+        yield context.finding("talos-network", "warning", cilium, message, fix, word="masquerade")
     classes = list(context.of_kind("gateway.networking.k8s.io", "GatewayClass"))
-    if cilium and lookup(settings, "enable-gateway-api") == "true" and not classes:
+    if cilium and _is_on(settings, "enable-gateway-api") and not classes:
         message = "Gateway API is on, but no GatewayClass is rendered, so no Gateway will work"
         fix = "add gateway.networking.k8s.io/v1/GatewayClass to the chart's `apiVersions` in cluster.yaml"
         yield context.finding(
             "talos-network", "warning" if context.gaps else severity, cilium, message, fix, word="gatewayAPI"
         )
+
+
+def _is_on(settings: object, key: str) -> bool:
+    return str(lookup(settings, key)).lower() == "true"
 
 
 def _api_address(

@@ -13,10 +13,12 @@ from talosmith.programs import process
 from talosmith.programs.sources import Sources
 from talosmith.repo.layout import find_root, read_cluster_file
 from talosmith.repo.repository import Repository
-from talosmith.rules import exemptions, keyed, layers, unstable
+from talosmith.rules import exemptions, keyed, layers, placeholders, unstable
+from talosmith.rules.capabilities import talos_capabilities
 from talosmith.rules.context import Context
 from talosmith.rules.files import File, read_files
 from talosmith.rules.network import talos_network
+from talosmith.rules.nodes import node_conflicts
 from talosmith.rules.plaintext import plaintext_secrets
 from talosmith.rules.renovate import renovate_blind
 from talosmith.rules.schemas import schemas
@@ -29,6 +31,7 @@ from talosmith.snapshot.argo import App
 from talosmith.snapshot.argo.charts import ChartUse, Values
 from talosmith.snapshot.assemble import missing_bundle
 from talosmith.snapshot.snapshot import Snapshot
+from talosmith.snapshot.strays import stray_files, unread_strays
 from talosmith.snapshot.template import split_values
 
 _OBJECT_RULES = (
@@ -38,6 +41,7 @@ _OBJECT_RULES = (
     layers.inline_jobs,
     schemas,
     secret_refs,
+    talos_capabilities,
 )
 
 
@@ -48,6 +52,7 @@ def check(start: Path, sources: Sources, *, quick: bool = False, deploy: bool = 
     scope = count(len([each for each in run.files if each.documents]), "file")
     with run.noting():
         repository = Repository.open(run.root, run.note)
+        run.findings += stray_files(repository)
         with run.noting():
             run.findings += repository.check_versions()
         if not quick:
@@ -64,6 +69,7 @@ class _Run:
         self.findings: list[Finding] = []
         self._deploy = deploy
         self.files = read_files(root, self.note, deploy=deploy)
+        self._clear: placeholders.ClearValues = {}
 
     def note(self, error: TalosmithError) -> None:
         rule = "invalid-input" if isinstance(error, InputError) else "incomplete"
@@ -78,8 +84,10 @@ class _Run:
             self.note(error)
 
     def check_files(self, *, with_key: bool) -> None:
+        self._clear = placeholders.clear_values(self.files) if with_key else {}
         for file in self.files:
             self.findings += (*plaintext_secrets(file), *yaml_traps(file))
+            self.findings += placeholders.left_to_replace(file, self._clear)
         opened = keyed.open_with_key(self.files) if with_key else keyed.Opened()
         self.findings += sops_config(self.root, self.files, opened.cluster_keys)
         self.findings += opened.findings
@@ -91,6 +99,7 @@ class _Run:
         whole = not any(
             file.in_bootstrap and not file.is_talos and file.path in failed for file in self.files
         )
+        whole = whole and not any(stray.pinned for stray in unread_strays(snapshot.repository))
         context = Context(snapshot, self.files, with_apps=self._deploy, files_whole=whole)
         self.findings += snapshot.apps.findings if self._deploy else ()
         self.findings += (note for note in snapshot.rendering().notes if note.severity != "note")
@@ -119,15 +128,18 @@ class _Run:
         if snapshot.repository.layout.bundle is None:
             self.findings.append(Finding.from_error("missing-bundle", missing_bundle(), "warning"))
         assembler, patch = snapshot.assembler, snapshot.manifests_patch
+        configs = []
         for node in snapshot.repository.cluster.nodes:
             with self.noting():
                 made = assembler.config(node, patch)
-                self.findings += made.notes
+                configs.append(made)
+                self.findings += (*made.notes, *placeholders.unfilled_variables(snapshot, made, self._clear))
                 if node.is_control_plane:
                     self.findings += list(talos_network(context, made.config))
                     self.findings += list(
                         config_size(len(made.config.text.encode()), snapshot.rendering().components)
                     )
+        self.findings += list(node_conflicts(snapshot, configs))
 
     def _check_chart(self, snapshot: Snapshot, context: Context, component: Component) -> None:
         self.findings += unused_values(context, _chart_use(snapshot, component))

@@ -53,12 +53,15 @@ def refuse_duplicates(
     for each in all_objects(components):
         if (first := seen.setdefault(each.id, each)) is not each:
             origin = location(first.file, first.line)
+            fix = "remove one, or `drop` a chart's in cluster.yaml"
+            if first.file == each.file and not (first.line or each.line):
+                fix = "switch one off in the values, or `drop` both in cluster.yaml and add your own"
             on_error(
                 InputError(
                     f"{spell(each)} is defined twice; the first comes from {origin}",
                     file=each.file,
                     line=each.line,
-                    fix="remove one, or `drop` a chart's in cluster.yaml",
+                    fix=fix,
                 )
             )
 

@@ -1,5 +1,6 @@
 """From one file in bootstrap/ to its objects, as helm or the user wrote them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,8 @@ from talosmith.model.charts import Chart
 from talosmith.model.components import Component
 from talosmith.model.errors import DownloadError, InputError, StandInError
 from talosmith.model.objects import IDENTITY, KubeObject, read_objects
-from talosmith.model.paths import lookup, with_value
+from talosmith.model.paths import leaves, lookup, same, with_value
+from talosmith.model.scopes import defined_kind
 from talosmith.model.versions import Version
 from talosmith.programs import helm
 from talosmith.programs.sources import Sources
@@ -17,6 +19,12 @@ from talosmith.repo.files import SourceFile
 from talosmith.repo.repository import Release
 from talosmith.snapshot.hooks import unwanted_hooks
 from talosmith.snapshot.secrets import OpenDocument, OpenFile, Secrets
+
+_KEY_AND_ODD_SPACE = re.compile(r"^[ -]*([\w./-]+:[\xa0\u3000])", re.MULTILINE)
+_OBJECT_KEYS = frozenset(
+    "kind metadata spec data stringData type addressType aggregationRule allowVolumeExpansion".split()
+)
+"""Those that people, or kubectl's sorting, put above `apiVersion`."""
 
 
 def fetch_chart(release: Release, sources: Sources) -> Chart:
@@ -61,13 +69,19 @@ def template_chart(release: Release, archive: Path, values: str, kubernetes: Ver
             api_versions=release.options.api_versions,
         )
         documents = map(_named, yaml.load_documents(output, "helm's output"))
-        return read_objects(documents, release.file.path, generated=True)
+        return _without_equal_crds(read_objects(documents, release.file.path, generated=True))
     except InputError as error:
         if error.file == "helm's output":
             error.message = f"line {error.line} of the chart's output is {error.message}"
             error.fix = "report it to the chart's authors, or pin another version"
         error.file, error.line = release.file.path, None
         raise
+
+
+def _without_equal_crds(objects: list[KubeObject]) -> list[KubeObject]:
+    """Two subcharts may ship the same CRD, which helm installs once: helm/helm#12513."""
+    first = {crd.id: crd for crd in reversed(objects) if defined_kind(crd)}
+    return [o for o in objects if first.get(o.id, o) is o or not same(first[o.id].body, o.body)]
 
 
 def _named(document: yaml.Document) -> yaml.Document:
@@ -83,12 +97,39 @@ def split_values(opened: OpenFile, file: str) -> tuple[OpenDocument | None, Sequ
     first, *further = opened.documents
     # A header, `---` and a Secret are one document to YAML. The values are empty, not that Secret.
     if all(lookup(first.value, *path) for path in IDENTITY - {("metadata", "namespace")}):
+        _refuse_values_above(first, file)
         return None, opened.documents
     if not isinstance(first.value, dict | None):
         raise InputError(
             "the values are not a mapping", file=file, line=first.line, fix="write them as `key: value`"
         )
+    _refuse_no_break_space(first, file)
     return first if first.value else None, further
+
+
+def _refuse_no_break_space(document: OpenDocument, file: str) -> None:
+    """Text from a web page may have one after a key. With no other key beside it, that is valid YAML."""
+    for key in _KEY_AND_ODD_SPACE.finditer(document.text):
+        texts = (value for _, value in leaves(document.value) if isinstance(value, str) and "\n" not in value)
+        if any(text.startswith(key[1]) for text in texts):
+            raise InputError(
+                "a no-break or full-width space follows the colon, so this line is text and not a key",
+                file=file,
+                line=document.start + document.text.count("\n", 0, key.start()),
+                fix="make it an ordinary space",
+            )
+
+
+def _refuse_values_above(document: OpenDocument, file: str) -> None:
+    """They would become fields of the object, and helm would get none."""
+    keys = list(document.value)
+    if not _OBJECT_KEYS.issuperset(keys[: keys.index("apiVersion")]):
+        raise InputError(
+            "an object follows the values with no `---` before it, so the values would be lost",
+            file=file,
+            line=document.line_of(("apiVersion",)),
+            fix=yaml.ADD_MARKER,
+        )
 
 
 def _written_objects(

@@ -17,9 +17,7 @@ def static_address(config: MachineConfig) -> str | None:
 
     Any other may belong to a storage network or a tunnel.
     """
-    interfaces = items_at(config.main, "machine", "network", "interfaces")
-    vlans = [vlan for interface in interfaces for vlan in items_at(interface, "vlans")]
-    links = [*interfaces, *vlans, *(link for kind in _LINK_KINDS for link in config.of_kind(kind))]
+    links = _links(config)
     addresses = [address for link in links for address in _addresses(link)]
     found = []
     with contextlib.suppress(ValueError):  # the endpoint may be a name
@@ -28,6 +26,27 @@ def static_address(config: MachineConfig) -> str | None:
         found += [address for address in addresses if endpoint in address.network]
     found += [address for link in links if _has_default_route(link) for address in _addresses(link)]
     return str(found[0].ip) if found else None
+
+
+def own_addresses(config: MachineConfig) -> list[str]:
+    """The static addresses that no other node may have. A shared IP is not among them."""
+    links = [link for link in (*_links(config), *config.of_kind("WireguardConfig")) if not _is_local(link)]
+    return list(dict.fromkeys(str(a.ip) for link in links for a in _addresses(link) if not a.ip.is_loopback))
+
+
+def _links(config: MachineConfig) -> list[Any]:
+    interfaces = items_at(config.main, "machine", "network", "interfaces")
+    vlans = [vlan for interface in interfaces for vlan in items_at(interface, "vlans")]
+    return [*interfaces, *vlans, *(link for kind in _LINK_KINDS for link in config.of_kind(kind))]
+
+
+def _is_local(link: Any) -> bool:
+    """Whether it leads to no other node, as the link of an anycast address does."""
+    is_bridge = lookup(link, "kind") == "BridgeConfig" or lookup(link, "bridge") is not None
+    if is_bridge and not (lookup(link, "links") or lookup(link, "bridge", "interfaces")):
+        return True
+    name = lookup(link, "interface") or lookup(link, "name")
+    return bool(name == "lo" or lookup(link, "dummy") or lookup(link, "ignore"))
 
 
 def _addresses(link: Any) -> Iterator[IPv4Interface | IPv6Interface]:

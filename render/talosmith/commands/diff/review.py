@@ -17,6 +17,7 @@ from talosmith.repo.layout import BOOTSTRAP, CLUSTER_FILES
 from talosmith.repo.repository import Repository
 from talosmith.snapshot import throwaway
 from talosmith.snapshot.snapshot import Snapshot
+from talosmith.snapshot.strays import stray_files
 from talosmith.talos.changes import ChangeSet
 from talosmith.talos.dangers import Danger
 from talosmith.talos.plan import Plan, make_plan
@@ -61,10 +62,15 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
         Section(title="Roll-out", findings=tuple(steps), numbered=True),
     )
     differs = any(section.findings for section in sections if section is not failures)
+    remarks = list(_remarks(sides, plan, found))
+    if strays := stray_files(repository):
+        remarks.append(
+            f"Left out {some([str(stray.file) for stray in strays], 'file')}, which nothing reads."
+        )
     return Report(
         title=f"Changes to {repository.cluster.name} since {base}",
-        summary=" ".join([_summary(sides, manifests, sections, differs), *_remarks(sides, plan, found)]),
-        sections=sections,
+        summary=" ".join([_summary(sides, manifests, sections, differs), *remarks]),
+        sections=(*sections, Section(title="Not rendered", findings=tuple(strays))),
         differs=differs,
         complete=not sides.failures,
     )

@@ -42,6 +42,7 @@ _ADDED: dict[Minor, dict[str, str]] = {
     (1, 36): {"admissionregistration.k8s.io/v1": "MutatingAdmissionPolicy MutatingAdmissionPolicyBinding"},
     (1, 37): {
         "certificates.k8s.io/v1": "ClusterTrustBundle PodCertificateRequest",
+        "resource.k8s.io/v1": "DeviceTaintRule",
         "storagemigration.k8s.io/v1": "StorageVersionMigration",
     },
 }

@@ -105,3 +105,17 @@ def test_a_mapping_on_one_side_is_split_on_request_but_never_a_lists_item():
         "spec.items[0]",
         "spec.empty",
     ]
+
+
+def test_argo_cd_drops_empty_values_but_not_those_that_switch_something():
+    source = {"path": "a", "directory": {"recurse": False}, "helm": {"valueFiles": []}}
+    spec = {"source": source, "syncPolicy": {"automated": {"enabled": False, "prune": False}}}
+    git = {
+        "apiVersion": "argoproj.io/v1alpha1",
+        "kind": "Application",
+        "metadata": {"name": "a"},
+        "spec": spec,
+    }
+    live = git | {"spec": {"source": {"path": "a"}, "syncPolicy": {"automated": {}}}}
+
+    assert [each.change.label for each in differences(git, live)] == ["spec.syncPolicy.automated.enabled"]

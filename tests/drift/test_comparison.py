@@ -1,13 +1,11 @@
 """No false alarms and no misses, against a real API server with its controllers."""
 
 import base64
-import random
 import shlex
 
 import pytest
 
 from support.cluster import wait_for
-from support.edits import edit_each
 
 APP = "/spec/template/spec/containers/0"
 SETTINGS = "{apiVersion: v1, kind: ConfigMap, metadata: {name: NAME}, data: {mode: {{ .Values.mode }} }}\n"
@@ -47,18 +45,6 @@ def test_defaults_are_no_drift_without_managed_fields(site):
     wait_for(lambda: site.cluster.api.get(f"/openapi/v3/apis/{site.name}.example.com/v1"))
 
     assert site.errors() == {}
-
-
-def test_every_seeded_random_edit_is_caught(site):
-    bodies = [each for each in site.load() if each["kind"] not in ("CustomResourceDefinition", "Pod", "Job")]
-    wait_for(lambda: site.cluster.api.get(f"/openapi/v3/apis/{site.name}.example.com/v1"))
-    seeded, edits = random.Random(1), 0
-    while edits < 200:
-        done = edit_each(site.cluster, seeded, bodies)
-        errors = [each["object"] for each in site.drift().findings if each["severity"] == "error"]
-        assert {(each["kind"], each["name"]) for each in errors} == {(id.kind, id.name) for id in done}, done
-        site.cluster.load([undo for _, undo in done.values()], "replace")
-        edits += len(done)
 
 
 def test_edits_are_named_by_field_and_harmless_ones_are_not(site):

@@ -1,11 +1,12 @@
 import random
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from support.cluster import running_cluster
 from support.commands import talosmith
-from support.edits import edit_each
+from support.edits import WAYS, edit_each, judge, undo
 from talosmith.live.drift.expected import Selection, expect
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
@@ -14,28 +15,37 @@ from talosmith.snapshot.snapshot import Snapshot
 PROJECT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("verb", ["create", "replace", "apply"])
+@pytest.mark.parametrize("verb", ["create", "apply"])
 @pytest.mark.parametrize("root", [PROJECT, PROJECT / "benchmarks/corpus"], ids=["reference", "corpus"])
 def test_public_charts_have_no_false_alarm_and_no_miss(public_charts, root, verb):
     snapshot = Snapshot(Repository.open(root), Sources(public_charts, offline=True))
     bodies = [each.object.body for each in expect(snapshot, Selection()).objects]
+    crds = [body for body in bodies if body["kind"] == "CustomResourceDefinition"]
+    others = [body for body in bodies if body not in crds]
     no_webhooks = ["--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook"]
+    seeded, made, missed, false = random.Random(verb), Counter(), [], []
     with running_cluster(no_webhooks, controllers=True) as cluster:
         flags = ["--offline", "--vendor", public_charts, "--kubeconfig", cluster.kubeconfig, "--format=json"]
-        if verb == "replace":
-            # A Job cannot be replaced.
-            cluster.load(bodies)
-            cluster.load([each for each in bodies if each["kind"] != "Job"], verb)
-        else:
-            cluster.load(bodies, verb)
+        cluster.load(bodies, verb)
         talosmith("-C", root, "drift", *flags).expect(0)
 
-        done = edit_each(cluster, random.Random(verb), bodies)
+        for number, way in enumerate(WAYS):
+            # CRDs are slow to write, so each is edited in one way only.
+            edits = edit_each(cluster, seeded, others + crds[number :: len(WAYS)], way)
+            findings = talosmith("-C", root, "drift", *flags).findings
+            errors = [
+                (finding["object"]["kind"], finding["object"]["name"], finding.get("path"))
+                for finding in findings
+                if finding["severity"] == "error"
+            ]
+            wrong = judge(edits, errors)
+            made[way], missed, false = len(edits), missed + wrong[0], false + wrong[1]
+            for edit in edits:
+                undo(cluster, edit)
 
-        findings = talosmith("-C", root, "drift", *flags).expect(1).findings
-    caught = {
-        tuple(value or "" for value in f["object"].values()) for f in findings if f["severity"] == "error"
-    }
-    print(f"{len(bodies)} objects, {len(done)} edited, {len(caught)} reported")
-    assert len(done) > 150
-    assert caught == {id[1:] for id in done}
+        if verb == "create":  # as Talos 1.12 syncs; a Job cannot be replaced
+            cluster.load([body for body in bodies if body["kind"] != "Job"], "replace")
+        talosmith("-C", root, "drift", *flags).expect(0)
+    print(f"{len(bodies)} objects, {made.total()} edits, {len(missed)} missed, {len(false)} false: {made}")
+    assert not missed and not false, "\n".join(map(str, [*missed, *false]))
+    assert made.total() > 4 * len(others)

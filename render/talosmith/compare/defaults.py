@@ -1,6 +1,7 @@
 """What the API server fills in and leaves out for its built-in kinds, as of Kubernetes 1.34."""
 
 from collections.abc import Mapping
+from operator import methodcaller
 from typing import Any
 
 from talosmith.model.objects import RBAC
@@ -16,6 +17,11 @@ def _pull_policy(holder: dict[str, Any]) -> str:
     return "Always" if tag == "latest" or not (tag or "@" in image) else "IfNotPresent"
 
 
+def _ignored(*keys: str) -> Defaults:
+    """Fields that the server drops or overwrites, whatever they hold."""
+    return {key: methodcaller("get", key) for key in keys}
+
+
 _CONTAINER = {
     "imagePullPolicy": _pull_policy,
     "terminationMessagePath": "/dev/termination-log",
@@ -24,6 +30,7 @@ _CONTAINER = {
 _PROBE = {"failureThreshold": 3, "periodSeconds": 10, "successThreshold": 1, "timeoutSeconds": 1}
 _FILES = {"defaultMode": 0o644}
 _DEVICES = {"allocationMode": "ExactCount", "count": 1}
+_CLAIM = {"requests": _DEVICES, "tolerations": {"operator": "Equal"}}
 _MATCH = {"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}}
 
 IN_EVERY_KIND: dict[str, Defaults] = {
@@ -59,6 +66,8 @@ IN_EVERY_KIND: dict[str, Defaults] = {
     "scaleIO": {"fsType": "xfs", "storageMode": "ThinProvisioned"},
     "exactly": _DEVICES,
     "firstAvailable": _DEVICES,
+    "taint": _ignored("timeAdded"),
+    "taints": _ignored("timeAdded"),
     "onPodConditions": {"status": "True"},
     "roleRef": {"apiGroup": RBAC},
     "subjects": {"apiGroup": RBAC},
@@ -80,6 +89,7 @@ _SCALE_UP = [
 _CPU = {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}
 
 BY_KIND: dict[str, dict[str, Defaults]] = {
+    "CertificateSigningRequest": {"spec": _ignored("extra", "groups", "uid", "username")},
     "CronJob": {
         "spec": {"concurrencyPolicy": "Allow", "failedJobsHistoryLimit": 1, "successfulJobsHistoryLimit": 3},
     },
@@ -136,7 +146,7 @@ BY_KIND: dict[str, dict[str, Defaults]] = {
             "policyTypes": lambda spec: ["Ingress", "Egress"] if spec.get("egress") else ["Ingress"],
         },
     },
-    "PersistentVolume": {"spec": {"persistentVolumeReclaimPolicy": "Retain"}},
+    "PersistentVolume": {"spec": {"persistentVolumeReclaimPolicy": "Retain", "storageClassName": ""}},
     "PriorityClass": {"": {"preemptionPolicy": "PreemptLowerPriority"}},
     "PriorityLevelConfiguration": {
         "limited": {"nominalConcurrencyShares": 30},
@@ -144,8 +154,8 @@ BY_KIND: dict[str, dict[str, Defaults]] = {
     },
     "ReplicaSet": {"spec": {"replicas": 1}},
     "ReplicationController": {"spec": {"replicas": 1}},
-    "ResourceClaim": {"tolerations": {"operator": "Equal"}},
-    "ResourceClaimTemplate": {"tolerations": {"operator": "Equal"}},
+    "ResourceClaim": _CLAIM,
+    "ResourceClaimTemplate": _CLAIM,
     "Secret": {"": {"type": "Opaque"}},
     "Service": {
         "spec": {
@@ -153,20 +163,22 @@ BY_KIND: dict[str, dict[str, Defaults]] = {
             "externalTrafficPolicy": "Cluster",
             "internalTrafficPolicy": "Cluster",
             "sessionAffinity": "None",
+            "sessionAffinityConfig": lambda spec: (
+                None if spec.get("sessionAffinity") == "ClientIP" else spec.get("sessionAffinityConfig")
+            ),
             "type": "ClusterIP",
         },
         "clientIP": {"timeoutSeconds": 10800},
+    },
+    "ServiceAccount": {
+        "secrets": _ignored("apiVersion", "fieldPath", "kind", "namespace", "resourceVersion", "uid")
     },
     "StatefulSet": {
         "spec": {"podManagementPolicy": "OrderedReady", "replicas": 1, "revisionHistoryLimit": 10},
         "updateStrategy": _ROLLING,
         "rollingUpdate": {"maxUnavailable": 1},
         "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"},
-        "volumeClaimTemplates": {
-            "apiVersion": lambda claim: claim.get("apiVersion"),
-            "kind": lambda claim: claim.get("kind"),
-            "status": lambda claim: claim.get("status"),
-        },
+        "volumeClaimTemplates": _ignored("apiVersion", "kind", "status"),
     },
     "StorageClass": {"": {"reclaimPolicy": "Delete", "volumeBindingMode": "Immediate"}},
     "ValidatingAdmissionPolicy": {"spec": {"failurePolicy": "Fail"}},
@@ -174,16 +186,22 @@ BY_KIND: dict[str, dict[str, Defaults]] = {
 
 ZERO_COUNTS = frozenset(
     """
-    allocateLoadBalancerNodePorts allowPrivilegeEscalation allowVolumeExpansion attachRequired
-    automountServiceAccountToken backoffLimit completions defaultMode downwardAPI emptyDir enableServiceLinks
-    failedJobsHistoryLimit fsGroup hostUsers immutable labelSelector maxSurge maxUnavailable minAvailable
-    minReplicas mode namespaceSelector optional parallelism podSelector privileged readOnlyRootFilesystem
-    replicas revisionHistoryLimit runAsGroup runAsNonRoot runAsUser shareProcessNamespace
-    stabilizationWindowSeconds status storageClassName successfulJobsHistoryLimit
-    terminationGracePeriodSeconds tolerationSeconds ttlSecondsAfterFinished
+    activeDeadlineSeconds allocateLoadBalancerNodePorts allowPrivilegeEscalation allowVolumeExpansion
+    attachRequired automountServiceAccountToken backoffLimit backoffLimitPerIndex bool borrowingLimitPercent
+    completions configMap defaultMode deviceSelector downwardAPI emptyDir enableServiceLinks
+    failedJobsHistoryLimit fsGroup hostUsers immutable int labelSelector maxFailedIndexes maxSurge
+    maxUnavailable minAvailable minReplicas mode namespaceSelector nodeTopology nominalConcurrencyShares
+    optional parallelism podSelector privileged projected readOnlyRootFilesystem ready replicas
+    revisionHistoryLimit runAsGroup runAsNonRoot runAsUser secret serving shareProcessNamespace
+    stabilizationWindowSeconds startingDeadlineSeconds status storageClassName string
+    successfulJobsHistoryLimit terminationGracePeriodSeconds tolerationSeconds ttlSecondsAfterFinished
     """.split()
 )
 """Fields in which `false`, `0`, `""` or `{}` is kept, and says something else than no field."""
+
+ZERO_COUNTS_BY_KIND = frozenset(
+    {("CSINode", "count"), ("EndpointSlice", "port"), ("PersistentVolume", "claimRef")}
+)
 
 FREE_FORM = frozenset(
     "annotations binaryData data labels matchLabels nodeSelector options parameters selector "
@@ -197,12 +215,19 @@ QUANTITY_HOLDERS = frozenset(
 )
 QUANTITY_FIELDS = frozenset(
     {
+        ("", "capacity"),
+        ("", "maximumVolumeSize"),
         ("emptyDir", "sizeLimit"),
+        ("scaleDown", "tolerance"),
+        ("scaleUp", "tolerance"),
         ("resourceFieldRef", "divisor"),
         ("target", "averageValue"),
         ("target", "value"),
     }
 )
+
+DEVICE_QUANTITIES = frozenset({"default", "max", "min", "step", "value"})
+"""In a ResourceSlice, below keys of the driver's choosing."""
 
 STORED_EMPTY = tuple(
     """
@@ -211,7 +236,7 @@ STORED_EMPTY = tuple(
     .seLinuxOptions .windowsOptions .volumes.image .volumes.csi.fsType .volumes.csi.readOnly
     .spec.selector .volumeAttributesClassName .dataSource.apiGroup .dataSourceRef.apiGroup
     .dataSourceRef.namespace .azureDisk.fsType .local.fsType .rbd.secretRef .controllerPublishSecretRef
-    .nodePublishSecretRef .nodeStageSecretRef .nodeTopology .reclaimPolicy .podFailurePolicy
+    .nodePublishSecretRef .nodeStageSecretRef .reclaimPolicy .podFailurePolicy
     .adminAccess .related
     """.split()
 )

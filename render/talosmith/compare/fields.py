@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from talosmith.compare.lists import Pair, match
-from talosmith.model.paths import ABSENT, FieldPath, find, same
+from talosmith.model.kinds import BUILT_IN
+from talosmith.model.paths import ABSENT, FieldPath, find, lookup, same
 
 # Mappings of independent entries: one that appears whole is still reported key by key.
 _ENTRIES = frozenset({"annotations", "binaryData", "data", "labels", "metadata", "nodeSelector"})
@@ -54,7 +55,7 @@ def changes(left: Any, right: Any, *, to_leaves: bool = False) -> list[Change]:
     """In the order of the fields. `to_leaves` splits a mapping that only one side has into its fields."""
     if same(left, right):
         return []
-    before, after = _as_mappings(left, right, "", to_leaves)
+    before, after = _as_mappings(left, right, "", to_leaves, _is_custom_resource(left))
     if same(before, after):
         return []
 
@@ -81,7 +82,13 @@ def changes(left: Any, right: Any, *, to_leaves: bool = False) -> list[Change]:
     return [_change(path, *found[path]) for path in sorted(found)]
 
 
-def _as_mappings(left: Any, right: Any, name: str, to_leaves: bool) -> tuple[Any, Any]:
+def _is_custom_resource(value: Any) -> bool:
+    """Only its controller knows what its lists mean, so their order counts."""
+    group = str(lookup(value, "apiVersion")).rpartition("/")[0]
+    return bool(group) and (group, str(lookup(value, "kind"))) not in BUILT_IN
+
+
+def _as_mappings(left: Any, right: Any, name: str, to_leaves: bool, ordered: bool) -> tuple[Any, Any]:
     """Both values with their lists as mappings, and without equal branches. `name` is their key."""
     present = right if left is ABSENT else left
     splits = isinstance(present, list) or (isinstance(present, dict) and (to_leaves or name in _ENTRIES))
@@ -92,7 +99,7 @@ def _as_mappings(left: Any, right: Any, name: str, to_leaves: bool) -> tuple[Any
     if isinstance(left, dict) and isinstance(right, dict):
         steps = [_Step(position, key, key, f".{key}") for position, key in enumerate(left | right)]
     elif isinstance(left, list) and isinstance(right, list):
-        matching = match(name, left, right)
+        matching = match(name, left, right, ordered=ordered and name != "finalizers")
         steps = [_item_step(position, pair) for position, pair in enumerate(matching.pairs)]
         if matching.reordered:
             kept = [pair for pair in matching.pairs if None not in (pair.left, pair.right)]
@@ -105,9 +112,9 @@ def _as_mappings(left: Any, right: Any, name: str, to_leaves: bool) -> tuple[Any
         if (isinstance(one, dict | list) or isinstance(left, list)) and same(one, other):
             continue
         if isinstance(left, dict):
-            one, other = _as_mappings(one, other, str(step.left), to_leaves)
+            one, other = _as_mappings(one, other, str(step.left), to_leaves, ordered)
         elif one is not ABSENT and other is not ABSENT:  # an item that only one list has stays whole
-            one, other = _as_mappings(one, other, "", to_leaves)
+            one, other = _as_mappings(one, other, "", to_leaves, ordered)
         if one is not ABSENT:
             before[step] = one
         if other is not ABSENT:

@@ -48,18 +48,16 @@ class Matching:
     """Whether items that both lists have changed places, where that matters."""
 
 
-def match(field: str, left: Sequence[Any], right: Sequence[Any]) -> Matching:
-    """`field` is the key that holds the lists."""
+def match(field: str, left: Sequence[Any], right: Sequence[Any], *, ordered: bool = False) -> Matching:
+    """`field` is the key that holds the lists. With `ordered`, their order counts whatever that key is."""
     items = [*left, *right]
     is_rbac = field == "rules" and all(isinstance(each, dict) and "verbs" in each for each in items)
-    if field in _SETS or (
-        is_rbac and not any("level" in each for each in items)
-    ):  # an audit policy has an order
+    is_audit_policy = is_rbac and any("level" in item for item in items)
+    if not ordered and (field in _SETS or (is_rbac and not is_audit_policy)):
         return Matching(_as_sets(left, right))
     if key := _key_of(field, items):
-        return _by_key(
-            _numbered(map(key, left)), _numbered(map(key, right)), _order_matters(field, left, right)
-        )
+        ordered = ordered or _order_matters(field, left, right)
+        return _by_key(_numbered(map(key, left)), _numbered(map(key, right)), ordered)
     return Matching(_in_order(left, right))
 
 
@@ -107,12 +105,18 @@ def _by_key(left: list[str], right: list[str], ordered: bool) -> Matching:
 
 
 def _as_sets(left: Sequence[Any], right: Sequence[Any]) -> list[Pair]:
+    old, new = ([_fingerprint(item, unordered=True) for item in items] for items in (left, right))
+    # Of an item that stands twice, the one that was edited is the one that is no longer in its place.
+    in_place = {index for index, (one, other) in enumerate(zip(old, new, strict=False)) if one == other}
     waiting: dict[str, list[int]] = {}
-    for index, item in enumerate(right):
-        waiting.setdefault(_fingerprint(item, unordered=True), []).append(index)
+    for index, fingerprint in enumerate(new):
+        if index not in in_place:
+            waiting.setdefault(fingerprint, []).append(index)
     pairs, lefts = [], []
-    for index, item in enumerate(left):
-        if twins := waiting.get(_fingerprint(item, unordered=True)):
+    for index, fingerprint in enumerate(old):
+        if index in in_place:
+            pairs.append(Pair(index, index))
+        elif twins := waiting.get(fingerprint):
             pairs.append(Pair(index, twins.pop(0)))
         else:
             lefts.append(index)

@@ -57,18 +57,26 @@ def _mapping(mapping: dict[str, Any], holder: str, kind: str) -> dict[str, Any]:
 def _value(value: Any, holder: str, key: str, kind: str) -> Any:
     if key == "openAPIV3Schema":
         return _schema(value)
+    if holder == "opaque":  # a driver's own settings, which the server keeps as they are
+        return value
     if isinstance(value, dict):
         return _mapping(value, key, kind)
     if isinstance(value, list):
         return [_mapping(item, key, kind) if isinstance(item, dict) else item for item in value]
-    is_quantity = holder in defaults.QUANTITY_HOLDERS or (holder, key) in defaults.QUANTITY_FIELDS
+    is_quantity = (
+        (holder in defaults.QUANTITY_HOLDERS and key != "count")  # a claim's requests count devices
+        or (holder, key) in defaults.QUANTITY_FIELDS
+        or (kind == "ResourceSlice" and key in defaults.DEVICE_QUANTITIES)
+    )
     amount = thousandths(value) if is_quantity else None
     return value if amount is None else f"{amount}m"
 
 
 def _says_something(value: Any, holder: str, key: str, kind: str) -> bool:
-    if value or key in defaults.ZERO_COUNTS or (key, kind) == ("selector", "PodDisruptionBudget"):
+    if value or key in defaults.ZERO_COUNTS or (kind, key) in defaults.ZERO_COUNTS_BY_KIND:
         return True
+    if key == "selector" and value == {}:  # it selects everything, unless it is a plain mapping of labels
+        return kind not in ("ReplicationController", "Service")
     return value == "" and holder in defaults.FREE_FORM
 
 

@@ -1,14 +1,15 @@
 """The fields in which a live object really differs from git."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from talosmith.compare.fields import Change, changes
 from talosmith.compare.live.writers import Writer, owners, writers
 from talosmith.compare.normalise import normalise
 from talosmith.compare.without_defaults import without_defaults
-from talosmith.model.objects import Body, identify
-from talosmith.model.paths import ABSENT, find, lookup, to_pointer
+from talosmith.model.objects import CRD, Body, identify
+from talosmith.model.paths import ABSENT, find, lookup, parse_pointer, to_pointer
 from talosmith.model.scopes import is_built_in
 
 # Live-only fields that are bookkeeping, whoever wrote them.
@@ -30,6 +31,24 @@ _BOOKKEEPING = re.compile(
 _ALLOCATED = re.compile(
     r"/spec/((clusterIPs?|ipFamilies|ipFamilyPolicy|healthCheckNodePort)(/\d+)?|ports/\d+/nodePort)"
 )
+_POD_LABELS = "/spec/template/metadata/labels"
+# By kind: a field that the server fills in if it is left out, and the field that it copies.
+_COPIED = {
+    "Job": {"/metadata/labels": _POD_LABELS},
+    "Node": {"/spec/podCIDR": "/spec/podCIDRs/0", "/spec/podCIDRs/0": "/spec/podCIDR"},
+    "PersistentVolumeClaim": {
+        "/spec/dataSource": "/spec/dataSourceRef",
+        "/spec/dataSourceRef": "/spec/dataSource",
+    },
+    "ReplicationController": {"/metadata/labels": _POD_LABELS, "/spec/selector": _POD_LABELS},
+}
+_OWN_FINALIZERS = re.compile(r"kubernetes\.io/\w+-protection|networking\.k8s\.io/service-cidr-finalizer")
+# Where built-in kinds, and well-known custom ones, keep what `kubectl scale` sets.
+_SCALED = re.compile(r"/spec/(.*/)?(replicas|replicaCount|instances|shards|size)")
+# The fields of its Applications and projects in which an empty value says something.
+_ARGO_CD_KEEPS = re.compile(
+    r"automated|enabled|revisionHistoryLimit|orphanedResources|warn|group|clusters|plugin|.*[sS]elector"
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +56,9 @@ class Difference:
     change: Change
     """From git to live, with each value as its side spells it."""
     writer: Writer | None
-    """Who wrote the live value, where the server knows."""
+    """Who wrote the live value, or is likely to have dropped an empty one."""
+    may_be_admitted: bool = False
+    """Whether it was added to something that Talos wrote whole, where a webhook's work counts as Talos's."""
 
     @property
     def overridden(self) -> bool:
@@ -45,52 +66,91 @@ class Difference:
         return bool(self.writer and self.writer.is_controller)
 
 
-def differences(wanted: Body, live: Body) -> list[Difference]:
-    git, server = normalise(wanted), normalise(live)
+def differences(wanted: Body, live: Body, controllers: Sequence[str] = ()) -> list[Difference]:
+    """`controllers` is as for `writers`."""
+    git, server, everyone = normalise(wanted), normalise(live), writers(live, controllers)
     sides = [each | {"metadata": each["metadata"] | {"namespace": ""}} for each in (git, server)]
-    if is_built_in(identify(wanted)):
+    if built_in := is_built_in(identify(wanted)):
         sides = [without_defaults(each) for each in sides]
     found = []
     for change in changes(*sides, to_leaves=True):
-        only_live = change.before is ABSENT
-        owning = owners(live, change.right)
-        if only_live and _added_by_the_cluster(change, owning, git, live):
-            continue
         if change.after is ABSENT and _is_null_entry(wanted, change):
             continue
+        if change.after is ABSENT and not built_in and _is_empty_field(change):
+            found += _dropped_empty(change, live, everyone)
+            continue
+        owning, depth = owners(live, everyone, change.right) if change.after is not ABSENT else ([], 0)
+        is_unset = change.before is ABSENT
         if not change.reordered:
             before, after = find(git, change.left), find(server, change.right)
             change = replace(change, before=change.before if before is ABSENT else before)
             change = change if after is ABSENT else replace(change, after=after)
-        found.append(Difference(change, owning[-1] if owning and change.after is not ABSENT else None))
+        # A default that git spells out is git's, but an empty value leaves the field open.
+        is_added = is_unset and (change.before is ABSENT or not change.before)
+        if is_added and _added_by_the_cluster(change, owning, everyone, git, live):
+            continue
+        in_gits = depth < len(change.right) and find(git, change.left[:depth]) is not ABSENT
+        admitted = is_added and in_gits and bool(owning) and all(writer.is_talos for writer in owning)
+        found.append(Difference(change, owning[-1] if owning else None, admitted))
     return found
 
 
-def _added_by_the_cluster(change: Change, owning: list[Writer], git: Body, live: Body) -> bool:
+def _is_empty_field(change: Change) -> bool:
+    return not change.before and isinstance(change.left[-1], str) and change.left[0] != "metadata"
+
+
+def _dropped_empty(change: Change, live: Body, everyone: list[Writer]) -> list[Difference]:
+    """A program that writes a custom resource back leaves out the empty values that mean nothing to it."""
+    id = identify(live)
+    if id.group == "argoproj.io" and id.kind.startswith("App"):
+        # https://github.com/argoproj/argo-cd/issues/4501
+        return [Difference(change, None)] if _ARGO_CD_KEEPS.fullmatch(str(change.left[-1])) else []
+    owning, depth = owners(live, everyone, change.left)
+    if depth == len(change.left) and any(not writer.is_foreign for writer in owning):
+        return []  # its writer still owns it, so it went in admission: an edit ends the ownership
+    controllers = [writer for writer in everyone if writer.is_controller and not writer.subresource]
+    # An empty mapping, such as a selector, survives a controller.
+    return [Difference(change, controllers[-1] if controllers and change.before != {} else None)]
+
+
+def _added_by_the_cluster(
+    change: Change, owning: list[Writer], everyone: list[Writer], git: Body, live: Body
+) -> bool:
     pointer = to_pointer(change.right)
     if _BOOKKEEPING.fullmatch(pointer) or (owning and all(each.is_controller for each in owning)):
         return True
-    if not owning and writers(live):
-        return True  # the server itself, or an admission webhook
+    if change.right[:2] == ("metadata", "finalizers") and _OWN_FINALIZERS.fullmatch(str(change.after)):
+        return True
+    if not owning and any(not writer.subresource for writer in everyone):
+        return not _may_be_unrecorded_edit(change, live)  # the server itself, or an admission webhook
     if live["kind"] == "Service" and _ALLOCATED.fullmatch(pointer):
         asked_for = change.after in ("None", "PreferDualStack") or (owning and "nodePort" in pointer)
+        # Only a Service without a selector is dual-stack by default.
+        asked_for = asked_for or (change.after == "RequireDualStack" and lookup(live, "spec", "selector"))
         # clusterIPs only ever repeats clusterIP.
         return "clusterIPs" in pointer or not (asked_for or any(each.edits_by_hand for each in owning))
-    if live["kind"] == "Job" and change.right[:2] == ("metadata", "labels"):
-        # A Job without labels gets its Pod's.
-        return (
-            "labels" not in git["metadata"]
-            and find(live, ("spec", "template", *change.right)) == change.after
-        )
+    for field, source in _COPIED.get(live["kind"], {}).items():
+        if f"{pointer}/".startswith(f"{field}/") and not lookup(git, *parse_pointer(field)):
+            return bool(find(live, parse_pointer(source + pointer.removeprefix(field))) == change.after)
+    if live["kind"] == "Node" and change.right[:2] == ("spec", "taints"):
+        return bool(lookup(change.after, "key") == "node.kubernetes.io/not-ready")
     return live["kind"] == "Pod" and _is_pod_admission(change, live)
+
+
+def _may_be_unrecorded_edit(change: Change, live: Body) -> bool:
+    """Two edits leave no owner: scaling to zero, and changing a CRD's metadata through its status."""
+    if live["kind"] == CRD:
+        return change.right[:2] in (("metadata", "annotations"), ("metadata", "labels"))
+    return change.after == 0 and bool(_SCALED.fullmatch(to_pointer(change.right)))
 
 
 def _is_pod_admission(change: Change, live: Body) -> bool:
     """What every Pod gets, also in lists that git's writer owns as a whole."""
     if change.right[:2] == ("spec", "tolerations"):
-        return bool(lookup(change.after, "tolerationSeconds") == 300)
+        is_about_nodes = str(lookup(change.after, "key")).startswith("node.kubernetes.io/")
+        return is_about_nodes and lookup(change.after, "tolerationSeconds") == 300
     if change.right[-3:-1] == ("resources", "requests"):
-        return "cpu" in change.right or "memory" in change.right
+        return bool(change.after == find(live, (*change.right[:-2], "limits", change.right[-1])))
     return change.right[-1] == "hostPort" and bool(lookup(live, "spec", "hostNetwork"))
 
 

@@ -2,11 +2,12 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from talosmith.model.objects import Body
-from talosmith.model.paths import FieldPath, find, lookup
+from talosmith.model.objects import Body, wildcard
+from talosmith.model.paths import ABSENT, FieldPath, find, items_at, lookup
 
 _TALOS = re.compile(r"talos|talosctl.*|machined")
 _WHOLE_OBJECTS = re.compile(r"kubectl(-client-side-apply|-create|-replace)?|helm|before-first-apply")
@@ -15,9 +16,13 @@ _DEPLOYERS = re.compile(r"argocd-controller|(helm|kustomize)-controller|kubectl.
 # Plain `cilium` is its command line, with which people edit cilium-config.
 _CONTROLLERS = re.compile(
     r".*(controller|operator|injector|certgen|provisioner|reloader|rotator|webhook).*|cert-manager.*"
-    r"|kube-(apiserver|scheduler)|kubelet|cilium-agent|keda|longhorn-manager|manager",
+    r"|kube-(apiserver|scheduler)|kubelet|cilium-agent|keda(-adapter)?|(longhorn-|trust-)?manager"
+    r"|.*autoscaler|pod_nanny|csi-.*|pilot-discovery|istiod|kyverno|gatekeeper|external-secrets|crossplane"
+    r"|rook|calico-node|envoy-gateway|flagger|api-priority-and-fairness-config-.*",
     re.IGNORECASE,
 )
+# The server adds these mappings, empty, to what a writer sends.
+_ALWAYS_THERE = ("resources", "securityContext")
 
 
 @dataclass(frozen=True)
@@ -25,8 +30,12 @@ class Writer:
     name: str
     time: str
     """Of its latest write to the object, in RFC 3339."""
-    scaled: bool
+    subresource: str
     fields: Any = field(repr=False, compare=False)
+    is_controller: bool
+    """Going by the name, since the server does not record it. An unknown name counts as a person."""
+    is_foreign: bool
+    """Whether it wrote through an API version with other fields, so that any of ours may be its."""
     is_creator: bool = False
     """Whether it made the object, and has not written to it since."""
 
@@ -35,14 +44,9 @@ class Writer:
         return is_talos(self.name)
 
     @property
-    def is_controller(self) -> bool:
-        """Going by the name, since the server does not record it. An unknown name counts as a person."""
-        return bool(_CONTROLLERS.fullmatch(self.name)) and not _DEPLOYERS.fullmatch(self.name)
-
-    @property
     def applies_whole_objects(self) -> bool:
         """It may have been given git's objects, or any others."""
-        return self.is_creator or (bool(_WHOLE_OBJECTS.fullmatch(self.name)) and not self.scaled)
+        return self.is_creator or (bool(_WHOLE_OBJECTS.fullmatch(self.name)) and not self.subresource)
 
     @property
     def edits_by_hand(self) -> bool:
@@ -57,19 +61,20 @@ def is_talos(manager: str) -> bool:
     return bool(_TALOS.fullmatch(manager))
 
 
-def writers(live: Body) -> list[Writer]:
-    """Oldest first."""
-    entries = lookup(live, "metadata", "managedFields", default=[])
-    found = [
-        Writer(
-            str(e.get("manager", "")),
-            str(e.get("time", "")),
-            e.get("subresource") == "scale",
-            e.get("fieldsV1"),
-        )
-        for e in entries
-        if e.get("subresource") != "status"
-    ]
+def writers(live: Body, controllers: Sequence[str] = ()) -> list[Writer]:
+    """Oldest first. `controllers` are the user's patterns for more names of controllers."""
+    found = []
+    for entry in lookup(live, "metadata", "managedFields", default=[]):
+        name, fields = str(entry.get("manager", "")), entry.get("fieldsV1") or {}
+        subresource = entry.get("subresource", "")
+        # A write to the status may also change annotations and labels.
+        if subresource == "status" and "f:metadata" not in fields:
+            continue
+        is_known = bool(_CONTROLLERS.fullmatch(name)) and not _DEPLOYERS.fullmatch(name)
+        is_named = any(wildcard(pattern, name) for pattern in controllers) and not is_talos(name)
+        is_foreign = entry.get("apiVersion") != live["apiVersion"] and not _fits(fields, live)
+        time = str(entry.get("time", ""))
+        found.append(Writer(name, time, subresource, fields, is_known or is_named, is_foreign))
     # Times are in seconds. Of those who wrote in the same one, the creator wrote the most.
     found.sort(key=lambda each: (each.time, -len(str(each.fields))))
     created = lookup(live, "metadata", "creationTimestamp")
@@ -78,28 +83,41 @@ def writers(live: Body) -> list[Writer]:
     return found
 
 
-def owners(live: Body, path: FieldPath) -> list[Writer]:
-    """Those who own the field, oldest first."""
+def owners(live: Body, everyone: Sequence[Writer], path: FieldPath) -> tuple[list[Writer], int]:
+    """Those who own the field, oldest first, and how many steps of `path` lead to what they own."""
     spellings = [path]
     if live["kind"] == "Secret" and path[:1] == ("data",):
         spellings.append(("stringData", *path[1:]))  # server-side apply records what was sent
-    depths = [(each, max(_depth(each.fields, live, one) for one in spellings)) for each in writers(live)]
-    # Owning an empty `resources: {}` is not owning what someone else later put in it.
-    deepest = max((depth for _, depth in depths), default=0)
-    return [writer for writer, depth in depths if depth and depth == deepest]
+    depths = [(writer, max(_depth(writer.fields, live, one) for one in spellings)) for writer in everyone]
+    # Owning an empty mapping is not owning what someone else later put in it.
+    if deepest := max((depth for _, depth in depths), default=0):
+        return [writer for writer, depth in depths if depth == deepest], deepest
+    return [writer for writer in everyone if writer.is_foreign], len(path)
 
 
 def _depth(fields: Any, value: Any, path: FieldPath) -> int:
     """How many steps of `path` a writer's field set follows; 0 if it does not own the field."""
     for depth, step in enumerate(path):
-        if not fields:
-            return depth  # a list or mapping that is owned as a whole
+        if not fields:  # a list or mapping that is owned as a whole, or was empty
+            return 0 if isinstance(value, dict) and path[depth - 1] in _ALWAYS_THERE else depth
         value = find(value, (step,))
         key = f"f:{step}" if isinstance(step, str) else next((k for k in fields if _selects(k, value)), "")
         if key not in fields:
             return 0
         fields = fields[key]
     return len(path)
+
+
+def _fits(fields: Any, value: Any) -> bool:
+    """Whether `value` has every field of a field set."""
+    for key, inner in fields.items():
+        if key.startswith("f:"):
+            child = find(value, (key[2:],))
+        else:
+            child = next((item for item in items_at(value) if _selects(key, item)), ABSENT)
+        if key != "." and (child is ABSENT or not _fits(inner, child)):
+            return False
+    return True
 
 
 def _selects(key: str, item: Any) -> bool:

@@ -1,17 +1,18 @@
 """Reading the live objects, and comparing each with git."""
 
 import threading
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from talosmith.compare.live.differences import Difference, differences
 from talosmith.compare.live.openapi import as_stored
-from talosmith.compare.normalise import normalise
+from talosmith.compare.live.writers import Writer, writers
 from talosmith.model.cluster import Selector
 from talosmith.model.components import Component
 from talosmith.model.errors import ClusterError
 from talosmith.model.objects import Body, KubeObject, ObjectId, wildcard
-from talosmith.model.paths import ABSENT, FieldPath, lookup
+from talosmith.model.paths import ABSENT, FieldPath, leaves, lookup
 from talosmith.model.scopes import is_built_in
 from talosmith.programs.kubernetes import Api, NoAnswerError, group_path
 from talosmith.snapshot.snapshot import Applied
@@ -26,15 +27,23 @@ class Observed:
     live: Body | None = field(default=None, repr=False)
     error: ClusterError | None = None
     differences: list[Difference] = field(default_factory=list)
+    writers: list[Writer] = field(default_factory=list)
     dropped: list[FieldPath] = field(default_factory=list)
     """Fields of git's that the server does not know."""
 
 
 class Observer:
-    def __init__(self, api: Api, ignore: tuple[Selector, ...], autoscaled: set[ObjectId]) -> None:
+    def __init__(
+        self,
+        api: Api,
+        ignore: tuple[Selector, ...],
+        autoscaled: Mapping[ObjectId, bool],
+        controllers: Sequence[str] = (),
+    ) -> None:
         self._api = api
         self._ignore = ignore
         self._autoscaled = autoscaled
+        self._controllers = controllers
         self._time_outs = 0
         self._schemas: dict[str, Any] = {}
         self._schema_lock = threading.Lock()
@@ -55,23 +64,23 @@ class Observer:
 
     def _compare(self, observed: Observed, live: Body) -> None:
         id, body = observed.wanted.id, observed.wanted.body
-        found = self._heeded(id, differences(body, live))
+        observed.writers = writers(live, self._controllers)
+        found = self._heeded(id, body, live)
         # The schema is large, and is only fetched when it might explain something.
         custom = not is_built_in(id)
-        if any(custom or each.change.after is ABSENT for each in found) and id.kind != "Secret":
-            stored, observed.dropped = as_stored(
-                normalise(body) if custom else body, self._schema(body["apiVersion"]), with_defaults=custom
-            )
-            found = self._heeded(id, differences(stored, live))
+        has_null = custom and any(value is None for _, value in leaves(live.get("spec", {})))
+        if (has_null or any(custom or each.change.after is ABSENT for each in found)) and id.kind != "Secret":
+            stored, observed.dropped = as_stored(body, self._schema(body["apiVersion"]), with_defaults=custom)
+            found = self._heeded(id, stored, live)
         observed.differences = found
 
-    def _heeded(self, id: ObjectId, found: list[Difference]) -> list[Difference]:
+    def _heeded(self, id: ObjectId, body: Body, live: Body) -> list[Difference]:
         ignored = [each.path for each in self._ignore if each.target.matches(id)]
-        if id in self._autoscaled:
+        if id in self._autoscaled and (self._autoscaled[id] or lookup(live, "spec", "replicas") != 0):
             ignored.append(("spec", "replicas"))
         return [
             each
-            for each in found
+            for each in differences(body, live, self._controllers)
             if not any(
                 _is_within(path, rule) for rule in ignored for path in (each.change.left, each.change.right)
             )
@@ -84,18 +93,17 @@ class Observer:
             return self._schemas[api_version]
 
 
-def autoscaled(objects: list[KubeObject]) -> set[ObjectId]:
-    """The workloads whose replicas an autoscaler in git decides."""
-    ids = set()
+def autoscaled(objects: list[KubeObject]) -> dict[ObjectId, bool]:
+    """The workloads whose replicas an autoscaler in git decides, and whether it may decide on none."""
+    ids = {}
     for each in objects:
         target = lookup(each.body, "spec", "scaleTargetRef")
         if each.id.kind in ("HorizontalPodAutoscaler", "ScaledObject") and isinstance(target, dict):
             group = str(target.get("apiVersion") or "apps/v1").rpartition("/")[0]
-            ids.add(
-                ObjectId(
-                    group, target.get("kind") or "Deployment", each.id.namespace, str(target.get("name"))
-                )
+            id = ObjectId(
+                group, target.get("kind") or "Deployment", each.id.namespace, str(target.get("name"))
             )
+            ids[id] = each.id.kind == "ScaledObject" or lookup(each.body, "spec", "minReplicas") == 0
     return ids
 
 

@@ -38,7 +38,8 @@ def drift(
         expected, reached = process.both(lambda: expect(snapshot, selection), connect)
         api, version = reached
         scaled = autoscaled([each.object for each in expected.applied])
-        observer = Observer(api, snapshot.repository.cluster.drift_ignore, scaled)
+        cluster = snapshot.repository.cluster
+        observer = Observer(api, cluster.drift_ignore, scaled, cluster.drift_controllers)
         observed = process.parallel(observer.observe, expected.objects)
         findings = [Finding.from_error("unavailable", u.error) for u in snapshot.unread("download", "patch")]
         findings += (Finding.from_error("unread", u.error, "note") for u in snapshot.unread("secret"))

@@ -9,7 +9,6 @@ from talosmith.compare import mask
 from talosmith.compare.describe import line_diff
 from talosmith.compare.fields import Change
 from talosmith.compare.live.differences import Difference
-from talosmith.compare.live.writers import writers
 from talosmith.compare.marks import Fields
 from talosmith.live.drift.observe import Observed
 from talosmith.model.findings import Finding, Severity
@@ -32,8 +31,13 @@ class Wording:
         *,
         keyless: bool,
         show_live: bool = False,
+        rolled_out: bool | None = None,
     ) -> None:
-        """`sync_command` makes Talos apply the manifests that the node holds."""
+        """`sync_command` makes Talos apply the manifests that the node holds.
+
+        `rolled_out` is what the stamp of the object's component says; None if there is none.
+        """
+        self._rolled_out = rolled_out
         self._observed = observed
         self._live = observed.live or {}
         self._sync = sync_command
@@ -80,9 +84,11 @@ class Wording:
         else:
             rule, what = "changed", f"{label} is {mask.spell(git)} in git, {mask.spell(live)} live"
         if difference.overridden:
-            return self.finding(
-                "controller-owned", "note", f"{what}; {difference.writer} took it over", path=path
-            )
+            how = "seems to have dropped it as empty" if change.after is ABSENT else "took it over"
+            return self.finding("controller-owned", "note", f"{what}; {difference.writer} {how}", path=path)
+        if difference.may_be_admitted and self._rolled_out:
+            message = f"{what}; git was rolled out, so a webhook added it"
+            return self.finding("controller-owned", "note", message, path=path)
         why, fix = self._cause(difference, path)
         if self._has_stand_ins and change.before == "":
             # What a chart picks out of a stand-in that does not parse is empty in every probe.
@@ -131,25 +137,37 @@ class Wording:
         return to_pointer(change.path[: len(self._hidden.covering(change.left) or change.path)])
 
     def _cause(self, difference: Difference, pointer: str) -> tuple[str, str]:
-        writer, everyone = difference.writer, writers(self._live)
+        writer, everyone = difference.writer, self._observed.writers
+        unless_stamped = "" if self._rolled_out else f"{NOT_ROLLED_OUT}, or "
         if writer is None:
             # Removing a field leaves no record of who did it.
             editors = [e for e in everyone if e.edits_by_hand]
             how = "removed" if difference.change.after is ABSENT else "edited"
             last = f" (the object was last edited by {editors[-1]})" if editors else ""
-            return f"{NOT_ROLLED_OUT}, or it was {how} by hand{last}", self.roll_out
+            return f"{unless_stamped}it was {how} by hand{last}", self.roll_out
         if writer.is_talos:
-            return NOT_ROLLED_OUT, self.roll_out
+            return self._cause_in_talos(difference, pointer)
         if (
             writer.applies_whole_objects
             and writer == everyone[0]
             and not any(each.is_talos for each in everyone)
         ):
-            return f"{NOT_ROLLED_OUT}, or {writer} applied something else", self.roll_out
+            return f"{unless_stamped}{writer} applied something else", self.roll_out
         # Talos 1.13 and later leave alone a field that git does not set.
         if difference.change.before is ABSENT:
             return f"edited by {writer}", f"put it in git, or undo it: `{self._removal(pointer)}`"
         return f"edited by {writer}", f"put it in git; or to undo it, {self.roll_out}"
+
+    def _cause_in_talos(self, difference: Difference, pointer: str) -> tuple[str, str]:
+        """The server records what a webhook does to Talos's write as Talos's."""
+        ignore = "if it is a webhook's, list the field under `drift.ignore`"
+        if self._rolled_out is None and difference.may_be_admitted:
+            return f"{NOT_ROLLED_OUT}, or a webhook added it", f"{self.roll_out}; {ignore}"
+        if not self._rolled_out:
+            return NOT_ROLLED_OUT, self.roll_out
+        if difference.change.before is ABSENT:
+            return "it left git, and the roll-out did not remove it", f"run `{self._removal(pointer)}`"
+        return "the roll-out did not reach it, or a webhook changed it", f"{self.roll_out}; {ignore}"
 
     def _removal(self, pointer: str) -> str:
         id = self._observed.wanted.id

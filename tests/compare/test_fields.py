@@ -116,6 +116,9 @@ def test_argo_cd_drops_empty_values_but_not_those_that_switch_something():
         "metadata": {"name": "a"},
         "spec": spec,
     }
-    live = git | {"spec": {"source": {"path": "a"}, "syncPolicy": {"automated": {}}}}
+    live = git | {"spec": {"source": {"path": "a", "kustomize": {}}, "syncPolicy": {"automated": {}}}}
 
     assert [each.change.label for each in differences(git, live)] == ["spec.syncPolicy.automated.enabled"]
+    git = with_value(git, ("spec", "syncPolicy", "automated"), {"prune": False})
+    assert differences(git, live) == []
+    assert len(differences(git, with_value(live, ("spec", "syncPolicy"), {}))) == 1

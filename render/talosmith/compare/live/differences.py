@@ -45,10 +45,12 @@ _COPIED = {
 _OWN_FINALIZERS = re.compile(r"kubernetes\.io/\w+-protection|networking\.k8s\.io/service-cidr-finalizer")
 # Where built-in kinds, and well-known custom ones, keep what `kubectl scale` sets.
 _SCALED = re.compile(r"/spec/(.*/)?(replicas|replicaCount|instances|shards|size)")
-# The fields of its Applications and projects in which an empty value says something.
-_ARGO_CD_KEEPS = re.compile(
-    r"automated|enabled|revisionHistoryLimit|orphanedResources|warn|group|clusters|plugin|.*[sS]elector"
+# Fields of custom resources that say something even when they are empty, false or zero.
+_EMPTY_COUNTS = re.compile(
+    r".*[sS]elector|automated|clusters|enabled|orphanedResources|plugin|replicas|revisionHistoryLimit|warn"
 )
+# Argo CD adds and drops all other empty values: https://github.com/argoproj/argo-cd/issues/4501
+_ARGO_CD = {("argoproj.io", kind) for kind in ("Application", "ApplicationSet", "AppProject")}
 
 
 @dataclass(frozen=True)
@@ -70,15 +72,19 @@ def differences(wanted: Body, live: Body, controllers: Sequence[str] = ()) -> li
     """`controllers` is as for `writers`."""
     git, server, everyone = normalise(wanted), normalise(live), writers(live, controllers)
     sides = [each | {"metadata": each["metadata"] | {"namespace": ""}} for each in (git, server)]
-    if built_in := is_built_in(identify(wanted)):
+    id = identify(wanted)
+    if built_in := is_built_in(id):
         sides = [without_defaults(each) for each in sides]
     found = []
     for change in changes(*sides, to_leaves=True):
         if change.after is ABSENT and _is_null_entry(wanted, change):
             continue
-        if change.after is ABSENT and not built_in and _is_empty_field(change):
-            found += _dropped_empty(change, live, everyone)
-            continue
+        if not built_in and _is_idle_empty(change, git, server):
+            if id.group_kind in _ARGO_CD:
+                continue
+            if change.after is ABSENT:
+                found += _dropped_empty(change, live, everyone)
+                continue
         owning, depth = owners(live, everyone, change.right) if change.after is not ABSENT else ([], 0)
         is_unset = change.before is ABSENT
         if not change.reordered:
@@ -95,21 +101,23 @@ def differences(wanted: Body, live: Body, controllers: Sequence[str] = ()) -> li
     return found
 
 
-def _is_empty_field(change: Change) -> bool:
-    return not change.before and isinstance(change.left[-1], str) and change.left[0] != "metadata"
+def _is_idle_empty(change: Change, git: Body, live: Body) -> bool:
+    """Whether one side lacks a field that is empty in the other, and not known to say something even so."""
+    value, other = (change.before, live) if change.after is ABSENT else (change.after, git)
+    path = change.right if change.after is ABSENT else change.left
+    if ABSENT not in (change.before, change.after) or value or path[0] == "metadata" or path[-1] == "-":
+        return False
+    lacking = [step for end, step in enumerate(path, 1) if find(other, path[:end]) is ABSENT]
+    return not any(_EMPTY_COUNTS.fullmatch(str(step)) for step in lacking)
 
 
 def _dropped_empty(change: Change, live: Body, everyone: list[Writer]) -> list[Difference]:
     """A program that writes a custom resource back leaves out the empty values that mean nothing to it."""
-    id = identify(live)
-    if id.group == "argoproj.io" and id.kind.startswith("App"):
-        # https://github.com/argoproj/argo-cd/issues/4501
-        return [Difference(change, None)] if _ARGO_CD_KEEPS.fullmatch(str(change.left[-1])) else []
-    owning, depth = owners(live, everyone, change.left)
-    if depth == len(change.left) and any(not writer.is_foreign for writer in owning):
+    owning, depth = owners(live, everyone, change.right)
+    if depth == len(change.right) and any(not writer.is_foreign for writer in owning):
         return []  # its writer still owns it, so it went in admission: an edit ends the ownership
     controllers = [writer for writer in everyone if writer.is_controller and not writer.subresource]
-    # An empty mapping, such as a selector, survives a controller.
+    # An empty mapping survives a controller.
     return [Difference(change, controllers[-1] if controllers and change.before != {} else None)]
 
 

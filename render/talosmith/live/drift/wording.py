@@ -144,7 +144,10 @@ class Wording:
             editors = [e for e in everyone if e.edits_by_hand]
             how = "removed" if difference.change.after is ABSENT else "edited"
             last = f" (the object was last edited by {editors[-1]})" if editors else ""
-            return f"{unless_stamped}it was {how} by hand{last}", self.roll_out
+            undo = (
+                f"; if it stays, run `{self._removal(pointer)}`" if difference.change.before is ABSENT else ""
+            )
+            return f"{unless_stamped}it was {how} by hand{last}", self.roll_out + undo
         if writer.is_talos:
             return self._cause_in_talos(difference, pointer)
         if (

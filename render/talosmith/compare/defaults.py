@@ -30,7 +30,7 @@ _CONTAINER = {
 _PROBE = {"failureThreshold": 3, "periodSeconds": 10, "successThreshold": 1, "timeoutSeconds": 1}
 _FILES = {"defaultMode": 0o644}
 _DEVICES = {"allocationMode": "ExactCount", "count": 1}
-_CLAIM = {"requests": _DEVICES, "tolerations": {"operator": "Equal"}}
+_CLAIM: dict[str, Defaults] = {"requests": _DEVICES, "tolerations": {"operator": "Equal"}}
 _MATCH = {"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}}
 
 IN_EVERY_KIND: dict[str, Defaults] = {

@@ -66,8 +66,15 @@ def test_a_subcharts_values_are_known(repo, found):
         "charts/sub/values.yaml": DEFAULTS,
         "charts/sub/templates/all.yaml": TEMPLATE,
     }
-    repo.chart("a", "", files=files, values="sub: {replicas: 2, metrics: {path: /off}, replicsa: 1}\n")
-    assert [each["path"] for each in found("unused-value")] == ["/sub/replicsa"]
+    repo.chart(
+        "a",
+        "",
+        files=files,
+        values="sub: {replicas: 2, metrics: {path: /off}, replicsa: 1}\na: {b: 1, c: 2}\n",
+    )
+    slip, wrapped = found("unused-value")
+    assert (slip["path"], wrapped["path"]) == ("/sub/replicsa", "/a")
+    assert "to the top level" in wrapped["fix"]
 
 
 def test_unstable_fields_are_named_and_not_shown(repo, found):
@@ -90,13 +97,15 @@ def test_unstable_fields_are_named_and_not_shown(repo, found):
 
 
 def test_an_apps_chart_may_be_unstable_too(repo, found):
-    template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {a: {{ randAlpha 20 }}, b: b}\n"
+    template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
+    template += "data: {b: b, {{ range list `a` `checksum` `c` }}{{ . }}: x{{ randAlpha 20 }}, {{ end }} }\n"
     (repo.vendor / "a-1.0.0.tgz").write_bytes(archive("a", template))
-    hand_over(
-        repo,
-        application("a", "a", source={"repoURL": "example.com/oci", "chart": "a", "targetRevision": "1.0.0"}),
-    )
-    assert [each["path"] for each in found("unstable-render")] == ["/data/a"]
+    source = {"repoURL": "example.com/oci", "chart": "a", "targetRevision": "1.0.0"}
+    ignored = [{"kind": "ConfigMap", "jsonPointers": ["/data/c"]}]
+    hand_over(repo, application("a", "a", source=source, ignoreDifferences=ignored))
+    (finding,) = found("unstable-render")
+    assert finding["path"] == "/data/a"
+    assert [line.split()[-1] for line in finding["detail"].split("\n")] == ["/data/a", "/data/checksum"]
 
 
 def test_the_reference_cluster_is_clean(public_charts):

@@ -38,6 +38,9 @@ def test_secrets_in_clear_are_found_and_never_shown(repo, found):
         "deploy/a/kustomization.yaml", "secretGenerator:\n  - name: s\n    literals: [a=hunter2-marker]\n"
     )
     repo.encrypt("bootstrap/a-values.sops.yaml", pin("a") + "adminPassword: hunter2-marker\n")
+    repo.write("bootstrap/talos-controlplane.yaml", "cluster:\n  aescbcEncryptionSecret: /hunter2\n")
+    repo.write("bootstrap/talos-worker.yaml.j2", f"cluster:\n  secretboxEncryptionSecret: {'hunter2' * 6}\n")
+    save(repo, "deploy/a/user.yaml", thing("Secret", "u", stringData={"username": "admin"}))
     repo.write("tls.pem", key)
     repo.write("notes.txt", f"\n{repo.key_file.read_text()}")
     repo.write("encoded.txt", base64.b64encode(key.encode()))
@@ -54,6 +57,9 @@ def test_secrets_in_clear_are_found_and_never_shown(repo, found):
         ("deploy/a/secret.yaml", 6, "error"),
         ("deploy/a/kustomization.yaml", 3, "error"),
         ("bootstrap/a-values.sops.yaml", 3, "warning"),
+        ("bootstrap/talos-controlplane.yaml", 2, "error"),
+        ("bootstrap/talos-worker.yaml.j2", 2, "error"),
+        ("deploy/a/user.yaml", 6, "note"),
         ("tls.pem", 1, "error"),
         ("notes.txt", 4, "error"),
         ("encoded.txt", 1, "error"),
@@ -68,11 +74,13 @@ def test_names_of_secrets_and_encrypted_ones_are_no_leak(repo, found):
     save(
         repo,
         "deploy/a/repo.yaml",
-        thing("Secret", "r", metadata=labels, stringData={"url": "https://example.com"}),
+        thing("Secret", "r", metadata=labels, stringData={"url": "https://example.com", "githubAppID": "1"}),
+        thing("Secret", "blank", stringData={"password": "<password>"}),
     )
     save(repo, "deploy/c/templates/s.yaml", thing("Secret", "s", stringData={"url": "db://{{ .Values.db }}"}))
     values = "existingSecret: db-login\nsecretKey: password\nclientSecret: $oidc.secret\n"
     values += "password: ''\ntoken: true\n"
+    values += "apiKey: not-needed\nenvFromSecret: {DB_PASSWORD: login/password}\n"
     repo.write("bootstrap/a-values.yaml", pin("a") + values + "# -----BEGIN PRIVATE KEY-----\n")
     assert found("plaintext-secret", "--quick") == []
 
@@ -149,7 +157,7 @@ def test_yaml_traps(repo, found):
     )
     repo.write("deploy/k/kustomization.yaml", "resources: [pods/a.yaml]\n")
     pod = "kind: Pod\nmetadata: {name: a, annotations: {port: 80}, labels: {a: yes}}\n"
-    repo.write("deploy/k/pods/a.yaml", pod + "spec: {hostNetwork: yes}\n")
+    repo.write("deploy/k/pods/a.yaml", pod + "spec: {hostNetwork: yes, mode: Off, args: [no]}\n")
     repo.talos("---\napiVersion: v1alpha1\nkind: HostnameConfig\nauto: off\n")
     findings = found("yaml-trap", "--quick")
     assert len(findings) == 7

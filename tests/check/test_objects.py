@@ -1,12 +1,18 @@
 """The rules about what the cluster will hold."""
 
 from support.apps import crd, hand_over, save, thing
+from support.charts import pin
 from talosmith.model import yaml
 from talosmith.rules import size
+from talosmith.rules.names import NearMisses
 
 
 def verdicts(findings):
     return {each["object"]["name"]: each["severity"] for each in findings}
+
+
+def affected(finding):
+    return {line.split(": ")[1] for line in finding["detail"].split("\n")}
 
 
 def pod(name, secret, key=None, **options):
@@ -87,18 +93,102 @@ def test_what_provides_a_secret(repo):
     findings = outcome.of("secret-ref")
     assert all(each["file"] and each["fix"] for each in findings)
     assert verdicts(findings) == {
-        **dict.fromkeys(["reader", "avoided", "wrong-key", "ingress", "bad"], "error"),
-        **dict.fromkeys(["key-as-name", "outer-name", "map", "bare", "by-job", "by"], "warning"),
+        **dict.fromkeys(["reader", "avoided", "wrong-key", "bad"], "error"),
+        **dict.fromkeys(["key-as-name", "outer-name", "map", "bare", "by"], "warning"),
+        "by-job": "note",
     }
     by_name = {each["object"]["name"]: each for each in findings}
     wrong = by_name["reader"]
     assert wrong["message"] == "minio-access exists in namespace minio, but this Job runs in debug"
+    assert affected(wrong) == {"Job/debug/reader", "Ingress/debug/ingress"}
     assert "name: minio-access" in repo.read(wrong["file"]).split("\n")[wrong["line"] - 1]
     assert by_name["wrong-key"]["fix"] == "did you mean 'user'?"
     assert "the name of a key" in by_name["key-as-name"]["message"]
     assert "the name of a SopsSecret" in by_name["outer-name"]["message"]
     assert by_name["map"]["message"] == "sops is the name of a Secret, not of a ConfigMap"
     assert ["the Job maker" in by_name[name]["message"] for name in ("by-job", "by")] == [True, False]
+
+
+def test_known_makers_count_and_one_cause_is_one_finding(repo):
+    hand_over(repo, create=False)
+    made = ["argocd-redis", "hubble-server-certs", "admission", "pg-app", "random"]
+    certgen = [{"name": "CILIUM_CERTGEN_CONFIG", "value": "certs:\n- name: hubble-server-certs\n"}]
+    cnpg, generator = "postgresql.cnpg.io", "secretgenerator.mittwald.de"
+    save(
+        repo,
+        "deploy/shop/all.yaml",
+        thing("Namespace", "shop"),
+        crd(cnpg, "Cluster"),
+        crd(generator, "StringSecret"),
+        crd("example.com", "Queue"),
+        job("redis", "redis-initial-password"),
+        job("hubble", "", env=certgen),
+        job("webhook", "--secret-name=admission", command=["create"]),
+        thing("Cluster", "pg", api=f"{cnpg}/v1"),
+        thing("StringSecret", "random", api=f"{generator}/v1"),
+        thing("Queue", "jobs", api="example.com/v1"),
+        thing("Secret", "login"),
+        *(pod(name, name) for name in (*made, "jobs-user", "by-script", "logni")),
+        *(pod(f"forgotten-{n}", "token") for n in range(3)),
+        # Neither may be taken for a Secret in the wrong namespace as well.
+        pod("astray", "login") | {"metadata": {"name": "astray", "namespace": "shpo"}},
+        thing("Secert", "odd"),
+        pod("odd", "odd"),
+    )
+    for name in "ab":
+        save(
+            repo,
+            f"deploy/{name}/all.yaml",
+            thing("ConfigMap", name, "absent"),
+            thing(name.upper(), name, "shop", "gone.example.com/v1"),
+        )
+    repo.write("setup.sh", "kubectl create secret generic by-script\n")
+    repo.commit()
+    repo.configure(check={"ignore": [{"rule": "secret-ref", "target": "Pod/forgotten-0"}]})
+    outcome = repo.run("check", "--format", "json").expect(1, "1 ignored")
+    assert [(e["rule"], e["object"]["name"], e["severity"]) for e in outcome.findings] == [
+        ("missing-namespace", "a", "error"),
+        ("unknown-kind", "a", "error"),
+        ("secret-ref", "jobs-user", "note"),
+        ("secret-ref", "logni", "warning"),
+        ("secret-ref", "forgotten-1", "warning"),
+        ("missing-namespace", "astray", "error"),
+        ("unknown-kind", "odd", "error"),
+    ]
+    namespace, kind, note, slip, forgotten, *_ = outcome.findings
+    assert affected(namespace) == {"ConfigMap/absent/a", "ConfigMap/absent/b"}
+    assert affected(kind) == {"A/shop/a", "B/shop/b"}
+    assert affected(forgotten) == {"Pod/shop/forgotten-1", "Pod/shop/forgotten-2"}
+    assert all(text in note["detail"] for text in ("the Queue jobs may make it", "by-script"))
+    assert slip["fix"].startswith("did you mean 'login'?")
+
+    repo.write(
+        "main.tf", 'resource "kubernetes_secret" "a" {}\nresource "kubernetes_namespace" "absent" {}\n'
+    )
+    outcome = repo.run("check", "--format", "json").expect(0)
+    warned = {e["object"]["name"] for e in outcome.findings if e["severity"] == "warning"}
+    assert warned == {"logni", "astray", "odd"}
+
+
+def test_a_missing_chart_is_the_only_finding_and_flux_is_named(repo):
+    repo.write("bootstrap/absent-values.yaml", pin("absent"))
+    save(repo, "bootstrap/more.yaml", thing("Own", "a", "absent", "example.com/v1"), pod("a", "its-secret"))
+    assert [finding["rule"] for finding in repo.run("check", "--format", "json").expect(2).findings] == [
+        "incomplete"
+    ]
+    repo.remove("bootstrap/absent-values.yaml")
+    repo.remove("bootstrap/more.yaml")
+    for name in "ab":
+        save(repo, f"apps/{name}.yaml", thing("HelmRelease", name, api="helm.toolkit.fluxcd.io/v2"))
+    repo.commit()
+    (note,) = repo.run("check", "--format", "json").expect(0, "Flux").findings
+    assert (note["rule"], note["severity"], note["file"]) == ("unread", "note", "apps/a.yaml")
+
+
+def test_a_slip_is_one_letter_and_siblings_are_none():
+    names = NearMisses(["login", "db-1", "zone-a", "radarr-secret", "argocd-secret"])
+    assert {names.meant_by(name) for name in ("logni", "logn", "loggin", "lagin", "log-in")} == {"login"}
+    assert {names.meant_by(name) for name in ("db-2", "zone-b", "sonarr-secret", "argocd-redis")} == {None}
 
 
 def test_a_stand_in_is_never_blamed(repo, found):
@@ -147,8 +237,15 @@ def test_namespaces_and_kinds_must_come_in_time(repo):
     url = "http://127.0.0.1:9/crds.yaml"
     repo.configure(externalManifests={"crds": url})
     outcome = repo.run("check", "--format", "json").expect(1, "unread")
-    assert verdicts(outcome.of("missing-namespace")) == dict.fromkeys(namespaces, "warning")
-    assert verdicts(outcome.of("unknown-kind")) == dict.fromkeys(kinds, "warning") | {"removed": "error"}
+    assert verdicts(outcome.of("missing-namespace")) == {"too-soon": "warning", "nowhere": "note"}
+    (note,) = (finding for finding in outcome.of("missing-namespace") if finding["severity"] == "note")
+    assert all(f"namespace {name}," in note["detail"] for name in ("absent", "homeless"))
+    assert verdicts(outcome.of("unknown-kind")) == {
+        "kind-too-soon": "warning",
+        "typo": "warning",
+        "no": "note",
+        "removed": "error",
+    }
     repo.vendor_manifest(url, yaml.dump(thing("Namespace", "absent")))
     assert "nowhere" not in verdicts(repo.run("check", "--format", "json").of("missing-namespace"))
 
@@ -158,7 +255,7 @@ def test_an_operator_may_install_further_kinds(repo, found):
     bucket = thing("Bucket", "b", api="s3.example.com/v1")
     odd = thing("APIService", "odd", api="apiregistration.k8s.io/v1", spec={"group": []})
     save(repo, "bootstrap/a.yaml", crd("pkg.crossplane.io", "Provider"), provider, bucket, odd)
-    assert verdicts(found("unknown-kind")) == {"b": "warning"}
+    assert verdicts(found("unknown-kind")) == {"b": "note"}
 
 
 def test_manifests_in_a_patch_count_and_encrypted_ones_are_unread(repo):
@@ -184,11 +281,20 @@ def test_custom_resources_meet_their_schema(repo, found):
         "mode": {"type": "string", "enum": ["Fast", "Slow"], "default": "Fast"},
         "name": {"type": "string", "pattern": "^[a-z]+$"},
         "free": {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
+        "list": {"type": "array", "items": {"type": "object"}, "x-kubernetes-preserve-unknown-fields": True},
+        "slot": {
+            "type": "object",
+            "required": ["id"],
+            "properties": {"id": {"type": "string", "nullable": True}},
+        },
         "port": {"x-kubernetes-int-or-string": True},
     }
     spec = {"type": "object", "required": ["size", "mode"], "properties": fields}
     specs = {
         "fine": {"size": 1, "free": {"a": {"b": 1}}, "port": "http", "name": None},
+        "kept": {"size": 1, "list": [{"any": {"thing": 1}}], "slot": {"id": None}},
+        "no-id": {"size": 1, "slot": {}},
+        "slip": {"szie": 1},
         "type": {"size": "marker"},
         "small": {"size": 0},
         "enum": {"size": 1, "mode": "fast"},
@@ -200,8 +306,11 @@ def test_custom_resources_meet_their_schema(repo, found):
     definition = crd("example.com", "Box", {"type": "object", "properties": {"spec": spec}})
     save(repo, "bootstrap/boxes.yaml", definition, *objects, thing("Box", "version", api="example.com/v2"))
     findings = found("schema")
-    errors = dict.fromkeys(["type", "small", "enum", "pattern", "required", "version"], "error")
+    errors = dict.fromkeys(
+        ["type", "small", "enum", "pattern", "required", "version", "no-id", "slip"], "error"
+    )
     assert verdicts(findings) == errors | {"dropped": "warning"}
+    assert [e["fix"] for e in findings if e["object"]["name"] == "slip"] == ["rename `szie` to `size`"]
     assert "marker" not in str(findings).lower()
 
 
@@ -209,7 +318,7 @@ def test_two_owners_and_inline_jobs(repo):
     hand_over(repo)
     jobs = [
         thing("Job", name, api="batch/v1", spec=spec)
-        for name, spec in (("stays", {}), ("goes", {"ttlSecondsAfterFinished": 0}))
+        for name, spec in (("stays", {}), ("migrate-3fa9c01", {}), ("goes", {"ttlSecondsAfterFinished": 0}))
     ]
     save(repo, "bootstrap/first.yaml", thing("ConfigMap", "layers", "default"), *jobs)
     shared = [thing("ConfigMap", "apps", "default"), thing("ConfigMap", "one-each")]

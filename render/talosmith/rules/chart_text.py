@@ -32,6 +32,7 @@ class ChartText:
         self._words: set[str] = set()
         self._last_words: set[str] = set()
         files = _files(chart)
+        self.name = str(lookup(_parsed(files, "Chart.yaml"), "name"))
         for each in dependencies:
             files |= {f"charts/{each.name}/{path}": data for path, data in _files(each).items()}
         if not own_defaults:
@@ -56,7 +57,11 @@ class ChartText:
             self._last_words.update(_STRING.findall(action) if "index" in action or "dig" in action else ())
 
     def names(self, path: Keys) -> bool:
-        return path[-1] in self._words or any(each in self._read for each in self._views(path))
+        return path[-1] in self._words or self.reads(path)
+
+    def reads(self, path: Keys) -> bool:
+        """Whether a template spells the whole path."""
+        return any(each in self._read for each in self._views(path))
 
     def takes_whole(self, path: Keys) -> bool:
         """Whether a template may pass this mapping on, with any keys that it has."""

@@ -1,15 +1,26 @@
 """What a rule about objects is given: all that the cluster will hold, and the files that it comes from."""
 
+import contextlib
+import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
+from talosmith.model import yaml
+from talosmith.model.errors import InputError
 from talosmith.model.findings import Finding, Severity
-from talosmith.model.objects import KubeObject
+from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject
 from talosmith.model.paths import FieldPath, to_pointer
+from talosmith.programs import git
+from talosmith.repo.files import is_yaml, read_file
 from talosmith.rules.files import File, line_at
+from talosmith.rules.names import NearMisses, names_in
 from talosmith.snapshot.argo.apps import DEPLOY
 from talosmith.snapshot.snapshot import Applied, Snapshot
 
 UNREAD = ", as far as could be read"
+FLUX = ("kustomize.toolkit.fluxcd.io", "helm.toolkit.fluxcd.io", "fluxcd.controlplane.io")
+"""The groups whose objects make Flux apply more."""
+_WRITES_TO_A_CLUSTER = re.compile(r'resource\s+"(kubernetes_|kubectl_|helm_release)')
 
 
 class Context:
@@ -19,27 +30,78 @@ class Context:
         """`files_whole` is False where a file of bootstrap/ was not even given a role."""
         self.repository = repository = snapshot.repository
         self.files = files
+        self._files = {file.path: file for file in files}
+        self._documents: dict[str, dict[int, yaml.Document]] = {}
         self.applied = snapshot.applied() + (snapshot.applied_by_apps() if with_apps else [])
         self.apps = snapshot.apps.apps if with_apps else []
         self.gaps = (
             snapshot.apps.gaps if with_apps else {""} if (repository.root / DEPLOY).is_dir() else set()
         )
         """The namespaces of the apps that were not read; "" stands for any."""
+        if any(about.object.id.group in FLUX for about in self.applied):
+            self.gaps = self.gaps | {""}
         rendered = len(snapshot.rendering().components) == len(
             repository.layout.values | repository.layout.manifests
         )
         from_patches = any(
             u.manifest.in_patch if u.manifest else u.part == "patch" for u in snapshot.unread()
         )
-        self.components_whole = files_whole and rendered and not from_patches
+        self.broken = not (files_whole and rendered)
+        """Whether an error has kept a file or a chart of bootstrap/ from being read."""
+        self.components_whole = not (self.broken or from_patches)
         """Whether all that Talos applies was read, but for `externalManifests`, which mostly hold CRDs."""
         self.first_layer_whole = self.components_whole and not snapshot.unread("download")
 
     def of_kind(self, group: str, *kinds: str) -> Iterator[KubeObject]:
         return (e.object for e in self.applied if e.object.id.group == group and e.object.id.kind in kinds)
 
+    @cached_property
+    def namespaces(self) -> dict[str, str]:
+        """Each namespace that will exist, and what creates it: "" if it is there for Talos's objects."""
+        found = {app.namespace: f"the app {app.name}" for app in self.apps if app.creates_namespace}
+        # A misspelt `kind: Namespace` is a mistake of its own.
+        kinds = NearMisses(["Namespace"])
+        makers = [
+            about
+            for about in reversed(self.applied)
+            if about.object.id.is_namespace
+            or (not about.object.id.group and kinds.meant_by(about.object.id.kind))
+        ]
+        found |= {about.object.id.name: about.owner for about in makers if about.app}
+        # The render adds each chart's, even if the chart could not be had this time.
+        charts = (release.options.namespace for release in self.repository.releases.values())
+        first = (about.object.id.name for about in makers if not about.app)
+        return found | dict.fromkeys((*BUILT_IN_NAMESPACES, *charts, *first), "")
+
+    @cached_property
+    def misspelt_namespaces(self) -> dict[str, str]:
+        """Those that nothing creates, each with the one that is meant."""
+        known = NearMisses(self.namespaces)
+        absent = {about.object.id.namespace for about in self.applied} - self.namespaces.keys()
+        return {name: meant for name in absent if (meant := known.meant_by(name))}
+
+    @cached_property
+    def terraform_names(self) -> set[str]:
+        """Every word in the repository's Terraform files, if they write to a cluster."""
+        root, texts = self.repository.root, []
+        for path in git.files(root):
+            if path.endswith((".tf", ".tofu")):
+                with contextlib.suppress(InputError):
+                    texts.append(read_file(root, path).text)
+        return names_in(texts) if any(map(_WRITES_TO_A_CLUSTER.search, texts)) else set()
+
     def text_of(self, path: str) -> str:
-        return next((each.source.text for each in self.files if each.path == path), "")
+        return self._files[path].source.text if path in self._files else ""
+
+    def documents_of(self, path: str) -> dict[int, yaml.Document]:
+        """By their lines. An app's files may lie outside deploy/, and are then parsed only here."""
+        if path not in self._documents:
+            documents = self._files[path].documents if path in self._files else []
+            if not documents and is_yaml(path):
+                with contextlib.suppress(InputError):
+                    documents = yaml.load_documents(self.text_of(path), path)
+            self._documents[path] = {document.line: document for document in documents}
+        return self._documents[path]
 
     def finding(
         self,
@@ -54,7 +116,7 @@ class Context:
         """`word` helps to find the line in the values from which a chart made the object."""
         return Finding(
             rule=rule,
-            severity="warning" if about.app and about.app.guessed else severity,
+            severity="warning" if severity == "error" and about.app and about.app.guessed else severity,
             message=message,
             file=about.object.file,
             line=about.object.line if about.manifest else self._line(about, path, word),
@@ -65,10 +127,10 @@ class Context:
 
     def _line(self, about: Applied, path: FieldPath, word: str) -> int | None:
         each = about.object
-        documents = next((file.documents for file in self.files if file.path == each.file), [])
+        documents = self.documents_of(each.file)
         if each.line:
-            document = next((d for d in documents if d.line == each.line), None)
+            document = documents.get(each.line)
             return line_at(document, path) if document else each.line
         text = self.text_of(each.file)
         lines = (n for n, line in enumerate(text.split("\n"), 1) if word and word in line.partition("#")[0])
-        return next(lines, documents[0].line if documents else None)
+        return next(lines, next(iter(documents), None))

@@ -7,11 +7,13 @@ from typing import Any
 from talosmith.model.errors import did_you_mean, location
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.kinds import BUILT_IN, COMMON
-from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject, ObjectId
+from talosmith.model.objects import KubeObject, ObjectId
 from talosmith.model.paths import items_at, lookup
 from talosmith.model.scopes import GroupKind, defined_kind, is_built_in
 from talosmith.model.workloads import expires
+from talosmith.rules.causes import caused_by
 from talosmith.rules.context import UNREAD, Context
+from talosmith.rules.names import NearMisses
 from talosmith.snapshot.snapshot import Applied
 
 # Objects that make an operator install further CRDs, by group.
@@ -30,33 +32,50 @@ _REMOVED = re.compile(
     r"|(apiextensions|apiregistration|discovery|rbac\.authorization|scheduling)\.k8s\.io)/v[12]beta\d/.*"
     r"|.*k8s\.io/v1beta1/(Ingress(Class)?|\w+WebhookConfiguration|CSIDriver|StorageClass)"
 )
+_ARGO_CD = {("argoproj.io", kind) for kind in ("Application", "ApplicationSet", "AppProject")}
+_HASHED = re.compile(r"-(?=[a-f]*\d)[0-9a-f]{7,}(-|$)")
+_UNKNOWN_NAMESPACES = f"nothing creates some namespaces{UNREAD}"
+_UNKNOWN_KINDS = f"nothing defines some kinds{UNREAD}"
 
 
 def missing_namespaces(context: Context) -> Iterator[Finding]:
-    makers = {e.object.id.name: e for e in reversed(context.applied) if e.object.id.is_namespace}
-    later = {app.namespace: f"the app {app.name}" for app in context.apps if app.creates_namespace}
-    later |= {name: each.owner for name, each in makers.items() if each.app}
-    first = BUILT_IN_NAMESPACES | {name for name, each in makers.items() if not each.app}
-    seen = set()
-    for each in context.applied:
-        name = each.object.id.namespace
-        place = (name, each.app.name if each.app else each.object.file)
-        if not name or name in first or (each.app and name in later) or place in seen:
+    by_hand = _argo_cd_by_hand(context)
+    hints: dict[str, str | None] = {}
+    for about in context.applied:
+        name = about.object.id.namespace
+        creator = context.namespaces.get(name)
+        if not name or creator == "" or (about.app and (creator or name in by_hand)):
             continue
-        seen.add(place)
-        sure = context.first_layer_whole and not (each.app and context.gaps & {"", name})
-        message = f"only {later[name]} creates" if name in later else "nothing creates"
-        message += f" the namespace {name}{'' if sure else UNREAD}"
-        fix = "add a Namespace to the app, or CreateNamespace=true to its syncOptions"
-        if not each.app:
-            message += ", and one missing namespace blocks Talos's whole first boot"
-            fix = "move the Namespace to bootstrap/" if name in later else "add a Namespace to bootstrap/"
-        if name not in later and (hint := did_you_mean(name, {*first, *later})):
-            fix += f"; or {hint}"
-        severity: Severity = "error" if sure else "warning"
-        yield context.finding(
-            "missing-namespace", severity, each, message, fix, ("metadata", "namespace"), name
+        meant = context.misspelt_namespaces.get(name)
+        # Whether something unread likely creates it, and whether that is at all possible.
+        likely = possible = not context.first_layer_whole
+        if about.app:
+            likely |= bool(context.gaps & {"", name}) or name in context.terraform_names
+            possible |= bool(context.gaps or context.terraform_names or by_hand)
+        severity: Severity = (
+            "note" if likely and not (creator or meant) else "warning" if possible else "error"
         )
+        message = f"only {creator} creates" if creator else "nothing creates"
+        message += f" the namespace {name}{UNREAD if possible else ''}"
+        fix = "add a Namespace to the app, or CreateNamespace=true to its syncOptions"
+        if not about.app:
+            message += ", and one missing namespace blocks Talos's whole first boot"
+            fix = "move the Namespace to bootstrap/" if creator else "add a Namespace to bootstrap/"
+        if name not in hints:
+            hints[name] = did_you_mean(name, [meant] if meant else context.namespaces)
+        if hints[name] and not creator and severity != "note":
+            fix += f"; or {hints[name]}"
+        finding = context.finding(
+            "missing-namespace", severity, about, message, fix, ("metadata", "namespace"), name
+        )
+        yield caused_by(_UNKNOWN_NAMESPACES if severity == "note" else name, finding)
+
+
+def _argo_cd_by_hand(context: Context) -> set[str]:
+    """Argo CD's namespaces, if Talos does not install it. Whoever does may well install more."""
+    if any(not about.app and defined_kind(about.object) in _ARGO_CD for about in context.applied):
+        return set()
+    return {about.object.id.namespace for about in context.applied if about.object.id.group_kind in _ARGO_CD}
 
 
 def unknown_kinds(context: Context) -> Iterator[Finding]:
@@ -66,32 +85,48 @@ def unknown_kinds(context: Context) -> Iterator[Finding]:
     }
     operated = operated_groups(each.object for each in context.applied)
     installs = any(e.object.id.kind in _INSTALLERS.get(e.object.id.group, ()) for e in context.applied)
-    seen = set()
-    for each in context.applied:
-        id, version = each.object.id, each.object.body["apiVersion"]
+    known = NearMisses(f"{kind}.{group}".rstrip(".") for group, kind in (*BUILT_IN, *crds))
+    groups = {group for group, _ in (*BUILT_IN, *crds)}
+    beyond_git = bool(context.gaps or _argo_cd_by_hand(context) or context.terraform_names)
+    for about in context.applied:
+        id, version = about.object.id, about.object.body["apiVersion"]
         kind, crd = id.group_kind, crds.get(id.group_kind)
-        if (kind, each.object.file) in seen or id.group in (*served, "talos.dev"):
+        # Where Argo CD applies anything, its own kinds exist.
+        if id.group in served or id.group == "talos.dev" or (about.app and kind in _ARGO_CD):
             continue
-        seen.add((kind, each.object.file))
-        sure = context.first_layer_whole and not (each.app and context.gaps)
-        name = f"{id.kind}.{id.group}".rstrip(".")
+        sure = context.first_layer_whole and not (about.app and beyond_git)
+        severity: Severity = "error" if sure else "warning"
+        cause = name = f"{id.kind}.{id.group}".rstrip(".")
         if not crd and _REMOVED.fullmatch(f"{version}/{id.kind}"):
-            message, sure = f"Kubernetes no longer serves {id.kind} as {version}", True
+            cause = message = f"Kubernetes no longer serves {id.kind} as {version}"
+            severity = "error"
             fix = "use the current version; a chart may need it under `apiVersions` in cluster.yaml"
-        elif is_built_in(id) or (crd and (each.app or not crd.app)):
+        elif is_built_in(id) or (crd and (about.app or not crd.app)):
             continue
         elif crd:
             message = f"Talos applies this, but the CRD of {name} comes later, with {crd.owner}"
             fix = "move the object to deploy/, or the CRD to bootstrap/ or externalManifests"
+            cause = crd.owner
         elif id.group in operated and (kind in COMMON or id.kind.lower()[:-1] in operated[id.group]):
             continue
         else:
-            message = f"nothing defines the kind {name}{'' if sure else UNREAD}"
+            meant = None if kind in COMMON else known.meant_by(name)
             hint = did_you_mean(id.kind, _kinds_of(id.group, [*crds]))
-            fix = hint or "add its CRD to externalManifests in cluster.yaml, or install the chart that has it"
+            if meant and not hint:
+                hint = f"did you mean {meant!r}?"
             # An operator may register it, and Kubernetes may have kinds that talosmith does not know.
-            sure &= id.group not in operated and (bool(hint) or not (installs or _kinds_of(id.group, [])))
-        yield context.finding("unknown-kind", "error" if sure else "warning", each, message, fix, ("kind",))
+            sure &= id.group not in operated and (bool(meant) or not (installs or _kinds_of(id.group, [])))
+            # No CRD can be in a group without a dot, so nothing unread defines those.
+            severity = "error" if sure else "warning" if meant or "." not in id.group else "note"
+            message = f"nothing defines the kind {name}{'' if sure else UNREAD}"
+            fix = "add its CRD to externalManifests in cluster.yaml, or install the chart that has it"
+            if severity == "note":
+                cause = _UNKNOWN_KINDS
+            elif hint:
+                fix = hint
+            elif id.group not in groups:
+                cause = id.group
+        yield caused_by(cause, context.finding("unknown-kind", severity, about, message, fix, ("kind",)))
 
 
 def _kinds_of(group: str, defined: list[GroupKind]) -> list[str]:
@@ -135,13 +170,15 @@ def two_owners(context: Context) -> Iterator[Finding]:
             message = (
                 f"both {first.owner} (from {place}) and {each.owner} apply this, and each undoes the other"
             )
-        yield context.finding("two-owners", severity, each, message, "keep it in one place")
+        finding = context.finding("two-owners", severity, each, message, "keep it in one place")
+        yield caused_by(f"{first.owner} {first.component.name} {each.owner} {each.component.name}", finding)
 
 
 def inline_jobs(context: Context) -> Iterator[Finding]:
     for each in context.applied:
         is_inline_job = each.object.id.is_job and not (each.app or each.is_downloaded)
-        if is_inline_job and not expires(each.object.body):
+        # With a hash in its name, a changed Job is a new one.
+        if is_inline_job and not (expires(each.object.body) or _HASHED.search(each.object.id.name)):
             message = "this Job stays once it has finished, so its next change breaks `talosctl upgrade-k8s`"
             fix = "set ttlSecondsAfterFinished, switch the Job off, or `drop` it in cluster.yaml"
             yield context.finding("inline-job", "warning", each, message, fix)

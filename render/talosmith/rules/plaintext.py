@@ -10,6 +10,7 @@ from talosmith.model import encrypted, yaml
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.objects import ObjectId
 from talosmith.model.paths import FieldPath, items_at, leaves, lookup, to_dotted, to_pointer
+from talosmith.rules.causes import caused_by
 from talosmith.rules.files import File, line_at
 
 _ROTATE = "if it was ever pushed, replace it"
@@ -29,17 +30,20 @@ _NAMES_A_SECRET = re.compile(
 _PLACEHOLDER = re.compile(r"\$|\{\{|<.*>$|/|ref\+|op://|vault:|(true|false|none|auto)$", re.IGNORECASE)
 _OBJECT_NAME = re.compile(r"[a-z][a-z0-9]{0,15}([-./][a-z0-9]{1,16})*")
 # What Argo CD's repository and cluster Secrets hold beside their credentials.
-_ARGO_SETTINGS = {
-    "url",
-    "type",
-    "name",
-    "project",
-    "enableOCI",
-    "enableLfs",
-    "insecure",
-    "server",
-    "namespaces",
-}
+_ARGO_SETTINGS = (
+    "url type name project enableOCI enableLfs insecure insecureIgnoreHostKey insecureOCIForceHttp "
+    "forceHttpBasicAuth useAzureWorkloadIdentity proxy noProxy depth githubAppID githubAppInstallationID "
+    "githubAppEnterpriseBaseUrl server namespaces clusterResources shard"
+).split()
+# What any Secret may hold beside its credentials.
+_SETTING = re.compile(
+    r"(?i)(.*[-_.])?(user(name)?|host(name)?|port|database|dbname|region|bucket|image|client[-_]?id)"
+)
+_DUMMY = re.compile(r"(?i)\b(dummy|placeholder|unused|no-?auth|no-key|not-(needed|required|used))\b")
+_HOLDS_NAMES = re.compile(r"(?i)existing|fromsecret|secretkeys|secretref")
+_ETCD_KEY = re.compile(r"(?i).*\b(aescbc|secretbox)(EncryptionSecret|\.keys\[\d+\]\.secret)")
+_ETCD_KEY_IN_TEXT = re.compile(r"(aescbc|secretbox)EncryptionSecret: *[\"']?[A-Za-z0-9+/]{22}")
+_ETCD_KEY_IN_CLEAR = "the key that encrypts the cluster's Secrets in etcd is in clear"
 
 
 def plaintext_secrets(file: File) -> Iterator[Finding]:
@@ -56,6 +60,9 @@ def plaintext_secrets(file: File) -> Iterator[Finding]:
 
 
 def _keys_in_text(file: File) -> Iterator[Finding]:
+    if file.in_bootstrap and not file.documents:  # a template
+        for match in _ETCD_KEY_IN_TEXT.finditer(file.source.text):
+            yield _at(file, match, _ETCD_KEY_IN_CLEAR)
     for pattern, what in ((_PEM, "a private key"), (_AGE, "an age key")):
         for match in pattern.finditer(file.source.text):
             yield _at(file, match, f"{what} stands here in clear")
@@ -93,7 +100,14 @@ def _in_document(file: File, document: yaml.Document) -> Iterator[Finding]:
     for path in data:
         # In a chart of the user's own, helm fills the value in.
         if not ("/templates/" in file.path and "{{" in str(lookup(body, *path))):
-            yield finding(path, "error", f"{to_dotted(path)} is in clear", _how_to_encrypt(file, "it"))
+            # Some services take a token as the user's name, and tokens are long.
+            value = str(lookup(body, *path))
+            is_setting = _SETTING.fullmatch(str(path[-1])) and (
+                len(value) < 20 or "image" in str(path[-1]).lower()
+            )
+            message = f"{to_dotted(path)} is in clear"
+            clear = finding(path, "note" if is_setting else "error", message, _how_to_encrypt(file, "it"))
+            yield caused_by(f"{id or 'a Secret'} in {file.path} has values in clear", clear)
     for index, generator in enumerate(items_at(body, "secretGenerator")):
         for key in ("literals", "files", "envs"):
             if items_at(generator, key) and encrypted.MARK not in str(generator[key]):
@@ -104,7 +118,9 @@ def _in_document(file: File, document: yaml.Document) -> Iterator[Finding]:
     if lookup(body, "kind") in ("CustomResourceDefinition", "SealedSecret", "ExternalSecret"):
         return
     for path, value in leaves(body):
-        if path and path not in data and _looks_secret(body, path, value):
+        if path and _ETCD_KEY.fullmatch(to_dotted(path[-4:])) and _is_clear(value):
+            yield finding(path, "error", _ETCD_KEY_IN_CLEAR, _how_to_encrypt(file, f"`{path[-1]}`"))
+        elif path and path not in data and _looks_secret(body, path, value):
             message = f"{to_dotted(path)} looks like a secret, and is in clear"
             yield finding(path, "warning", message, _how_to_encrypt(file, f"`{path[-1]}`"))
 
@@ -142,7 +158,7 @@ def _secret_data(body: Any, at: FieldPath = ()) -> Iterator[tuple[FieldPath, Any
 
 
 def _is_clear(value: Any) -> bool:
-    if value is None or value == "" or isinstance(value, dict):
+    if value is None or value == "" or isinstance(value, dict) or re.fullmatch(r"<[\w -]+>", str(value)):
         return False
     public = ("-----BEGIN CERTIFICATE-----", "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0t")
     return not str(value).startswith((encrypted.MARK, "{{", "<path:", "${", *public))
@@ -150,6 +166,8 @@ def _is_clear(value: Any) -> bool:
 
 def _looks_secret(body: Any, path: FieldPath, value: Any) -> bool:
     if not isinstance(value, str) or len(value) < 4 or not _is_clear(value) or _PLACEHOLDER.match(value):
+        return False
+    if _DUMMY.search(value) or ":\n" in value or _HOLDS_NAMES.search(str(path[-2:-1])):
         return False
     name = str(lookup(body, *path[:-1], "name") if path[-1] == "value" else path[-1])
     key = re.sub(r"[^a-z]", "", name.lower())

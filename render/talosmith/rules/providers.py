@@ -1,13 +1,19 @@
 """What gives a namespace a Secret or a ConfigMap."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from talosmith.model.objects import KubeObject
-from talosmith.model.paths import items_at, lookup
-from talosmith.model.references import references
+from talosmith.model.encrypted import MARK
+from talosmith.model.kinds import BUILT_IN, COMMON
+from talosmith.model.objects import KubeObject, ObjectId
+from talosmith.model.paths import items_at, leaves, lookup
+from talosmith.model.references import Reference, references
+from talosmith.model.workloads import WORKLOADS, containers
+from talosmith.rules.names import NearMisses, names_in
 
 _EVERYWHERE = (".*",)
 _COPIERS = (
@@ -17,6 +23,15 @@ _COPIERS = (
 _COPY_ANYWHERE = ("/reflection-auto-enabled", "/replicate-to-matching")
 # With these, a controller adds keys that git does not show.
 _FILLED_IN = re.compile(r"reflector\.|replicator\.|secret-generator\.|inject|service-account\.name")
+# The Secrets that an operator makes for an object, by what it appends to the object's name.
+_SUFFIXES = {
+    ("postgresql.cnpg.io", "Cluster"): ("-app", "-ca", "-server", "-replication", "-superuser"),
+    ("onepassword.com", "OnePasswordItem"): ("",),
+    ("secretgenerator.mittwald.de", "BasicAuth"): ("",),
+    ("secretgenerator.mittwald.de", "SSHKeyPair"): ("",),
+    ("secretgenerator.mittwald.de", "StringSecret"): ("",),
+    ("talos.dev", "ServiceAccount"): ("",),
+}
 
 
 @dataclass(frozen=True)
@@ -30,13 +45,101 @@ class Provider:
     """For the namespaces that get it, if those are not just the object's own."""
     avoided: Sequence[str] = ()
 
-    def reaches(self, namespace: str) -> bool:
-        if self.patterns is None:
-            return namespace == self.by.id.namespace
-        return _any_matches(self.patterns, namespace) and not _any_matches(self.avoided, namespace)
+    def is_copied_to(self, namespace: str) -> bool:
+        return _any_matches(self.patterns or (), namespace) and not _any_matches(self.avoided, namespace)
 
 
-def providers(each: KubeObject) -> Iterator[Provider]:
+class Visible:
+    """The providers of one kind that reach one namespace."""
+
+    def __init__(self, providers: Sequence[Provider]) -> None:
+        self.named: dict[str, list[Provider]] = {}
+        """Encrypted names are all under `MARK`."""
+        self.by_maker: dict[str, list[Provider]] = {}
+        self.by_key = {key: provider for provider in reversed(providers) for key in provider.keys or ()}
+        for provider in providers:
+            self.named.setdefault(MARK if provider.name.startswith(MARK) else provider.name, []).append(
+                provider
+            )
+            if provider.by.id.group_kind not in WORKLOADS:
+                self.by_maker.setdefault(provider.by.id.name, []).append(provider)
+
+    @cached_property
+    def near_misses(self) -> NearMisses:
+        return NearMisses(self.named)
+
+
+class Providers:
+    """Indexed, since a large repository has thousands of them and of references."""
+
+    def __init__(self, objects: Sequence[KubeObject]) -> None:
+        self._objects = objects
+        self.all = [provider for source in objects for provider in _provided(source)]
+        self._named: dict[tuple[str, str], list[Provider]] = defaultdict(list)
+        self._placed: dict[tuple[str, str | None], list[Provider]] = defaultdict(list)
+        self._visible: dict[tuple[str, str], Visible] = {}
+        for provider in self.all:
+            self._named[provider.kind, provider.name].append(provider)
+            home = provider.by.id.namespace if provider.patterns is None else None
+            self._placed[provider.kind, home].append(provider)
+
+    def anywhere(self, kind: str, name: str) -> list[Provider]:
+        return self._named[kind, name]
+
+    def within(self, kind: str, namespace: str) -> Visible:
+        if (kind, namespace) not in self._visible:
+            shared = [provider for provider in self._placed[kind, None] if provider.is_copied_to(namespace)]
+            self._visible[kind, namespace] = Visible(self._placed[kind, namespace] + shared)
+        return self._visible[kind, namespace]
+
+    def naming(self, ref: Reference) -> ObjectId | None:
+        """A Job or a custom resource that names it, and so may make it."""
+        return self._mentions.get((ref.namespace, ref.name)) or self._mentions.get(("", ref.name))
+
+    def namesake(self, ref: Reference) -> ObjectId | None:
+        """A custom resource whose name is part of its own, as is usual for what an operator makes."""
+        words = re.split(r"[-.]", ref.name)
+        parts = (words[start:end] for start in range(len(words)) for end in range(len(words), start, -1))
+        return next(filter(None, (self._custom.get((ref.namespace, "-".join(part))) for part in parts)), None)
+
+    @cached_property
+    def _custom(self) -> dict[tuple[str, str], ObjectId]:
+        ids = (source.id for source in self._objects if _may_have_an_operator(source.id))
+        return {(id.namespace, id.name): id for id in ids}
+
+    @cached_property
+    def _mentions(self) -> dict[tuple[str, str], ObjectId]:
+        scripts = {
+            source.id: source.body.get("data") for source in self._objects if source.id.kind == "ConfigMap"
+        }
+        mentions: dict[tuple[str, str], ObjectId] = {}
+        for source in self._objects:
+            id, names = source.id, set()
+            if id.group == "batch":
+                needs = {
+                    ObjectId("", r.kind, r.namespace, r.name) for r in references(source, "") if r.needed
+                }
+                texts = [str(text) for need in needs for _, text in leaves(scripts.get(need, ""))]
+                # A Job cannot make what it needs to start.
+                names = names_in([*_commands(source), *texts]) - {need.name for need in needs}
+            elif _may_have_an_operator(id):
+                fields = leaves(source.body.get("spec"))
+                names = {
+                    str(v) for path, v in fields if re.search("(?i)secret|destination|generate", str(path))
+                }
+            for name in names:
+                mentions.setdefault((id.namespace, name), id)
+        return mentions
+
+
+def _may_have_an_operator(id: ObjectId) -> bool:
+    """Whether it is of a kind about which talosmith does not know what Secrets it makes."""
+    return not (
+        any(id.group_kind in kinds for kinds in (BUILT_IN, COMMON, _SUFFIXES)) or id.group.endswith(".k8s.io")
+    )
+
+
+def _provided(each: KubeObject) -> Iterator[Provider]:
     for provider in _own(each):
         yield provider
         for path, text in _annotations(each.body):
@@ -65,18 +168,48 @@ def _own(each: KubeObject) -> Iterator[Provider]:
         yield replace(_external_secret(each, lookup(spec, "externalSecretSpec"), name), patterns=_EVERYWHERE)
     elif id.kind == "SealedSecret":
         keys = _keys({"data": lookup(spec, "encryptedData"), "stringData": lookup(spec, "template", "data")})
-        yield Provider("Secret", id.name, keys, each)
+        patches = "sealedsecrets.bitnami.com/patch" in str(body)
+        yield Provider("Secret", id.name, None if patches else keys, each)
     elif id.group_kind == ("cert-manager.io", "Certificate"):
         more = lookup(spec, "keystores") or lookup(spec, "additionalOutputFormats")
         keys = None if more else frozenset({"tls.crt", "tls.key", "ca.crt"})
         yield Provider("Secret", str(lookup(spec, "secretName")), keys, each)
-    elif id.group_kind == ("talos.dev", "ServiceAccount"):
-        yield Provider("Secret", id.name, None, each)
+    elif id.group_kind in _SUFFIXES:
+        yield from (Provider("Secret", id.name + suffix, None, each) for suffix in _SUFFIXES[id.group_kind])
+    elif id.group_kind in WORKLOADS:
+        yield from (Provider("Secret", name, None, each) for name in _made_by_programs(each))
     elif id.group_kind == ("trust.cert-manager.io", "Bundle"):
         yield from (Provider(kind, id.name, None, each, _EVERYWHERE) for kind in ("Secret", "ConfigMap"))
     elif id.kind in ("Gateway", "Ingress") and _asks_for_certificates(each):
         own = (ref for ref in references(each, "") if ref.namespace == id.namespace)
         yield from (Provider("Secret", ref.name, None, each) for ref in own)
+
+
+def _made_by_programs(workload: KubeObject) -> Iterator[str]:
+    """The Secrets that well-known programs make when they start."""
+    words = _commands(workload)
+    flags = dict(word.partition("=")[::2] for word in words)
+    env = {
+        str(lookup(entry, "name")): str(lookup(entry, "value"))
+        for container in containers(workload.body)
+        for entry in items_at(container, "env")
+    }
+    if "redis-initial-password" in words:  # Argo CD
+        yield "argocd-redis"
+    if "create" in words and "--secret-name" in flags:  # kube-webhook-certgen
+        yield flags["--secret-name"]
+    if "--ca-generate" in flags:  # Cilium's certgen
+        yield flags.get("--ca-secret-name", "cilium-ca")
+    yield from re.findall(r"- name: (\S+)", env.get("CILIUM_CERTGEN_CONFIG", ""))
+    if name := env.get("METALLB_ML_SECRET_NAME"):
+        yield name
+
+
+def _commands(workload: KubeObject) -> list[str]:
+    lists = (
+        items_at(container, key) for container in containers(workload.body) for key in ("command", "args")
+    )
+    return [str(word) for words in lists for word in words]
 
 
 def _asks_for_certificates(each: KubeObject) -> bool:
@@ -85,7 +218,8 @@ def _asks_for_certificates(each: KubeObject) -> bool:
 
 
 def _external_secret(each: KubeObject, spec: Any, name: str) -> Provider:
-    open_ended = lookup(spec, "dataFrom") or lookup(spec, "target", "template")
+    merges = lookup(spec, "target", "creationPolicy") == "Merge"
+    open_ended = merges or lookup(spec, "dataFrom") or lookup(spec, "target", "template")
     keys = frozenset(str(lookup(entry, "secretKey")) for entry in items_at(spec, "data"))
     return Provider("Secret", str(lookup(spec, "target", "name") or name), None if open_ended else keys, each)
 
@@ -97,7 +231,16 @@ def _keys(holder: Any) -> frozenset[str] | None:
 
 
 def _annotations(body: Any) -> Iterator[tuple[str, str]]:
-    templates = [lookup(body, "spec", "secretTemplate"), *items_at(body, "spec", "secretTemplates")]
+    places = (
+        ("secretTemplate",),
+        ("inheritedMetadata",),
+        ("template", "metadata"),
+        ("target", "template", "metadata"),
+    )
+    templates = [
+        *(lookup(body, "spec", *place) for place in places),
+        *items_at(body, "spec", "secretTemplates"),
+    ]
     for holder in (body["metadata"], *templates):
         if isinstance(found := lookup(holder, "annotations"), dict):
             yield from ((key, str(value)) for key, value in found.items())

@@ -14,8 +14,10 @@ from talosmith.programs.sources import Sources
 from talosmith.repo.layout import find_root, read_cluster_file
 from talosmith.repo.repository import Repository
 from talosmith.rules import exemptions, keyed, layers, unstable
+from talosmith.rules.causes import by_cause, caused_by
 from talosmith.rules.context import Context
 from talosmith.rules.files import File, read_files
+from talosmith.rules.flux import flux_apps
 from talosmith.rules.network import talos_network
 from talosmith.rules.plaintext import plaintext_secrets
 from talosmith.rules.renovate import renovate_blind
@@ -38,6 +40,7 @@ _OBJECT_RULES = (
     layers.inline_jobs,
     schemas,
     secret_refs,
+    flux_apps,
 )
 
 
@@ -92,11 +95,16 @@ class _Run:
             file.in_bootstrap and not file.is_talos and file.path in failed for file in self.files
         )
         context = Context(snapshot, self.files, with_apps=self._deploy, files_whole=whole)
-        self.findings += snapshot.apps.findings if self._deploy else ()
-        self.findings += (note for note in snapshot.rendering().notes if note.severity != "note")
-        for rule in _OBJECT_RULES:
-            # What a finding says of a stand-in need not hold for the secret.
-            self.findings += (e for e in rule(context) if snapshot.secrets.scrub(e.message) == e.message)
+        # What a finding says of a stand-in need not hold for the secret.
+        found = [
+            finding
+            for rule in _OBJECT_RULES
+            for finding in rule(context)
+            if snapshot.secrets.scrub(finding.message) == finding.message
+        ]
+        found += snapshot.apps.findings if self._deploy else ()
+        found += (note for note in snapshot.rendering().notes if note.severity != "note")
+        self.findings += _without_consequences(found, context)
         charts = [component for component in snapshot.rendering().components if component.chart]
         steps = [
             partial(self._check_configs, snapshot, context),
@@ -131,16 +139,29 @@ class _Run:
 
     def _check_chart(self, snapshot: Snapshot, context: Context, component: Component) -> None:
         self.findings += unused_values(context, _chart_use(snapshot, component))
-        for each in context.applied:
-            if each.component is component:
-                self.findings += list(unstable.unstable_fields(context, each, snapshot.masker))
+        made = [about for about in context.applied if about.component is component]
+        self.findings += unstable.unstable_fields(context, made, snapshot.masker)
 
     def _check_app(self, context: Context, app: App, use: ChartUse) -> None:
         self.findings += unused_values(context, use)
-        masker = unstable.probe_app(app, use)
-        for each in context.applied:
-            if each.app is app:
-                self.findings += list(unstable.unstable_fields(context, each, masker))
+        made = [about for about in context.applied if about.app is app]
+        self.findings += unstable.unstable_fields(context, made, unstable.probe_app(app, use))
+
+
+def _without_consequences(findings: Sequence[Finding], context: Context) -> Iterator[Finding]:
+    """What could not be told for a reason that another finding gives is not said again."""
+    undefined = {
+        f"{finding.object.kind}.{finding.object.group}".rstrip(".")
+        for finding in findings
+        if finding.rule == "unknown-kind" and finding.object and finding.severity == "error"
+    }
+    for finding in findings:
+        if finding.rule == "unknown-scope" and (context.broken or undefined & set(finding.message.split())):
+            continue
+        if finding.rule in ("unread", "unknown-scope"):
+            yield caused_by(finding.message, finding)
+        elif not (context.broken and finding.severity == "note"):
+            yield finding
 
 
 def _chart_use(snapshot: Snapshot, component: Component) -> ChartUse:
@@ -163,7 +184,7 @@ def _distinct(findings: Sequence[Finding], files: Sequence[File]) -> list[Findin
     """In order, and without a render's complaint about a file that `sops-config` has explained."""
     explained = {each.file for each in findings if each.rule == "sops-config" and each.severity == "error"}
     explained &= {each.path for each in files if stops_render(each)}
-    kept = (e for e in dict.fromkeys(findings) if not (e.rule == "invalid-input" and e.file in explained))
+    kept = (e for e in by_cause(findings) if not (e.rule == "invalid-input" and e.file in explained))
     return sorted(
         kept, key=lambda each: (each.file or "", each.line or 0, each.rule, str(each.object), each.message)
     )

@@ -8,6 +8,7 @@ from talosmith.model.errors import did_you_mean
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.paths import FieldPath, items_at, leaves, lookup, to_dotted
 from talosmith.model.scopes import defined_kind
+from talosmith.rules.causes import caused_by
 from talosmith.rules.context import Context
 from talosmith.snapshot.snapshot import Applied
 
@@ -20,6 +21,7 @@ Fault = tuple[Severity, FieldPath, str, str]
 
 def schemas(context: Context) -> Iterator[Finding]:
     crds = {kind: each.object for each in context.applied if (kind := defined_kind(each.object))}
+    mutated = set(_mutated(context))
     for each in context.applied:
         if not (crd := crds.get(each.object.id.group_kind)) or each.is_downloaded:
             continue
@@ -29,24 +31,32 @@ def schemas(context: Context) -> Iterator[Finding]:
         version = each.object.body["apiVersion"].rpartition("/")[2]
         if version not in versions:
             fix = f"use {' or '.join(map(str, versions))}"
-            yield context.finding(
-                "schema", "error", each, f"its CRD does not serve {version}", fix, ("apiVersion",)
-            )
+            message = f"its CRD does not serve {version}"
+            finding = context.finding("schema", "error", each, message, fix, ("apiVersion",))
+            yield caused_by(f"{each.object.id.group} {version} {fix}", finding)
         elif isinstance(schema := lookup(versions[version], "schema", "openAPIV3Schema"), dict):
             body = {key: item for key, item in each.object.body.items() if key != "status"}
             for severity, path, message, fix in _faults(body, schema, ()):
-                severity = (
-                    "warning" if severity == "error" and _may_be_stand_in(context, each, path) else severity
-                )
+                may_be_filled_in = message.startswith("lacks") and crd.id.name in mutated
+                if may_be_filled_in or _may_be_stand_in(context, each, path):
+                    severity = "warning"
                 subject = to_dotted(path) or "it"
                 yield context.finding("schema", severity, each, f"{subject} {message}", fix, path)
+
+
+def _mutated(context: Context) -> Iterator[str]:
+    """The CRDs whose objects pass a webhook, which may add to them before the server validates them."""
+    for hooks in context.of_kind("admissionregistration.k8s.io", "MutatingWebhookConfiguration"):
+        for rule in (rule for hook in items_at(hooks.body, "webhooks") for rule in items_at(hook, "rules")):
+            for group in items_at(rule, "apiGroups"):
+                yield from (f"{plural}.{group}" for plural in items_at(rule, "resources"))
 
 
 def _may_be_stand_in(context: Context, each: Applied, path: FieldPath) -> bool:
     """Whether the value may come from a secret, of which a keyless render has only a stand-in."""
     if each.app or not isinstance(lookup(each.object.body, *path), str | int | float):
         return False
-    documents = [d for file in context.files if file.path == each.object.file for d in file.documents]
+    documents = list(context.documents_of(each.object.file).values())
     if each.object.line:
         written = (lookup(d.value, *path) for d in documents if d.line == each.object.line)
     else:
@@ -54,27 +64,42 @@ def _may_be_stand_in(context: Context, each: Applied, path: FieldPath) -> bool:
     return any(str(value).startswith("ENC[") for value in written)
 
 
-def _faults(value: Any, schema: Any, path: FieldPath) -> Iterator[Fault]:
-    """As the API server goes about it: prune, default, then validate."""
+def _faults(value: Any, schema: Any, path: FieldPath, *, keeps: bool = False) -> Iterator[Fault]:
+    """As the API server goes about it: prune, default, then validate.
+
+    A list that `keeps` unknown fields does so for its items.
+    """
     if not isinstance(schema, dict) or value is None or (isinstance(value, str) and value.startswith("ENC[")):
         return
     yield from _own_faults(value, schema, path)
+    keeps = keeps or bool(schema.get("x-kubernetes-preserve-unknown-fields"))
     if isinstance(value, list):
         for index, item in enumerate(value):
-            yield from _faults(item, schema.get("items"), (*path, index))
+            yield from _faults(item, schema.get("items"), (*path, index), keeps=keeps)
     if not isinstance(value, dict) or schema.get("type", "object") != "object":
         return
     known, others = schema.get("properties") or {}, schema.get("additionalProperties")
     own = _OWN_FIELDS if not path or schema.get("x-kubernetes-embedded-resource") else ()
+    unknown = [key for key in value if key not in known and key not in own and not (others or keeps)]
     for key in items_at(schema, "required"):
-        if value.get(key) is None and key not in own and lookup(known, key, "default") is None:
-            yield "error", path, f"lacks {key}, which its CRD requires", f"add `{key}`"
+        given = value.get(key) is not None or (key in value and lookup(known, key, "nullable"))
+        if given or key in own or lookup(known, key, "default") is not None:
+            continue
+        slip = next((name for name in unknown if did_you_mean(name, known) == did_you_mean(key, [key])), None)
+        if slip:
+            unknown.remove(slip)
+        yield (
+            "error",
+            path,
+            f"lacks {key}, which its CRD requires",
+            f"rename `{slip}` to `{key}`" if slip else f"add `{key}`",
+        )
     for key, item in value.items():
         if key in own or item is None:
             continue
         if key in known or others:
             yield from _faults(item, known.get(key, others), (*path, key))
-        elif not schema.get("x-kubernetes-preserve-unknown-fields"):
+        elif key in unknown:
             fix = did_you_mean(key, known) or "remove it, or check its indentation"
             yield (
                 "warning",

@@ -1,52 +1,209 @@
 """`secret-ref`: a Secret or ConfigMap, or a key of one, that its namespace will not have."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from talosmith.model.encrypted import MARK
 from talosmith.model.errors import did_you_mean
 from talosmith.model.findings import Finding, Severity
-from talosmith.model.objects import KubeObject, ObjectId
-from talosmith.model.paths import items_at, leaves
+from talosmith.model.objects import ObjectId
+from talosmith.model.paths import items_at
 from talosmith.model.references import Reference, references
 from talosmith.model.workloads import containers
+from talosmith.repo.files import is_yaml
+from talosmith.rules.causes import caused_by
 from talosmith.rules.context import Context
-from talosmith.rules.providers import Provider, providers
+from talosmith.rules.names import names_in
+from talosmith.rules.providers import Provider, Providers
 from talosmith.snapshot.snapshot import Applied
 
 _ALWAYS_THERE = ("kube-root-ca.crt", "extension-apiserver-authentication")
+_NOT_IN_GIT = "some Secrets or ConfigMaps are not in git, and talosmith cannot tell whether they get made"
+_MAKES_ONE = re.compile(r"create (secret|configmap|cm)\b|kind: (Secret|ConfigMap)\b")
+_STORES = ("Secret", "SopsSecret", "SealedSecret", "ClusterSecret", "ExternalSecret", "OnePasswordItem")
 
 Fault = tuple[Severity, str, str]
+Use = tuple[Applied, Reference]
 
 
 def secret_refs(context: Context) -> Iterator[Finding]:
-    provided = [provider for each in context.applied for provider in providers(each.object)]
-    declared = context.repository.cluster.check_secrets
-    issuer_namespace = _issuer_namespace(context)
-    seen = set()
-    for each in context.applied:
-        for ref in references(each.object, issuer_namespace):
-            id = ObjectId("", ref.kind, ref.namespace, ref.name)
-            if ref.name in _ALWAYS_THERE or not ref.namespace or any(t.matches(id) for t in declared):
-                continue
-            local = [p for p in provided if p.kind == ref.kind and p.reaches(ref.namespace)]
-            here = [p for p in local if p.name == ref.name]
-            if not here and (hidden := [p.by for p in local if p.name.startswith(MARK)]):
-                yield _unknown_names(context, hidden[0])
-                continue
-            for severity, message, fix in (
-                _missing_keys(ref, here) if here else [_absent(context, each, ref, provided)]
-            ):
-                if (each.object.file, message) not in seen:
-                    seen.add((each.object.file, message))
-                    yield context.finding("secret-ref", severity, each, message, fix, ref.path, ref.name)
+    return _Judge(context).findings()
 
 
-def _unknown_names(context: Context, holder: KubeObject) -> Finding:
-    message = "the names of its Secrets are encrypted, so any Secret is taken to exist in this namespace"
-    fix = "encrypt it afresh with `encrypted_regex: ^(data|stringData)$`"
-    about = next(each for each in context.applied if each.object is holder)
-    return context.finding("unread", "note", about, message, fix)
+class _Judge:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._providers = Providers([about.object for about in context.applied])
+
+    def findings(self) -> Iterator[Finding]:
+        unexplained: dict[ObjectId, list[Use]] = defaultdict(list)
+        hidden = set()
+        for user, ref in self._uses():
+            local = self._providers.within(ref.kind, ref.namespace)
+            if here := local.named.get(ref.name):
+                for lack in _missing_keys(ref, here):
+                    yield self._finding(user, ref, lack, f"{_id(ref)} {lack[1]}")
+            elif holder := next(iter(local.named.get(MARK, ())), None):
+                hidden.add(holder.by.id)
+            elif self._follows_from_a_misspelt_namespace(ref):
+                continue
+            elif fault := self._explained(user, ref):
+                yield self._finding(user, ref, fault, str(_id(ref)))
+            else:
+                unexplained[_id(ref)].append((user, ref))
+        yield from self._forgotten_or_unknown(unexplained)
+        message = "the names of its Secrets are encrypted, so any Secret is taken to exist in this namespace"
+        fix = "encrypt it afresh with `encrypted_regex: ^(data|stringData)$`"
+        for about in self._context.applied:
+            if about.object.id in hidden:
+                yield self._context.finding("unread", "note", about, message, fix)
+
+    def _uses(self) -> Iterator[Use]:
+        declared = self._context.repository.cluster.check_secrets
+        issuer_namespace = _issuer_namespace(self._context)
+        for user in self._context.applied:
+            for ref in references(user.object, issuer_namespace):
+                is_declared = any(target.matches(_id(ref)) for target in declared)
+                if ref.namespace and ref.name not in _ALWAYS_THERE and not is_declared:
+                    yield user, ref
+
+    def _finding(self, user: Applied, ref: Reference, fault: Fault, cause: str) -> Finding:
+        severity, message, fix = fault
+        finding = self._context.finding("secret-ref", severity, user, message, fix, ref.path, ref.name)
+        return caused_by(_NOT_IN_GIT if severity == "note" else cause, finding)
+
+    def _follows_from_a_misspelt_namespace(self, ref: Reference) -> bool:
+        """Then `missing-namespace` names the cause."""
+        meant = self._context.misspelt_namespaces
+        return ref.namespace in meant or any(
+            ref.name in self._providers.within(ref.kind, wrong).named
+            for wrong, right in meant.items()
+            if right == ref.namespace
+        )
+
+    def _explained(self, user: Applied, ref: Reference) -> Fault | None:
+        """By something that may make it, or by evidence of a mistake."""
+        if maker := self._providers.naming(ref):
+            return _may_make(ref, maker)
+        if fault := self._wrong_namespace(user, ref) or self._wrong_name(ref):
+            return fault
+        maker = self._providers.namesake(ref)
+        return _may_make(ref, maker) if maker else None
+
+    def _wrong_name(self, ref: Reference) -> Fault | None:
+        local = self._providers.within(ref.kind, ref.namespace)
+        if holder := local.by_key.get(ref.name):
+            message = f"{ref.name} is the name of a key in the {ref.kind} {holder.name}, not of a {ref.kind}"
+            return "warning", message, f"name {holder.name} here, and {ref.name} as the key"
+        if made := local.by_maker.get(ref.name):
+            names = sorted({provider.name for provider in made})
+            message = f"{ref.name} is the name of a {made[0].by.id.kind}, not of a {ref.kind}"
+            return "warning", f"{message}; it makes {', '.join(names)}", f"name {' or '.join(names)} here"
+        if not self._is_users_choice(ref):
+            return None
+        other = "ConfigMap" if ref.kind == "Secret" else "Secret"
+        # An app's Secret and its ConfigMap often share a name.
+        if ref.name in self._providers.within(other, ref.namespace).named and self._is_unused(other, ref):
+            message = f"{ref.name} is the name of a {other}, not of a {ref.kind}"
+            return "warning", message, f"refer to it as a {other}; {_declare(ref)}"
+        if meant := local.near_misses.meant_by(ref.name):
+            return "warning", _nothing(ref), f"did you mean {meant!r}? Or {_declare(ref)}"
+        return None
+
+    def _is_unused(self, kind: str, ref: Reference) -> bool:
+        return kind == "Secret" or _id(ref)._replace(kind=kind) not in self._used
+
+    def _wrong_namespace(self, user: Applied, ref: Reference) -> Fault | None:
+        context, id = self._context, user.object.id
+        elsewhere = self._providers.anywhere(ref.kind, ref.name)
+        # Two charts may well choose one name, each for a Secret of its own.
+        if not (elsewhere and self._is_users_choice(ref)):
+            return None
+        sure = ref.needed and self._all_is_read(ref) and not self._terraform_makes(ref.kind)
+        severity: Severity = "error" if sure else "warning"
+        if shared := next((provider.by for provider in elsewhere if provider.patterns is not None), None):
+            message = f"the {shared.id.kind} {shared.id.name} does not reach the namespace {ref.namespace}"
+            return severity, message, f"add {ref.namespace} to its namespace patterns in {shared.file}"
+        if ref.name in context.terraform_names:
+            return None
+        homes = ", ".join(sorted({provider.by.id.namespace for provider in elsewhere}))
+        where = "runs in" if id.namespace == ref.namespace else "looks for it in"
+        fix = "share it with a ClusterSecret or add it to this app's SopsSecret"
+        if id.kind == "ClusterIssuer":
+            fix = f"move it to {ref.namespace}, or use an Issuer"
+        elif ref.kind != "Secret" or not user.app:
+            fix = f"add a copy in {ref.namespace}"
+        message = f"{ref.name} exists in namespace {homes}, but this {id.kind} {where} {ref.namespace}"
+        return severity, message, f"{fix}; {_declare(ref)}"
+
+    def _forgotten_or_unknown(self, unexplained: dict[ObjectId, list[Use]]) -> Iterator[Finding]:
+        suspects = {id for id, uses in unexplained.items() if self._belongs_in_git(uses[0][1])}
+        stored = sum(map(self._is_stored, self._providers.all))
+        missing = sum(id.is_secret for id in suspects)
+        # Many Secrets missing at once are a habit of making them by hand, and no oversight.
+        all_in_git = stored > 0 and missing <= max(2, stored / 4)
+        for id, uses in unexplained.items():
+            forgotten = id in suspects and (all_in_git or not id.is_secret)
+            for user, ref in uses:
+                fault: Fault = ("warning" if forgotten else "note", _nothing(ref), f"add it; {_declare(ref)}")
+                yield self._finding(user, ref, fault, str(id))
+
+    def _belongs_in_git(self, ref: Reference) -> bool:
+        made_otherwise = self._terraform_makes(ref.kind) or ref.name in self._names_in_scripts
+        return self._is_users_choice(ref) and self._all_is_read(ref) and not made_otherwise
+
+    def _is_stored(self, provider: Provider) -> bool:
+        """Whether the user keeps this Secret in git. A chart makes some whatever the user does."""
+        source = provider.by
+        written = source.line or MARK in self._context.text_of(source.file)
+        return source.id.kind in _STORES and bool(written or source.id.kind != "Secret")
+
+    def _all_is_read(self, ref: Reference) -> bool:
+        return self._context.components_whole and not self._context.gaps & {"", ref.namespace}
+
+    def _terraform_makes(self, kind: str) -> bool:
+        resource = "kubernetes_secret" if kind == "Secret" else "kubernetes_config_map"
+        return bool({resource, f"{resource}_v1"} & self._context.terraform_names)
+
+    def _is_users_choice(self, ref: Reference) -> bool:
+        """A name that only a chart knows is mostly of something that its programs make."""
+        return ref.name in self._names_in_yaml
+
+    @cached_property
+    def _used(self) -> set[ObjectId]:
+        return {_id(ref) for _, ref in self._uses()}
+
+    @cached_property
+    def _names_in_yaml(self) -> set[str]:
+        return names_in(file.source.text for file in self._context.files if _is_manifest(file.path))
+
+    @cached_property
+    def _names_in_scripts(self) -> set[str]:
+        """In the scripts and instructions that make Secrets or ConfigMaps."""
+        texts = (file.source.text for file in self._context.files if not _is_manifest(file.path))
+        return names_in(filter(_MAKES_ONE.search, texts))
+
+
+def _is_manifest(path: str) -> bool:
+    return is_yaml(path) or path.endswith((".json", ".j2", ".tpl"))
+
+
+def _id(ref: Reference) -> ObjectId:
+    return ObjectId("", ref.kind, ref.namespace, ref.name)
+
+
+def _nothing(ref: Reference) -> str:
+    return f"nothing in git provides the {ref.kind} {ref.name} in the namespace {ref.namespace}"
+
+
+def _declare(ref: Reference) -> str:
+    return f"if something else makes it, add {_id(ref)} to `check.secrets` in cluster.yaml"
+
+
+def _may_make(ref: Reference, maker: ObjectId) -> Fault:
+    return "note", f"{_nothing(ref)}, though the {maker.kind} {maker.name} may make it", _declare(ref)
 
 
 def _issuer_namespace(context: Context) -> str:
@@ -60,74 +217,10 @@ def _issuer_namespace(context: Context) -> str:
 
 
 def _missing_keys(ref: Reference, here: Sequence[Provider]) -> Iterator[Fault]:
-    if any(each.keys is None for each in here):
+    if any(provider.keys is None for provider in here):
         return
-    keys = sorted({key for each in here for key in each.keys or ()})
     for key in ref.keys:
-        if key not in keys:
+        if not any(key in (provider.keys or ()) for provider in here):
+            keys = sorted({name for provider in here for name in provider.keys or ()})
             fix = did_you_mean(key, keys) or f"add it in {here[0].by.file}"
             yield "error", f"the {ref.kind} {ref.name} has no key {key}; it has {', '.join(keys)}", fix
-
-
-def _absent(context: Context, user: Applied, ref: Reference, provided: Sequence[Provider]) -> Fault:
-    alike = [each for each in provided if each.kind == ref.kind]
-    local = [each for each in alike if each.reaches(ref.namespace)]
-    target = f"{ref.kind}/{ref.namespace}/{ref.name}"
-    declare = f"if something else makes it, add {target} to `check.secrets` in cluster.yaml"
-    nothing = f"nothing in git provides the {ref.kind} {ref.name} in the namespace {ref.namespace}"
-    if job := _job_naming(context, ref):
-        return "warning", f"{nothing}, though the Job {job} may make it", declare
-    if elsewhere := [each for each in alike if each.name == ref.name]:
-        return _wrong_namespace(context, user, ref, elsewhere, declare)
-    for each in local:
-        if ref.name in (each.keys or ()):
-            message = f"{ref.name} is the name of a key in the {ref.kind} {each.name}, not of a {ref.kind}"
-            return "warning", message, f"name {each.name} here, and {ref.name} as the key"
-    if made := [each for each in local if ref.name == each.by.id.name]:
-        names = sorted({each.name for each in made})
-        message = f"{ref.name} is the name of a {made[0].by.id.kind}, not of a Secret"
-        return "warning", f"{message}; it makes {', '.join(names)}", f"name {' or '.join(names)} here"
-    if other := next((e for e in provided if e.name == ref.name and e.reaches(ref.namespace)), None):
-        message = f"{ref.name} is the name of a {other.kind}, not of a {ref.kind}"
-        return "warning", message, f"refer to it as a {other.kind}; {declare}"
-    hint = did_you_mean(ref.name, [each.name for each in local if abs(len(each.name) - len(ref.name)) < 3])
-    return "warning", nothing, f"{hint or 'add it'}{' Or' if hint else ';'} {declare}"
-
-
-def _wrong_namespace(
-    context: Context, user: Applied, ref: Reference, elsewhere: Sequence[Provider], declare: str
-) -> Fault:
-    id = user.object.id
-    # Two charts may well choose one name, each for a Secret of its own.
-    written = bool(user.object.line) or ref.name in context.text_of(user.object.file)
-    meant = written or any(each.by.line for each in elsewhere)
-    sure = meant and ref.needed and context.components_whole and not context.gaps & {"", ref.namespace}
-    severity: Severity = "error" if sure else "warning"
-    if shared := next((each.by for each in elsewhere if each.patterns is not None), None):
-        message = f"the {shared.id.kind} {shared.id.name} does not reach the namespace {ref.namespace}"
-        return severity, message, f"add {ref.namespace} to its namespace patterns in {shared.file}"
-    homes = ", ".join(sorted({each.by.id.namespace for each in elsewhere}))
-    where = "runs in" if id.namespace == ref.namespace else "looks for it in"
-    fix = "share it with a ClusterSecret or add it to this app's SopsSecret"
-    if id.kind == "ClusterIssuer":
-        fix = f"move it to {ref.namespace}, or use an Issuer"
-    elif ref.kind != "Secret" or not user.app:
-        fix = f"add a copy in {ref.namespace}"
-    message = f"{ref.name} exists in namespace {homes}, but this {id.kind} {where} {ref.namespace}"
-    return severity, message, f"{fix}; {declare}"
-
-
-def _job_naming(context: Context, ref: Reference) -> str | None:
-    """A Job whose command or script names it, and that can start without it."""
-    word = re.compile(rf"(?<![\w.-]){re.escape(ref.name)}(?![\w-])")
-    for job in context.of_kind("batch", "Job", "CronJob"):
-        needs = {(each.kind, each.name) for each in references(job, "") if each.needed}
-        if job.id.namespace != ref.namespace or (ref.kind, ref.name) in needs:
-            continue
-        texts = [str(w) for c in containers(job.body) for k in ("command", "args") for w in items_at(c, k)]
-        for script in context.of_kind("", "ConfigMap"):
-            if script.id.namespace == ref.namespace and ("ConfigMap", script.id.name) in needs:
-                texts += (str(value) for _, value in leaves(script.body.get("data")))
-        if any(map(word.search, texts)):
-            return job.id.name
-    return None

@@ -1,33 +1,74 @@
 """`unstable-render`: what a chart makes anew each time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from talosmith.compare.marks import NOTHING, Fields, Marks, Probed
 from talosmith.compare.mask import Masker
 from talosmith.compare.normalise import normalise
 from talosmith.compare.objects import object_changes
 from talosmith.model.findings import Finding
-from talosmith.model.objects import KubeObject
-from talosmith.model.paths import to_dotted
+from talosmith.model.objects import KubeObject, ObjectId, wildcard
+from talosmith.model.paths import FieldPath, items_at, lookup, to_dotted, to_pointer
+from talosmith.rules.causes import caused_by
 from talosmith.rules.context import Context
 from talosmith.snapshot.argo import App
 from talosmith.snapshot.argo.charts import ChartUse
 from talosmith.snapshot.snapshot import Applied
 
+_CERTIFICATE = ("caBundle", ".crt", ".key")
 
-def unstable_fields(context: Context, about: Applied, masker: Masker) -> Iterator[Finding]:
-    each = about.object
-    effect = "Argo CD will find the app out of sync" if about.app else "every roll-out changes it"
-    if masker.is_unknown(each.id) and "ENC[" not in context.text_of(each.file):
-        message = f"its name differs between two renders, so {effect}"
-        yield context.finding(
-            "unstable-render", "warning", about, message, "`drop` it, or give it a fixed name"
-        )
-    for path in masker.marks(each.id).unstable.paths:
-        message = f"{to_dotted(path)} differs between two renders, so {effect}"
-        yield context.finding(
-            "unstable-render", "warning", about, message, _fix(each, str(path), about.app), path
-        )
+
+def unstable_fields(context: Context, objects: Sequence[Applied], masker: Masker) -> list[Finding]:
+    """`objects` are those of one chart."""
+    found, checksums = [], []
+    for about in objects:
+        made, app = about.object, about.app
+        # Argo CD does not compare hooks.
+        if app and (made.annotation("helm.sh/hook") or made.annotation("argocd.argoproj.io/hook")):
+            continue
+        effect = "Argo CD will find the app out of sync" if app else "every roll-out changes it"
+        if masker.is_unknown(made.id) and "ENC[" not in context.text_of(made.file):
+            message = f"its name differs between two renders, so {effect}"
+            fix = "`drop` it, or give it a fixed name"
+            found.append(
+                caused_by(str(made.id), context.finding("unstable-render", "warning", about, message, fix))
+            )
+        for path in masker.marks(made.id).unstable.paths:
+            if app and any(_ignores(entry, made.id, path) for entry in _ignored_differences(context, app)):
+                continue
+            message = f"{to_dotted(path)} differs between two renders, so {effect}"
+            finding = context.finding(
+                "unstable-render", "warning", about, message, _fix(made, str(path), app), path
+            )
+            if "checksum" in str(path):
+                checksums.append(finding)
+            elif any(word in str(path) for word in _CERTIFICATE):
+                found.append(caused_by(f"{about.owner} {made.file} certificates", finding))
+            else:
+                found.append(caused_by(f"{made.id} {path}", finding))
+    # A checksum only follows what it is taken of.
+    return [*found, *(caused_by(found[0].cause if found else str(f.file), f) for f in checksums)]
+
+
+def _ignored_differences(context: Context, app: App) -> Iterator[Any]:
+    for source in context.of_kind("argoproj.io", "Application", "ApplicationSet"):
+        if source.id.kind == "Application" and source.id.name == app.name:
+            yield from items_at(source.body, "spec", "ignoreDifferences")
+        elif (source.file, source.line) == (app.file, app.line):
+            yield from items_at(source.body, "spec", "template", "spec", "ignoreDifferences")
+
+
+def _ignores(entry: Any, id: ObjectId, path: FieldPath) -> bool:
+    """A jq expression is not evaluated, and counts for the whole object."""
+    pointers = (f"{str(pointer).rstrip('/')}/" for pointer in items_at(entry, "jsonPointers"))
+    return (
+        wildcard(str(lookup(entry, "group", default="")), id.group)
+        and wildcard(str(lookup(entry, "kind")), id.kind)
+        and lookup(entry, "name") in (None, "", id.name)
+        and lookup(entry, "namespace") in (None, "", id.namespace)
+        and (bool(lookup(entry, "jqPathExpressions")) or f"{to_pointer(path)}/".startswith(tuple(pointers)))
+    )
 
 
 def probe_app(app: App, use: ChartUse) -> Masker:
@@ -43,7 +84,7 @@ def probe_app(app: App, use: ChartUse) -> Masker:
 def _fix(each: KubeObject, path: str, app: App | None) -> str:
     if each.id.name == "cilium-ca" or each.id.name.startswith("hubble-"):
         return "set `hubble.tls.auto.method: cronJob`, so that the cluster makes Hubble's certificates"
-    if "caBundle" in path or ".crt" in path or ".key" in path:
+    if any(word in path for word in _CERTIFICATE):
         return "let cert-manager make the certificate, or give the chart an existing Secret"
     if each.id.kind == "Secret":
         return "set the value, encrypted, or give the chart an existing Secret"

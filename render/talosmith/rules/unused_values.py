@@ -49,7 +49,10 @@ def _suspects(values: dict[str, Any], text: ChartText, above: Keys) -> Iterator[
     siblings = list(known) if isinstance(known, dict) else []
     for key, item in values.items():
         path = (*above, key)
-        if key in siblings or text.names(path):
+        # Values copied from an umbrella chart are all below the chart's name, which any template may hold.
+        if path == (text.name,) and key not in siblings and isinstance(item, dict) and not text.reads(path):
+            yield path
+        elif key in siblings or text.names(path):
             yield from _suspects(item, text, path) if isinstance(item, dict) else ()
         # While its feature is off, no render tells a free-form mapping from one that is ignored.
         elif not any(text.takes_whole(path[:length]) for length in range(1, len(path))) or _close(
@@ -99,8 +102,7 @@ def _close(key: str, known: Sequence[str], cutoff: float) -> str | None:
 
 def _finding(context: Context, use: ChartUse, text: ChartText, path: Keys) -> Finding | None:
     layer = next(each for each in reversed(use.layers) if find(each.value, path) is not ABSENT)
-    documents = next((file.documents for file in context.files if file.path == layer.file), [])
-    document = next((each for each in documents if each.line == layer.line), None)
+    document = context.documents_of(layer.file).get(layer.line or 0)
     line = line_at(document, (*layer.path, *path)) if document else layer.line
     if document and line and _holds_anchor(document, line):
         return None
@@ -109,6 +111,11 @@ def _finding(context: Context, use: ChartUse, text: ChartText, path: Keys) -> Fi
     hint = _close(path[-1], list(known) if isinstance(known, dict) else [], _HINT)
     moved = [to_dotted(at) for at, _ in leaves(text.defaults) if at[-len(shown) :] == shown]
     guess = to_dotted((*path[:-1], hint)) if hint else moved[0] if len(moved) == 1 else None
+    fix = (
+        f"did you mean {guess!r}?" if guess else "remove it; the chart's release notes may name its successor"
+    )
+    if path == (text.name,):
+        fix = f"move what is below `{text.name}` to the top level"
     return Finding(
         rule="unused-value",
         severity="warning",
@@ -116,9 +123,7 @@ def _finding(context: Context, use: ChartUse, text: ChartText, path: Keys) -> Fi
         file=layer.file,
         line=line,
         path=to_pointer(shown),
-        fix=f"did you mean {guess!r}?"
-        if guess
-        else "remove it; the chart's release notes may name its successor",
+        fix=fix,
     )
 
 

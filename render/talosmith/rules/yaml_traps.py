@@ -58,7 +58,9 @@ def _trap(
     if is_text and not isinstance(typed, str | None):
         return "error", "must be text, but is read as a number or a switch", "put it in quotes"
     if text in YES_NO and not file.is_talos:
-        if is_text or (kustomized and token.is_key):
+        # Text is what `mode: Off`, or `on` among a container's arguments, is meant to be.
+        meant_as_text = token.is_key or text.lower() in ("on", "off") or token.path[-2:-1] == ("args",)
+        if is_text or (kustomized and meant_as_text):
             return None
         if token.is_key:
             return "warning", f"is read as the key `{as_key(value)}`", "put it in quotes"

@@ -3,14 +3,17 @@
 import fnmatch
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from talosmith.model import yaml
+from talosmith.model.errors import TalosmithError
+from talosmith.model.findings import Finding
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import FieldPath, items_at, leaves, lookup
 from talosmith.repo.files import read_file
-from talosmith.snapshot.argo.apps import AppSpec, UnreadError
+from talosmith.snapshot.argo.apps import Apps, AppSpec, UnreadError, as_finding
 from talosmith.snapshot.argo.charts import merged
 from talosmith.snapshot.argo.placeholders import fill
 from talosmith.snapshot.argo.tree import Tree, glob_matches, without_login
@@ -35,7 +38,31 @@ def pointers(each: KubeObject) -> Iterator[tuple[str, str]]:
                     yield str(address), str(found)
 
 
-def apps_of(each: KubeObject, tree: Tree) -> list[AppSpec]:
+@dataclass
+class Asked:
+    """What one Application or ApplicationSet asks for."""
+
+    apps: list[AppSpec] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    def report_to(self, result: Apps) -> None:
+        result.findings += self.findings
+        if self.findings:
+            result.gaps.add("")
+
+
+def apps_of(
+    owner: KubeObject, tree: Tree, known: Callable[[], Iterable[KubeObject]], declared: Collection[str]
+) -> Asked:
+    try:
+        return Asked(_apps(owner, tree))
+    except TalosmithError as error:
+        if declared and isinstance(error, UnreadError):
+            return Asked()
+        return Asked(findings=[replace(as_finding(error), file=owner.file, line=owner.line)])
+
+
+def _apps(each: KubeObject, tree: Tree) -> list[AppSpec]:
     """The apps that go to this cluster."""
     single = each.id.kind == "Application"
     found = []

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from talosmith.model.errors import InputError, RejectedError, TalosmithError
+from talosmith.model.errors import InputError, RejectedError
 from talosmith.model.findings import Finding
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import lookup
@@ -22,7 +22,6 @@ from talosmith.snapshot.argo.apps import (
     Apps,
     AppSpec,
     InexactChartError,
-    UnreadError,
     as_finding,
 )
 from talosmith.snapshot.argo.charts import served_api_versions
@@ -110,12 +109,9 @@ class _Search:
             if (each.id.kind, each.id.name) in self._followed:
                 continue
             self._followed.add((each.id.kind, each.id.name))
-            try:
-                found += apps_of(each, self._tree)
-            except TalosmithError as error:
-                if not (declared and isinstance(error, UnreadError)):
-                    self._result.findings.append(replace(as_finding(error), file=each.file, line=each.line))
-                    self._result.gaps.add("")
+            asked = apps_of(each, self._tree, self._all_objects, declared)
+            asked.report_to(self._result)
+            found += asked.apps
         # What cluster.yaml says of a folder counts instead of what is discovered.
         return [each for each in found if not declared & self._folders(each)]
 

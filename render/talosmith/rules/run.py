@@ -14,6 +14,7 @@ from talosmith.programs.sources import Sources
 from talosmith.repo.layout import find_root, read_cluster_file
 from talosmith.repo.repository import Repository
 from talosmith.rules import exemptions, keyed, layers, unstable
+from talosmith.rules.apps import refused_apps
 from talosmith.rules.context import Context
 from talosmith.rules.files import File, read_files
 from talosmith.rules.network import talos_network
@@ -39,6 +40,7 @@ _OBJECT_RULES = (
     layers.inline_jobs,
     schemas,
     secret_refs,
+    refused_apps,
 )
 
 

@@ -8,6 +8,7 @@ from talosmith.commands.rehearse.server import Server
 from talosmith.model.findings import Finding, count
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import items_at, lookup
+from talosmith.model.selectors import selects
 
 _GROUP = "admissionregistration.k8s.io"
 
@@ -58,7 +59,7 @@ def _server_of(hook: Any, objects: Sequence[KubeObject], pending: Sequence[KubeO
     selector = {"matchLabels": lookup(service.body, "spec", "selector")}
     for each in pending:
         serves = selector["matchLabels"] and makes_pods(each) and each.id.namespace == service.id.namespace
-        if each is service or (serves and _selects(selector, _labels(pod_of(each)))):
+        if each is service or (serves and selects(selector, _labels(pod_of(each)))):
             return each
     return None
 
@@ -82,20 +83,10 @@ def _sees(hook: Any, each: KubeObject, server: Server, labels: Mapping[str, Mapp
     )
     return (
         by_rule
-        and _selects(lookup(hook, "objectSelector"), _labels(each))
-        and (not home or _selects(lookup(hook, "namespaceSelector"), labels.get(home, {})))
+        and selects(lookup(hook, "objectSelector"), _labels(each))
+        and (not home or selects(lookup(hook, "namespaceSelector"), labels.get(home, {})))
     )
 
 
 def _labels(each: KubeObject) -> Mapping[str, str]:
     return dict(lookup(each.body, "metadata", "labels", default={}))
-
-
-def _selects(selector: Any, labels: Mapping[str, str]) -> bool:
-    def holds(rule: Any) -> bool:
-        key, operator = rule["key"], rule["operator"]
-        found = key in labels if operator.endswith(("Exists", "Exist")) else labels.get(key) in rule["values"]
-        return found == (operator in ("In", "Exists"))
-
-    exact = lookup(selector, "matchLabels", default={})
-    return exact.items() <= labels.items() and all(map(holds, items_at(selector, "matchExpressions")))

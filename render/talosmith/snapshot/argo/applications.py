@@ -1,27 +1,25 @@
 """From Applications and ApplicationSets to the apps that they ask for."""
 
-import fnmatch
-import itertools
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from talosmith.model import yaml
-from talosmith.model.errors import TalosmithError
+from talosmith.model.errors import InputError, TalosmithError, distinct
 from talosmith.model.findings import Finding
-from talosmith.model.objects import KubeObject
-from talosmith.model.paths import FieldPath, items_at, leaves, lookup
-from talosmith.repo.files import read_file
-from talosmith.snapshot.argo.apps import Apps, AppSpec, UnreadError, as_finding
+from talosmith.model.objects import Body, KubeObject
+from talosmith.model.paths import items_at, leaves, lookup, with_value
+from talosmith.snapshot.argo.apps import FINALIZER, Apps, AppSpec, UnreadError, as_finding
 from talosmith.snapshot.argo.charts import merged
-from talosmith.snapshot.argo.placeholders import fill
-from talosmith.snapshot.argo.tree import Tree, glob_matches, without_login
+from talosmith.snapshot.argo.clusters import is_in_cluster
+from talosmith.snapshot.argo.generators import PULL_REQUEST, Generators, kind_of, parsed, steps_match
+from talosmith.snapshot.argo.placeholders import as_pattern
+from talosmith.snapshot.argo.tree import Tree, without_login
 
-_IN_CLUSTER = {"name": "in-cluster", "server": "https://kubernetes.default.svc"}
-_DECLARE = "list its folders under `deploy` in cluster.yaml"
-
-Parameters = dict[str, Any]
+_DECLARE = "list its folders under `deploy` in cluster.yaml, or accept this with `check.ignore` there"
+_ELSEWHERE = (
+    "if one of them is this cluster, keep its cluster Secret in git, "
+    "or list the apps' folders under `deploy` in cluster.yaml"
+)
 
 
 def is_application(each: KubeObject) -> bool:
@@ -43,142 +41,189 @@ class Asked:
     """What one Application or ApplicationSet asks for."""
 
     apps: list[AppSpec] = field(default_factory=list)
+    """Those for this cluster."""
+    elsewhere: list[tuple[AppSpec, str]] = field(default_factory=list)
+    """The others, each with its cluster."""
     findings: list[Finding] = field(default_factory=list)
+    gaps: set[str] = field(default_factory=set)
 
     def report_to(self, result: Apps) -> None:
         result.findings += self.findings
-        if self.findings:
-            result.gaps.add("")
+        result.gaps |= self.gaps
+        if self.elsewhere:
+            result.elsewhere += self.elsewhere
+            others = [finding for finding in result.findings if finding.fix != _ELSEWHERE]
+            result.findings[:] = [*others, _elsewhere_note(result.elsewhere)]
 
 
 def apps_of(
     owner: KubeObject, tree: Tree, known: Callable[[], Iterable[KubeObject]], declared: Collection[str]
 ) -> Asked:
-    try:
-        return Asked(_apps(owner, tree))
-    except TalosmithError as error:
-        if declared and isinstance(error, UnreadError):
-            return Asked()
-        return Asked(findings=[replace(as_finding(error), file=owner.file, line=owner.line)])
-
-
-def _apps(each: KubeObject, tree: Tree) -> list[AppSpec]:
-    """The apps that go to this cluster."""
-    single = each.id.kind == "Application"
-    found = []
-    for body in [each.body] if single else _generated(each.body, tree):
-        wanted = _wanted(body, each, ("spec",) if single else ("spec", "template", "spec"))
-        if _is_for_this_cluster(lookup(body, "spec", "destination")):
-            found.append(wanted)
+    """`known` gives the objects read so far, and `declared` the folders under `deploy` in cluster.yaml."""
+    generators, asked = Generators(lookup(owner.body, "spec"), tree, known), Asked()
+    if owner.id.kind == "Application":
+        apps = [_app(owner.body, owner)]
+    else:
+        apps, errors = _generated(owner, generators, tree, declared)
+        asked.findings += (_about_set(owner, error) for error in distinct(errors))
+        if errors:
+            asked.gaps.add("")
+    for app in apps:
+        folders = _folders(app.sources.values(), tree)
+        if folders and folders <= set(declared):
+            asked.apps.append(app)  # cluster.yaml says that it is for this cluster
+        elif cluster := _other_cluster(app, generators):
+            asked.elsewhere.append((app, cluster))
+            tree.used |= folders
+        elif app.sample and _needs_real_branch(app, folders, tree):
+            error = UnreadError("the files for its pullRequest generator depend on the pull request")
+            asked.findings.append(replace(_about_set(owner, error), app=app.name))
+            asked.gaps.add(app.namespace)
         else:
-            tree.used |= {tree.local(str(lookup(s, "path", default=""))) for s in wanted.sources.values()}
-    return found
+            asked.apps.append(app)
+    if samples := [app.name for app in asked.apps if app.sample]:
+        message = f"its pullRequest generator was followed with one sample, which gives {', '.join(samples)}"
+        error = UnreadError(message, fix="nothing to do; real pull requests may differ from this checkout")
+        asked.findings.append(replace(_about_set(owner, error), severity="note"))
+    return asked
 
 
-def _is_for_this_cluster(destination: Any) -> bool:
-    server = str(lookup(destination, "server", default=""))
-    if server:
-        return server.startswith(_IN_CLUSTER["server"])
-    return lookup(destination, "name") in (None, "", _IN_CLUSTER["name"])
-
-
-def _wanted(body: Any, origin: KubeObject, base: FieldPath) -> AppSpec:
-    spec = lookup(body, "spec")
-    several = {(*base, "sources", index): each for index, each in enumerate(items_at(spec, "sources"))}
+def _app(body: Body, owner: KubeObject, sample: bool = False) -> AppSpec:
+    spec, is_written = lookup(body, "spec"), body is owner.body
+    base = ("spec",) if is_written else ("spec", "template", "spec")
+    several = {(*base, "sources", index): source for index, source in enumerate(items_at(spec, "sources"))}
     return AppSpec(
-        name=str(lookup(body, "metadata", "name", default=origin.id.name)),
-        file=origin.file,
-        line=origin.line,
+        name=str(lookup(body, "metadata", "name", default="")),
+        file=owner.file,
+        line=owner.line,
         namespace=str(lookup(spec, "destination", "namespace") or "default"),
         sources=several or {(*base, "source"): lookup(spec, "source")},
         application=body,
-        generated_by=None if body is origin.body else origin,
+        generated_by=None if is_written else owner,
+        sample=sample,
     )
 
 
-def _generated(body: Any, tree: Tree) -> list[Any]:
-    spec = lookup(body, "spec")
-    go = lookup(spec, "goTemplate") is True
-    bodies = []
+def _generated(
+    owner: KubeObject, generators: Generators, tree: Tree, declared: Collection[str]
+) -> tuple[list[AppSpec], list[TalosmithError]]:
+    spec = lookup(owner.body, "spec")
+    apps: list[AppSpec] = []
+    errors: list[TalosmithError] = []
     for generator in items_at(spec, "generators"):
-        own = next((value for path, value in _entries(generator) if path != "selector"), None)
-        template = merged(lookup(spec, "template"), lookup(own, "template", default={}))
-        patch = lookup(spec, "templatePatch", default="")
-        for filled, text in fill([template, patch], _parameters(generator, tree, go), go=go):
-            bodies.append(merged(filled, yaml.load(f"{text}\n", "templatePatch") or {}))
-    return bodies
+        template, failures = lookup(spec, "template"), list[TalosmithError]()
+        try:
+            template = merged(template, _without_blanks(kind_of(generator)[1].get("template") or {}))
+            sample = any("pullRequest" in path for path, _ in leaves(generator))
+            both = [template, str(lookup(spec, "templatePatch", default=""))]
+            for filled, patch in generators.language.fill(both, generators.parameters(generator)):
+                apps.append(_app(_application(owner, filled, patch), owner, sample))
+        except TalosmithError as error:
+            failures.append(error)
+            if isinstance(error, InputError):  # its folders are no strays
+                tree.used |= generators.folders
+        failures += generators.passed_over
+        generators.passed_over.clear()
+        if failures and _is_declared(template, generator, tree, declared):
+            failures = [error for error in failures if not isinstance(error, UnreadError)]
+        errors += failures
+    return apps, errors
 
 
-def _entries(mapping: Any) -> list[tuple[str, Any]]:
-    return list(mapping.items()) if isinstance(mapping, dict) else []
+def _application(owner: KubeObject, template: Any, patch: str) -> Body:
+    """As the set's controller creates it."""
+    keys = ("name", "labels", "annotations", "finalizers")
+    metadata = {key: value for key in keys if (value := lookup(template, "metadata", key))}
+    if not lookup(owner.body, "spec", "syncPolicy", "preserveResourcesOnDeletion"):
+        metadata.setdefault("finalizers", [FINALIZER])
+    body: Body = {
+        "apiVersion": "argoproj.io/v1alpha1",
+        "kind": "Application",
+        "metadata": metadata,
+        "spec": lookup(template, "spec", default={}),
+    }
+    changes = parsed(patch, "templatePatch") or {}
+    if not isinstance(changes, dict):
+        raise InputError("templatePatch does not come to a mapping", fix="write a part of an Application")
+    if any(step in ("$patch", "$retainKeys") for path, _ in leaves(changes) for step in path):
+        raise UnreadError("talosmith does not apply the directives in its templatePatch")
+    patched = _patched(body, changes)
+    if added := items_at(changes, "metadata", "finalizers"):  # the one list that merges
+        kept = [name for name in items_at(metadata, "finalizers") if name not in added]
+        patched = with_value(patched, ("metadata", "finalizers"), [*added, *kept])
+    if project := lookup(body, "spec", "project"):  # a patch may not change it
+        patched = with_value(patched, ("spec", "project"), project)
+    return dict(with_value(patched, ("metadata", "namespace"), owner.id.namespace))
 
 
-def _parameters(generator: Any, tree: Tree, go: bool) -> list[Parameters]:
-    kind, options = next(((k, v) for k, v in _entries(generator) if k != "selector"), ("empty", None))
-    if lookup(generator, "selector") or lookup(options, "selector") or lookup(options, "elementsYaml"):
-        raise UnreadError(f"talosmith cannot follow the options of this {kind} generator", fix=_DECLARE)
-    if kind == "list":
-        return [each for each in items_at(options, "elements") if isinstance(each, dict)]
-    if kind == "matrix" and len(both := items_at(options, "generators")) == 2:
-        return [
-            merged(second, first)
-            for first in _parameters(both[0], tree, go)
-            for second in _parameters(fill(both[1], [first], go=go)[0], tree, go)
+def _patched(value: Any, patch: Any) -> Any:
+    if not isinstance(patch, dict):
+        return patch
+    old = value if isinstance(value, dict) else {}
+    new = old | {key: _patched(old.get(key), item) for key, item in patch.items()}
+    return {key: item for key, item in new.items() if patch.get(key, True) is not None}
+
+
+def _without_blanks(template: Any) -> Any:
+    """A generator's template must spell out required fields, so blank ones do not override the set's."""
+    if not isinstance(template, dict):
+        return template
+    return {key: _without_blanks(item) for key, item in template.items() if item not in (None, "", [])}
+
+
+def _about_set(owner: KubeObject, error: TalosmithError) -> Finding:
+    effect = " makes no apps" if isinstance(error, InputError) else ""
+    message = f"the ApplicationSet {owner.id.name}{effect}: {error.message}"
+    fix = error.fix or _DECLARE
+    return replace(as_finding(error), message=message, file=owner.file, line=owner.line, fix=fix)
+
+
+def _folders(sources: Iterable[Any], tree: Tree) -> set[str]:
+    ours = (source for source in sources if tree.is_ours(lookup(source, "repoURL")))
+    return {tree.local(str(source["path"])) for source in ours if lookup(source, "path")}
+
+
+def _is_declared(template: Any, generator: Any, tree: Tree, declared: Collection[str]) -> bool:
+    """Whether cluster.yaml lists every folder that the generator's apps could have."""
+    sources = items_at(template, "spec", "sources") or [lookup(template, "spec", "source")]
+    paths = [as_pattern(str(lookup(source, "path", default=""))) for source in sources]
+    if paths == ["*"]:
+        paths = [
+            str(v) for path, v in leaves(generator) if path[-3:-2] == ("directories",) and path[-1] == "path"
         ]
-    if kind == "clusters":
-        found = [_IN_CLUSTER | {"nameNormalized": _IN_CLUSTER["name"]}]
-    elif kind == "git":
-        found = _from_git(options, tree, go)
-    else:
-        raise UnreadError(f"talosmith cannot follow a {kind} generator", fix=_DECLARE)
-    values = lookup(options, "values")
-    return [each | {"values": fill(values, [each], go=go)[0]} for each in found] if values else found
+    patterns = [tree.local(path) for path in paths if path]
+    if not declared or not patterns or any(lookup(source, "chart") for source in sources):
+        return False
+    folders = [path for path, is_folder in tree.walk(".") if is_folder]
+    found = [{folder for folder in folders if steps_match(pattern, folder)} for pattern in patterns]
+    return all(matches and matches <= set(declared) for matches in found)
 
 
-def _from_git(options: Any, tree: Tree, go: bool) -> list[Parameters]:
-    if not tree.is_ours(address := lookup(options, "repoURL")):
-        raise UnreadError(f"this generator reads another repository, {without_login(address)}", fix=_DECLARE)
-    found = []
-    for path, is_folder in _selected(options, tree):
-        folder, _, name = tree.from_top(path).rpartition("/")
-        about = _about(tree.from_top(path) if is_folder else folder, "" if is_folder else name, go)
-        if prefix := lookup(options, "pathParamPrefix"):
-            about = {prefix: about} if go else {f"{prefix}.{key}": item for key, item in about.items()}
-        content = {} if is_folder else yaml.load(read_file(tree.root, tree.inside(path)).text, path)
-        found += [merged(each or {}, about) for each in (content if isinstance(content, list) else [content])]
-    return found
+def _other_cluster(app: AppSpec, generators: Generators) -> str | None:
+    server, name = (lookup(app.application, "spec", "destination", key) for key in ("server", "name"))
+    if server:
+        return None if is_in_cluster(str(server)) else without_login(server)
+    if not name or any(cluster.is_this_one and cluster.name == name for cluster in generators.clusters):
+        return None
+    return str(name)
 
 
-def _selected(options: Any, tree: Tree) -> Iterator[tuple[str, bool]]:
-    entries = [(each, True) for each in items_at(options, "directories")]
-    entries += [(each, False) for each in items_at(options, "files")]
-    patterns = [(tree.local(str(lookup(e, "path"))), folders, lookup(e, "exclude")) for e, folders in entries]
-    tops = {"/".join(itertools.takewhile(_is_literal, p.split("/")[:-1])) or "." for p, _, _ in patterns}
-    for path, is_folder in sorted({each for top in tops for each in tree.walk(tree.inside(top))}):
-        hits = [out for p, folders, out in patterns if folders == is_folder and _matches(p, path, is_folder)]
-        if any(hits):
-            tree.used.add(path)
-        elif hits:
-            yield path, is_folder
+def _needs_real_branch(app: AppSpec, folders: set[str], tree: Tree) -> bool:
+    files = str([lookup(source, "helm", "valueFiles") for source in app.sources.values()])
+    named = any(PULL_REQUEST[key] in files for key in ("number", "branch", "author", "head_short_sha_7"))
+    return named or not all((tree.root / folder).is_dir() for folder in folders)
 
 
-def _is_literal(step: str) -> bool:
-    return not re.search(r"[*?\[{]", step)
-
-
-def _matches(pattern: str, path: str, is_folder: bool) -> bool:
-    if not is_folder:
-        return glob_matches(pattern.replace("**/", "*"), path)
-    wanted, steps = pattern.split("/"), path.split("/")
-    return len(wanted) == len(steps) and all(map(fnmatch.fnmatchcase, steps, wanted))
-
-
-def _about(folder: str, file: str, go: bool) -> Parameters:
-    """The git generator's `path` parameters."""
-    steps = folder.split("/")
-    names = {"basename": steps[-1]} | ({"filename": file} if file else {})
-    names |= {f"{key}Normalized": re.sub(r"[^a-z0-9.-]", "-", name.lower()) for key, name in names.items()}
-    if go:
-        return {"path": {"path": folder, "segments": steps, **names}}
-    indexed = {f"path[{index}]": step for index, step in enumerate(steps)}
-    return {"path": folder, **indexed, **{f"path.{key}": name for key, name in names.items()}}
+def _elsewhere_note(apps: list[tuple[AppSpec, str]]) -> Finding:
+    clusters: dict[str, list[str]] = {}
+    for app, cluster in apps:
+        clusters.setdefault(cluster, []).append(app.name)
+    named = "; ".join(f"{', '.join(names)} for {cluster}" for cluster, names in clusters.items())
+    return Finding(
+        rule="unread",
+        severity="note",
+        message=f"apps for other clusters were not read: {named}",
+        file=apps[0][0].file,
+        line=apps[0][0].line,
+        fix=_ELSEWHERE,
+    )

@@ -73,6 +73,19 @@ class AppSpec:
         return any(name.partition("/")[0] == FINALIZER for name in finalizers)
 
     @property
+    def outlives_its_entry(self) -> bool:
+        """Whether its ApplicationSet keeps the Application once no generator gives it."""
+        policy = self.generated_by and lookup(
+            self.generated_by.body, "spec", "syncPolicy", "applicationsSync"
+        )
+        return policy in ("create-only", "create-update")
+
+    def mark(self, finding: Finding) -> Finding:
+        """The finding, as one about this app."""
+        remark = " (for a sample pull request)" if self.sample else ""
+        return replace(finding, app=self.name, message=finding.message + remark)
+
+    @property
     def _policy(self) -> Any:
         return lookup(self.application, "spec", "syncPolicy")
 
@@ -106,6 +119,8 @@ class Apps:
     """The data of argocd-cm, if git has it."""
     home: str = "argocd"
     """The namespace of Argo CD itself."""
+    elsewhere: list[tuple[AppSpec, str]] = field(default_factory=list)
+    """The apps for other clusters, each with its cluster. They are not read."""
     gaps: set[str] = field(default_factory=set)
     """The namespaces of the apps that were not read in full; "" where even that is unknown."""
 

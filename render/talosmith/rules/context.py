@@ -52,7 +52,7 @@ class Context:
         word: str = "",
     ) -> Finding:
         """`word` helps to find the line in the values from which a chart made the object."""
-        return Finding(
+        finding = Finding(
             rule=rule,
             severity="warning" if about.app and about.app.guessed else severity,
             message=message,
@@ -62,6 +62,7 @@ class Context:
             path=to_pointer(path) or None,
             fix=fix,
         )
+        return about.app.mark(finding) if about.app else finding
 
     def _line(self, about: Applied, path: FieldPath, word: str) -> int | None:
         each = about.object

@@ -140,7 +140,7 @@ class _Run:
                 self.findings += list(unstable.unstable_fields(context, each, snapshot.masker))
 
     def _check_app(self, context: Context, app: App, use: ChartUse) -> None:
-        self.findings += unused_values(context, use)
+        self.findings += map(app.mark, unused_values(context, use))
         masker = unstable.probe_app(app, use)
         for each in context.applied:
             if each.app is app:

@@ -35,7 +35,14 @@ class Rehearsal:
 
     def run(self) -> list[Finding]:
         findings = [*(self._upgrade(self._base) if self._base else self._first_boot()), *self._deploy()]
-        return [*findings, *self._pods(), *self._unanswered()]
+        return [self._marked(finding) for finding in (*findings, *self._pods(), *self._unanswered())]
+
+    def _marked(self, finding: Finding) -> Finding:
+        apps = (*self._head.apps.apps, *(self._base.apps.apps if self._base else ()))
+        for app in apps:
+            if any((made.id, made.file) == (finding.object, finding.file) for made in app.objects):
+                return app.mark(finding)
+        return finding
 
     def _first_boot(self) -> Iterator[Finding]:
         answers = talos.boot(self._server, self._head.objects, self._head.repository.talos)

@@ -119,3 +119,21 @@ def test_deploy_gets_an_application_and_each_namespace_once(repo, add):
     }
     assert [each.parent.name for each in repo.root.glob("deploy/*/namespace.yaml")] == ["one"]
     assert "charts" not in repo.read("bootstrap/cluster.yaml")
+
+
+def test_a_folder_that_only_configures_a_chart_takes_that_chart(repo, add):
+    repo.vendor_chart("web")
+    issuer = "{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {name: acme}}\n"
+    flags = ("--repo", NOWHERE, "--chart", "web", "--version", "1.0.0")
+    for name in ("plain", "listed", "moved", "first"):
+        repo.write(f"deploy/{name}/issuer.yaml", issuer)
+    repo.write("deploy/listed/kustomization.yaml", "resources:\n  - issuer.yaml\n")
+    repo.write("deploy/moved/kustomization.yaml", "namespace: moved\nresources:\n  - issuer.yaml\n")
+    add("first", *flags).expect(0)
+    add("plain", *flags, "--to", "deploy").expect(0, "deploy/plain/application.yaml")
+    add("plain", *flags, "--to", "deploy").expect(2, "deploy/ already has plain")
+    add("moved", *flags, "--to", "deploy").expect(2, "would move the new Application")
+    add("listed", *flags, "--to", "deploy").expect(0)
+    resources = yaml.load(repo.read("deploy/listed/kustomization.yaml"), "")["resources"]
+    assert resources == ["issuer.yaml", "namespace.yaml", "application.yaml"]
+    assert repo.read("deploy/plain/issuer.yaml") == issuer

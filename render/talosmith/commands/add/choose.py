@@ -33,10 +33,12 @@ def add_preset(draft: Draft, sources: Sources, request: Request, user: User) -> 
 
 def is_there(draft: Draft, preset: Preset) -> bool:
     """Under its own name, or as the same chart under another."""
-    if preset.name in draft.repository().layout.values or draft.exists(f"{DEPLOY}/{preset.name}"):
+    if preset.name in draft.repository().layout.values or existing.has_app(draft, preset.name):
         return True
     if preset.ref:
         return preset.ref.name in existing.charts_in_use(draft)
+    if draft.exists(f"{DEPLOY}/{preset.name}"):
+        return True
     return bool(preset.cluster) and all(reference.has_entry(draft, each) for each in preset.cluster)
 
 

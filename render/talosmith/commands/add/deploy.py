@@ -16,6 +16,7 @@ from talosmith.model.objects import BUILT_IN_NAMESPACES
 from talosmith.model.paths import items_at, lookup
 from talosmith.repo import edits
 from talosmith.snapshot.argo.apps import DEPLOY
+from talosmith.snapshot.argo.kustomization import NAMES
 
 SECRET_KEYS = ("data", "stringData")
 
@@ -74,14 +75,35 @@ def add_app(draft: Draft, chart: NewChart) -> None:
     if not has_namespace(draft, namespace):
         metadata = {"name": namespace, **({"labels": dict(labels)} if labels else {})}
         body = {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
-        draft.create(f"{DEPLOY}/{name}/namespace.yaml", yaml.dump(body))
+        add_manifest(draft, name, "namespace.yaml", yaml.dump(body))
     elif labels and namespace not in BUILT_IN_NAMESPACES:
         wanted = ", ".join(f"{key}: {value}" for key, value in labels.items())
         draft.note(
             "warning", f"the namespace {namespace} is declared already", f"{name} is meant for {wanted}"
         )
-    draft.create(f"{DEPLOY}/{name}/application.yaml", text)
+    add_manifest(draft, name, "application.yaml", text)
+    for path in _kustomizations(draft, name):
+        if lookup(yaml.load(draft.read(path), path), "namespace") not in (None, "", fields["home"]):
+            raise TalosmithError(
+                "its `namespace` would move the new Application out of Argo CD's sight",
+                file=path,
+                fix="remove that line, or choose another name and give --chart",
+            )
     draft.app_charts.append(ref)
+
+
+def add_manifest(draft: Draft, app: str, file: str, text: str) -> None:
+    draft.create(f"{DEPLOY}/{app}/{file}", text)
+    _add_resource(draft, app, file)
+
+
+def _add_resource(draft: Draft, app: str, file: str) -> None:
+    for path in _kustomizations(draft, app):
+        draft.replace(path, edits.add_item(draft.read(path), path, ("resources",), file))
+
+
+def _kustomizations(draft: Draft, app: str) -> list[str]:
+    return [path for name in NAMES if draft.exists(path := f"{DEPLOY}/{app}/{name}")]
 
 
 def add_sops_secret(draft: Draft, name: str, templates: Mapping[str, Mapping[str, str]]) -> None:
@@ -98,9 +120,7 @@ def add_sops_secret(draft: Draft, name: str, templates: Mapping[str, Mapping[str
         },
     }
     create_encrypted(draft, f"{folder}/secrets.sops.yaml", yaml.dump(body), SECRET_KEYS)
-    for path in (f"{folder}/kustomization.yaml", f"{folder}/kustomization.yml"):
-        if draft.exists(path):
-            draft.replace(path, edits.add_item(draft.read(path), path, ("resources",), "secrets.sops.yaml"))
+    _add_resource(draft, name, "secrets.sops.yaml")
 
 
 @dataclass

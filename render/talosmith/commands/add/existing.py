@@ -1,6 +1,7 @@
 """What a repository has already, as far as its files tell without a render."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,9 @@ from talosmith.model.objects import BUILT_IN_NAMESPACES
 from talosmith.model.paths import leaves, lookup
 from talosmith.repo.layout import BOOTSTRAP
 from talosmith.snapshot.argo.apps import DEPLOY
+from talosmith.snapshot.argo.kustomization import NAMES
+
+_INSTALLING = ("Application", "ApplicationSet", "Deployment", "StatefulSet", "DaemonSet")
 
 
 def argo_namespace(draft: Draft) -> str:
@@ -37,6 +41,19 @@ def charts_in_use(draft: Draft) -> set[str]:
         if path[-1] == "chart"
     }
     return deployed | {each.ref.name for each in draft.repository().releases.values()}
+
+
+def has_app(draft: Draft, name: str) -> bool:
+    """Whether deploy/ installs something of that name. A folder may only configure it, as with an issuer."""
+    folder = f"{DEPLOY}/{name}"
+    for path in draft.yaml_files(folder):
+        if path.endswith("/Chart.yaml"):
+            return True
+        if path.endswith(NAMES) and re.search(
+            r"^[^#\n]*(helmCharts|://|\.\./)", draft.read(path), re.MULTILINE
+        ):
+            return True
+    return any(body["kind"] in _INSTALLING for _, _, body in objects_in(draft, folder))
 
 
 def objects_in(draft: Draft, folder: str) -> Iterator[tuple[str, int, dict[str, Any]]]:

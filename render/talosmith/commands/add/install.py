@@ -75,7 +75,7 @@ def _own_chart(draft: Draft, preset: Preset, values: str, secrets: str, manifest
     if secrets:
         deploy.add_sops_secret(draft, name, yaml.load(secrets, name, yaml.Reader.STRICT))
     if manifests:
-        draft.create(f"{DEPLOY}/{name}/resources.yaml", manifests)
+        deploy.add_manifest(draft, name, "resources.yaml", manifests)
 
 
 def _github_repository(draft: Draft) -> str | None:

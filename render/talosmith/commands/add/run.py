@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from talosmith.commands.add import bootstrap, deploy
+from talosmith.commands.add import bootstrap, deploy, existing
 from talosmith.commands.add.chart import NewChart, find_chart
 from talosmith.commands.add.choose import add_preset, is_there
 from talosmith.commands.add.draft import Draft
@@ -53,7 +53,10 @@ def add(start: Path, sources: Sources, request: Request, user: User) -> Added:
 def _layer_of(draft: Draft, request: Request) -> str | None:
     """Where something of that name is already."""
     found = [BOOTSTRAP] * bool(bootstrap.values_file(draft, request.name))
-    found += [DEPLOY] * draft.exists(f"{DEPLOY}/{request.name}")
+    preset = all_presets().get(request.name)
+    adds_chart = request.repository or (preset and preset.ref and not request.secrets)
+    if existing.has_app(draft, request.name) if adds_chart else draft.exists(f"{DEPLOY}/{request.name}"):
+        found.append(DEPLOY)
     return request.layer if request.layer in found else next(iter(found), None)
 
 

@@ -70,11 +70,12 @@ def apps_of(
             asked.gaps.add("")
     for app in apps:
         folders = _folders(app.sources.values(), tree)
-        if folders and folders <= set(declared):
-            asked.apps.append(app)  # cluster.yaml says that it is for this cluster
-        elif cluster := _other_cluster(app, generators):
-            asked.elsewhere.append((app, cluster))
+        if cluster := _other_cluster(app, generators):
             tree.used |= folders
+            if not (folders and folders <= set(declared)):
+                asked.elsewhere.append((app, cluster))
+                if _may_be_this_cluster(app, generators):
+                    asked.gaps.add(app.namespace)
         elif app.sample and _needs_real_branch(app, folders, tree):
             error = UnreadError("the files for its pullRequest generator depend on the pull request")
             asked.findings.append(replace(_about_set(owner, error), app=app.name))
@@ -206,6 +207,15 @@ def _other_cluster(app: AppSpec, generators: Generators) -> str | None:
     if not name or any(cluster.is_this_one and cluster.name == name for cluster in generators.clusters):
         return None
     return str(name)
+
+
+def _may_be_this_cluster(app: AppSpec, generators: Generators) -> bool:
+    """A Secret that is not in git may have given this cluster the name in the app's destination."""
+    name = lookup(app.application, "spec", "destination", "name")
+    return bool(name) and not any(
+        (cluster.file and cluster.name) if cluster.is_this_one else (cluster.server and cluster.name == name)
+        for cluster in generators.clusters
+    )
 
 
 def _needs_real_branch(app: AppSpec, folders: set[str], tree: Tree) -> bool:

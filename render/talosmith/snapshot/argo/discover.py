@@ -109,7 +109,7 @@ class _Search:
             if (each.id.kind, each.id.name) in self._followed:
                 continue
             self._followed.add((each.id.kind, each.id.name))
-            asked = apps_of(each, self._tree, self._all_objects, declared)
+            asked = apps_of(Scopes().place(each, self._home), self._tree, self._all_objects, declared)
             asked.report_to(self._result)
             found += asked.apps
         # What cluster.yaml says of a folder counts instead of what is discovered.

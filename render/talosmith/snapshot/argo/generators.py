@@ -148,12 +148,13 @@ class Generators:
 
     def _clusters(self, options: Any) -> list[Parameters]:
         selector = lookup(options, "selector")
-        exact, rules = lookup(selector, "matchLabels") or {}, items_at(selector, "matchExpressions")
-        tested = [*exact, *(str(lookup(rule, "key")) for rule in rules)]
-        found = []
+        tested = [str(path[0]) for path, _ in leaves(lookup(selector, "matchLabels")) if path]
+        tested += (str(lookup(rule, "key")) for rule in items_at(selector, "matchExpressions"))
+        reads_metadata = re.search(r"\bmetadata\W+(labels|annotations)", self._placeholders)
+        found: list[Parameters] = []
         for cluster in self.clusters:
             # A Secret that was made by hand may give this cluster the labels that are asked for.
-            if not cluster.file and (tested or re.search(r"\bmetadata\b", self._placeholders)):
+            if not cluster.file and (tested or reads_metadata):
                 if not (tested and found):
                     message = "it needs the labels or annotations of this cluster, whose Secret is not in git"
                     self.passed_over.append(UnreadError(message, fix=_ADD_SECRET))

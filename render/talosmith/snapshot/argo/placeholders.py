@@ -3,7 +3,7 @@
 import functools
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ Parameters = dict[str, Any]
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(.*?)\s*\}\}", re.DOTALL)
 _LITERAL = r""""(?:\\.|[^"\\])*"|`[^`]*`|'(?:\\.|[^'\\])+'|/\*.*?\*/"""
-_ACTION = re.compile(rf"\{{\{{(?:{_LITERAL}|[^\"`])*?\}}\}}", re.DOTALL)
+_ACTION = re.compile(rf"\{{\{{(?:{_LITERAL}|[^\"`'/]|/(?!\*))*?\}}\}}", re.DOTALL)
 _TOKEN = re.compile(
     rf"{_LITERAL}|(?<![\w.$)])(?:(?P<start>\$\w*)?(?P<fields>(?:\.[^\W\d]\w*)+)"
     r"|(?P<added>normalize|slugify(?:\s+\d+(?:\s+(?:true|false))?)?)\b"
@@ -106,7 +106,7 @@ def _with_texts(value: Any, table: Mapping[str, str]) -> Any:
 def _evaluated(texts: Sequence[str], sets: Sequence[Parameters], strict: bool) -> Any:
     """helm has Go's templates and Sprig, as Argo CD has. `_for_helm` bridges what differs."""
     defined: dict[str, str] = {}
-    token: Callable[[re.Match[str]], str] = functools.partial(_for_helm, strict=strict, defined=defined)
+    token = functools.partial(_for_helm, strict=strict, defined=defined)
     for index, text in enumerate(texts):
         defined[f"text {index}"] = _ACTION.sub(lambda action: _TOKEN.sub(token, action[0]), text)
     program = "".join(f'{{{{ define "{name}" }}}}{text}{{{{ end }}}}' for name, text in defined.items())
@@ -132,7 +132,7 @@ def _for_helm(token: re.Match[str], strict: bool, defined: dict[str, str]) -> st
         function, *arguments = token["added"].split()
         name = " ".join((function, *arguments))
         if function == "slugify":
-            size, smart = [*arguments, *("50", "true")[len(arguments) :]]
+            size, smart = arguments + ["50", "true"][len(arguments) :]
             defined[name] = f'{{{{ include "slug" (dict "text" . "size" {size} "smart" {smart}) }}}}'
         return f'include "{name}"'
     if not token["fields"]:

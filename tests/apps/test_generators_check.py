@@ -1,0 +1,88 @@
+"""`check` reports the Applications that Argo CD refuses."""
+
+from support.apps import GIT, application, application_set, hand_over, save, thing
+from talosmith.model import yaml
+
+FOLDERS = {"git": {"repoURL": GIT, "directories": [{"path": "deploy/*"}]}}
+ANYWHERE = [{"server": "*", "namespace": "*"}]
+
+
+def app(name, project="default", namespace="default", path="apps/plain"):
+    return application(name, namespace, project=project, source={"repoURL": GIT, "path": path})
+
+
+def project(name, **spec):
+    spec = {"sourceRepos": ["*"], "destinations": ANYWHERE, **spec}
+    return thing("AppProject", name, "default", "argoproj.io/v1", spec=spec)
+
+
+def check(repo, rule):
+    return repo.run("check", "--format", "json").of(rule)
+
+
+def test_refused_applications(repo):
+    for folder in ("deploy/My_App", "deploy/taken", "deploy/adopted", "apps/plain"):
+        save(repo, f"{folder}/all.yaml", thing("ConfigMap", "x"))
+    save(repo, "apps/wide/all.yaml", thing("Namespace", "wide"), thing("ConfigMap", "x", "kube-system"))
+    twice = application_set({"list": {"elements": [{"k": "1"}, {"k": "2"}]}}, "twice", "apps/plain")
+    twice["metadata"]["name"] = "second"
+    hand_over(
+        repo,
+        application_set(FOLDERS, "{{ .path.basename }}", "{{ .path.path }}"),
+        twice,
+        app("taken"),
+        app("adopted", path="deploy/adopted"),
+        app("spaced", namespace="No_Good"),
+        app("misspelt", "teem"),
+        app("fine", "team", "team-a"),
+        app("denied", "team", "team-x"),
+        app("wide", "team", "team-a", "apps/wide"),
+        app("foreign", "closed"),
+        project(
+            "team",
+            sourceRepos=["https://git.example.com/*"],
+            destinations=[
+                {"name": "in-cluster", "namespace": "team-*"},
+                {"server": "*", "namespace": "!team-x"},
+            ],
+        ),
+        project("closed", sourceRepos=["https://*"], namespaceResourceBlacklist=[{"kind": "Config*"}]),
+    )
+    expected = [
+        ("My_App", "not a valid name"),
+        ("denied", "the namespace 'team-x'"),
+        ("foreign", "the kind ConfigMap"),
+        ("foreign", f"the source {GIT}"),
+        ("misspelt", "no AppProject is named teem"),
+        ("spaced", "not a valid namespace"),
+        ("taken", "overwrites this Application"),
+        ("twice", "twice twice"),
+        ("wide", "the kind Namespace"),
+    ]
+    found = sorted((finding["app"], finding["message"]) for finding in check(repo, "invalid-input"))
+    assert [name for name, _ in found] == [name for name, _ in expected]
+    assert all(cause in message for (_, message), (_, cause) in zip(found, expected, strict=True))
+
+
+def test_a_preview_app_is_named_and_a_project_from_elsewhere_is_no_error(repo):
+    save(repo, "apps/plain/all.yaml", thing("ConfigMap", "x"))
+    preview = application_set({"pullRequest": {}}, "pr-{{ .number }}", "apps/plain", create=False)
+    hand_over(repo, preview, app("other", "by-hand"))
+    outcome = repo.run("check", "--format", "json")
+    (missing,) = outcome.of("missing-namespace")
+    assert (missing["app"], "sample pull request" in missing["message"]) == ("pr-9999", True)
+    assert [f["severity"] for f in outcome.of("unread") if "by-hand" in f["message"]] == ["warning"]
+    assert outcome.of("invalid-input") == []
+
+
+def test_an_encrypted_name_of_a_cluster_is_never_used(repo):
+    save(repo, "apps/plain/all.yaml", thing("ConfigMap", "x"))
+    labels = {"argocd.argoproj.io/secret-type": "cluster"}
+    data = {"name": "home", "server": "https://kubernetes.default.svc", "config": "{}"}
+    secret = yaml.dump(thing("Secret", "c", "default", metadata={"labels": labels}, stringData=data))
+    hand_over(repo, application_set({"clusters": {}}, "{{ .name }}", "apps/plain"))
+    repo.encrypt("bootstrap/clusters.sops.yaml", secret)
+    (unread,) = check(repo, "unread")
+    assert "needs name of the cluster in bootstrap/clusters.sops.yaml" in unread["message"]
+    repo.encrypt("bootstrap/clusters.sops.yaml", secret, "--encrypted-regex", "^config$")
+    assert check(repo, "unread") == []

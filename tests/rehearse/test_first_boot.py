@@ -217,3 +217,8 @@ def test_a_finding_names_its_place(run, about):
 
 def test_it_says_which_server_it_used_and_what_it_left_out(run):
     run.expect(1, "first boot for Talos v1.12.6 on kube-apiserver v1.", "not covered: ")
+
+
+def test_a_finding_names_its_app(run, about):
+    findings = [*about(run, "no-namespace"), *about(run, "in-default")]
+    assert [finding.get("app") for finding in findings] == ["ssa", None]

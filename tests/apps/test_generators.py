@@ -131,7 +131,7 @@ def test_the_older_language(ask):
 
 
 @pytest.mark.parametrize("options", [{}, STRICT])
-def test_go_templates_take_one_run_of_helm(ask, options, monkeypatch):
+def test_go_templates_take_one_run_of_helm(ask, options, each_helm, monkeypatch):
     runs, evaluate = [], helm.evaluate
     monkeypatch.setattr(helm, "evaluate", lambda *arguments: runs.append(1) or evaluate(*arguments))
     cases = {

@@ -24,6 +24,7 @@ def test_refused_applications(repo):
     for folder in ("deploy/My_App", "deploy/taken", "deploy/adopted", "apps/plain"):
         save(repo, f"{folder}/all.yaml", thing("ConfigMap", "x"))
     save(repo, "apps/wide/all.yaml", thing("Namespace", "wide"), thing("ConfigMap", "x", "kube-system"))
+    save(repo, "setup/project.yaml", project("by-hand"))
     twice = application_set({"list": {"elements": [{"k": "1"}, {"k": "2"}]}}, "twice", "apps/plain")
     twice["metadata"]["name"] = "second"
     hand_over(
@@ -34,6 +35,7 @@ def test_refused_applications(repo):
         app("adopted", path="deploy/adopted"),
         app("spaced", namespace="No_Good"),
         app("misspelt", "teem"),
+        app("loose", "by-hand"),
         app("fine", "team", "team-a"),
         app("denied", "team", "team-x"),
         app("wide", "team", "team-a", "apps/wide"),

@@ -1,20 +1,22 @@
 """Applications that Argo CD refuses to create or to sync."""
 
+import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from talosmith.model.errors import did_you_mean
+from talosmith.model.errors import InputError, did_you_mean
 from talosmith.model.findings import Finding, Severity, some
 from talosmith.model.objects import KubeObject, ObjectId
 from talosmith.model.paths import items_at, lookup
 from talosmith.model.scopes import Scopes
-from talosmith.rules.context import Context
+from talosmith.repo.files import read_file
+from talosmith.rules.context import UNREAD, Context
 from talosmith.snapshot.argo import App
 from talosmith.snapshot.argo.clusters import IN_CLUSTER, Cluster, clusters_in
 from talosmith.snapshot.argo.generators import steps_match
-from talosmith.snapshot.argo.tree import glob_matches, without_login
+from talosmith.snapshot.argo.tree import Tree, glob_matches, without_login
 
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _RENAME = "use lower-case letters, digits and `-`; a template has `.path.basenameNormalized` and `normalize`"
@@ -96,15 +98,34 @@ def _unknown_projects(
         message = f"no AppProject is named {name}, the project of {some([app.name for app in users], 'app')}"
         guess = did_you_mean(name, known)
         fix = guess or "add the AppProject, or use the project default"
-        if all_read and managed:
+        severity: Severity = "warning" if guess or all_read else "note"
+        if loose := _loose_project(context, name):
+            severity, fix = "note", "let Talos or an app apply it"
+            message = (
+                f"nothing that was read applies the project {name} of {loose}, so its limits were not checked"
+            )
+        elif all_read and managed:
             yield _refusal(users[0], message, fix)
             continue
-        severity: Severity = "warning" if guess or all_read else "note"
-        message += ", unless it is made outside git" if all_read else ", as far as could be read"
+        else:
+            message += ", unless it is made outside git" if all_read else UNREAD
         file, line = users[0].file, users[0].line
         yield users[0].mark(
             Finding(rule="unread", severity=severity, message=message, file=file, line=line, fix=fix)
         )
+
+
+def _loose_project(context: Context, name: str) -> str | None:
+    """A file that seems to define the project, and that a person or Terraform may apply."""
+    root, applied = context.repository.root, {applied.object.file for applied in context.applied}
+    named = re.compile(rf"""\bname"?\s*[:=]\s*["']?{re.escape(name)}(?![-.\w])""")
+    for path, _ in Tree(root).walk():
+        if path.endswith((".yaml", ".yml", ".tf")) and path not in applied:
+            with contextlib.suppress(InputError):
+                text = read_file(root, path).text
+                if re.search("AppProject|argocd_project", text) and named.search(text):
+                    return path
+    return None
 
 
 def _forbidden(app: App, project: KubeObject, cluster: Cluster, scopes: Scopes) -> Iterator[Finding]:

@@ -114,7 +114,7 @@ class Context:
         word: str = "",
     ) -> Finding:
         """`word` helps to find the line in the values from which a chart made the object."""
-        return Finding(
+        finding = Finding(
             rule=rule,
             severity="warning" if severity == "error" and about.app and about.app.guessed else severity,
             message=message,
@@ -124,6 +124,7 @@ class Context:
             path=to_pointer(path) or None,
             fix=fix,
         )
+        return about.app.mark(finding) if about.app else finding
 
     def _line(self, about: Applied, path: FieldPath, word: str) -> int | None:
         each = about.object

@@ -14,6 +14,7 @@ from talosmith.programs.sources import Sources
 from talosmith.repo.layout import find_root, read_cluster_file
 from talosmith.repo.repository import Repository
 from talosmith.rules import exemptions, keyed, layers, placeholders, unstable
+from talosmith.rules.apps import refused_apps
 from talosmith.rules.capabilities import talos_capabilities
 from talosmith.rules.causes import by_cause, caused_by
 from talosmith.rules.context import Context
@@ -46,6 +47,7 @@ _OBJECT_RULES = (
     secret_refs,
     talos_capabilities,
     flux_apps,
+    refused_apps,
 )
 
 
@@ -157,7 +159,7 @@ class _Run:
         self.findings += unstable.unstable_fields(context, made, snapshot.masker)
 
     def _check_app(self, context: Context, app: App, use: ChartUse) -> None:
-        self.findings += unused_values(context, use)
+        self.findings += map(app.mark, unused_values(context, use))
         made = [about for about in context.applied if about.app is app]
         self.findings += unstable.unstable_fields(context, made, unstable.probe_app(app, use))
 

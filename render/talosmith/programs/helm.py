@@ -4,8 +4,9 @@ import os
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from talosmith.model import yaml
@@ -14,6 +15,31 @@ from talosmith.model.errors import DownloadError, ProgramError, RejectedError
 from talosmith.model.paths import lookup
 from talosmith.model.versions import Version
 from talosmith.programs import process
+
+PARAMETER_NAME = re.compile(r"(\\.|[^\\,=\0])+")
+"""Any other would end within itself, and could name a file for helm to read."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """The name fits `PARAMETER_NAME`."""
+
+    name: str
+    value: str = field(repr=False)
+    flag: Literal["--set", "--set-string", "--set-file"]
+    """For `--set-file`, the value is the file's text."""
+
+    @property
+    def argument(self) -> str | process.Piped:
+        """Text may be a secret, so it goes through a pipe. Only helm can make a number or a list."""
+        text = self.value
+        if self.flag != "--set-file":
+            is_typed = self.flag == "--set" and re.fullmatch(r"(?i)true|false|null|[-+]?\d+", text)
+            if is_typed or text.startswith("{"):
+                whole = text if text.endswith("}") else re.sub(r"(?<!\\),", r"\\,", text)
+                return f"{self.flag}={self.name}={whole}"
+            text = re.sub(r"(?s)\\(.?)", r"\1", text)
+        return process.Piped(text, f"--set-file={self.name}=")
 
 
 def template(
@@ -24,14 +50,17 @@ def template(
     values: str,
     kubernetes: Version,
     api_versions: Sequence[str] = (),
+    parameters: Sequence[Parameter] = (),
+    switches: Sequence[str] = ("--include-crds",),
 ) -> str:
-    """A chart's manifests, CRDs included. The error quotes helm, which may quote the values."""
-    arguments = [
+    """A chart's manifests. The error quotes helm, which may quote the values."""
+    arguments: list[str | process.Piped] = [
         "template",
         f"--namespace={namespace}",
         f"--kube-version={kubernetes}",
-        "--include-crds",
+        *switches,
         "--values=-",
+        *(parameter.argument for parameter in parameters),
         *(f"--api-versions={each}" for each in api_versions),
         "--",
         release,

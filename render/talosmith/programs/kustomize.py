@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from talosmith.model.errors import RejectedError
@@ -20,15 +21,22 @@ _QUOTED_VALUE = re.compile(r"`[^`]*`")
 
 def build(folder: Path, *, root: Path, offline: bool, any_file: bool) -> str:
     """`any_file` lets a kustomization load files above its folder. Errors give paths from `root`."""
-    arguments = ["build", *(["--load-restrictor=LoadRestrictionsNone"] * any_file), str(folder.absolute())]
+    flags = ["--load-restrictor=LoadRestrictionsNone"] if any_file else []
     env = _NO_NETWORK if offline else {"GIT_TERMINAL_PROMPT": "0"}
-    result = process.run_public("kustomize", arguments, env=env)
+    result = process.run_public("kustomize", ["build", *flags, str(folder.absolute())], env=env)
+    _check(result, root, "cannot build it", "`kustomize build` in this folder shows the whole message")
+    return result.stdout
+
+
+def edit(folder: Path, command: Sequence[str], values: Sequence[str]) -> None:
+    """Change the folder's kustomization in place. No value can become a flag."""
+    result = process.run_public("kustomize", ["edit", *command, "--", *values], env=_NO_NETWORK, cwd=folder)
+    _check(result, folder, f"cannot {' '.join(command[:2])}", "mend the `kustomize` options of the app")
+
+
+def _check(result: process.Result, root: Path, failure: str, fix: str) -> None:
     process.refuse_killed("kustomize", result)
     if result.code:
         cause = re.sub(r"^# Warning: .*\n", "", result.complaint, flags=re.MULTILINE)
         cause = _QUOTED_VALUE.sub("...", _QUOTATION.sub("...", cause.replace(f"{root.resolve()}/", "")))
-        raise RejectedError(
-            f"kustomize cannot build it: {cause[-500:]}",
-            fix="`kustomize build` in this folder shows the whole message",
-        )
-    return result.stdout
+        raise RejectedError(f"kustomize {failure}: {cause[-500:]}", fix=fix)

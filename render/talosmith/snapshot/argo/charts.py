@@ -2,7 +2,10 @@
 
 import contextlib
 import functools
+import io
+import posixpath
 import re
+import tarfile
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -13,7 +16,7 @@ from talosmith.model import yaml
 from talosmith.model.errors import InputError
 from talosmith.model.kinds import BUILT_IN
 from talosmith.model.objects import KubeObject, read_objects
-from talosmith.model.paths import FieldPath, lookup, with_value
+from talosmith.model.paths import FieldPath, find, lookup, with_value
 from talosmith.model.scopes import defined_kind
 from talosmith.model.versions import Version
 from talosmith.programs import helm
@@ -44,12 +47,30 @@ class ChartUse:
     api_versions: tuple[str, ...] = field(repr=False)
     layers: tuple[Values, ...]
     file: str
+    parameters: tuple[helm.Parameter, ...] = ()
+    """Those with `keys_of` stand in `layers` too, so that the rules can take them out or change them."""
+    switches: tuple[str, ...] = ("--include-crds",)
+    """Flags of `helm template` that take no value."""
+
+    @functools.cached_property
+    def asks_for_kinds(self) -> bool:
+        """Whether its output may depend on `api_versions`. Values count, since they may go through `tpl`."""
+        texts = [yaml.dump(self.values), *(parameter.value for parameter in self.parameters)]
+        return any("APIVersions" in text for text in texts) or any(
+            _mentions_kinds(chart_files(chart)) for chart in (self.chart, *self.dependencies)
+        )
 
     @property
     def values(self) -> dict[str, Any]:
         return functools.reduce(merged, (layer.value for layer in self.layers), {})
 
     def render(self, values: Mapping[str, Any]) -> list[KubeObject]:
+        usual = self.values
+        parameters = [
+            parameter
+            for parameter in self.parameters
+            if not (keys := keys_of(parameter)) or find(values, keys) == find(usual, keys)
+        ]
         try:
             with self._whole() as chart:
                 output = helm.template(
@@ -59,6 +80,8 @@ class ChartUse:
                     values=yaml.dump(values),
                     kubernetes=self.kubernetes,
                     api_versions=self.api_versions,
+                    parameters=parameters,
+                    switches=self.switches,
                 )
             return objects_in(yaml.load_documents(output, "helm's output"), self.file, generated=True)
         except InputError as error:
@@ -89,6 +112,48 @@ def merged(base: Any, over: Any) -> Any:
     return {**base, **{key: merged(base.get(key), item) for key, item in over.items()}}
 
 
+def merge_patch(base: Any, patch: Any) -> Any:
+    """As `merged`, but a null removes its key: RFC 7386."""
+    if not isinstance(patch, Mapping):
+        return patch
+    kept = base if isinstance(base, Mapping) else {}
+    whole = {**kept, **{key: merge_patch(kept.get(key), item) for key, item in patch.items()}}
+    return {key: item for key, item in whole.items() if key not in patch or item is not None}
+
+
+def keys_of(parameter: helm.Parameter) -> list[str]:
+    """Where it stands among the values; empty for an item of a list, which only helm can place."""
+    steps = re.split(r"(?<!\\)\.", parameter.name)
+    return [] if "[" in parameter.name else [re.sub(r"\\(.)", r"\1", step) for step in steps]
+
+
+def chart_files(chart: Path) -> dict[str, bytes]:
+    """By path, from a folder or an archive."""
+    if chart.is_dir():
+        return {p.relative_to(chart).as_posix(): p.read_bytes() for p in chart.rglob("*") if p.is_file()}
+    return unpacked(chart.read_bytes())
+
+
+def unpacked(archive: bytes) -> dict[str, bytes]:
+    """In memory. `Sources` has bounded the size of a download."""
+    with tarfile.open(fileobj=io.BytesIO(archive), mode="r:gz") as members:
+        streams = ((member.name, members.extractfile(member)) for member in members if member.isfile())
+        return {
+            posixpath.normpath(name).partition("/")[2]: stream.read() for name, stream in streams if stream
+        }
+
+
+def _mentions_kinds(files: Mapping[str, bytes]) -> bool:
+    try:
+        return any(
+            _mentions_kinds(unpacked(data)) if path.endswith(".tgz") else b"APIVersions" in data
+            for path, data in files.items()
+            if not path.endswith(".md")
+        )
+    except (tarfile.TarError, EOFError):
+        return True
+
+
 def objects_in(documents: Iterable[yaml.Document], file: str, *, generated: bool = False) -> list[KubeObject]:
     """As `read_objects`, but Argo CD's hooks may have only a `generateName`."""
     named = []
@@ -99,11 +164,6 @@ def objects_in(documents: Iterable[yaml.Document], file: str, *, generated: bool
             each = yaml.Document(body, yaml.dump(body) if generated else each.text, each.start)
         named.append(each)
     return read_objects(named, file, generated=generated)
-
-
-def is_from_crds_folder(each: KubeObject) -> bool:
-    """Whether helm gave this object only because of `--include-crds`."""
-    return bool(defined_kind(each)) and not re.search(r"^# Source: \S+/templates/", each.text, re.MULTILINE)
 
 
 def served_api_versions(objects: Iterable[KubeObject]) -> tuple[str, ...]:

@@ -1,108 +1,166 @@
 """Building a kustomization, with no download unasked and nothing written into the repository.
 
-Charts, files by URL and plugins are dealt with here. kustomize then builds a twin of the repository,
-made of links, in which the kustomizations name the results.
+Charts, files by URL and plugins are dealt with here. kustomize then edits and builds a twin of the
+repository, in which the kustomizations name the results.
 """
 
+import contextlib
+import os
 import posixpath
 import re
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from talosmith.model import yaml
 from talosmith.model.components import ExternalManifest
-from talosmith.model.errors import DownloadError, InputError, RejectedError
-from talosmith.model.objects import KubeObject, to_stream
+from talosmith.model.errors import DownloadError, InputError, RejectedError, TalosmithError
+from talosmith.model.objects import KubeObject
 from talosmith.model.paths import items_at, leaves, lookup
 from talosmith.programs import kustomize
+from talosmith.snapshot.argo import helm_charts
 from talosmith.snapshot.argo.apps import UnreadError
-from talosmith.snapshot.argo.charts import Values, is_from_crds_folder, objects_in
+from talosmith.snapshot.argo.charts import objects_in
+from talosmith.snapshot.argo.options import Source, as_text
 from talosmith.snapshot.argo.reader import Reading, manifests_in
-from talosmith.snapshot.argo.tree import without_login
+from talosmith.snapshot.argo.tree import BY_HAND, without_login
+from talosmith.snapshot.argo.twin import Twin
 
 NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 _RESOURCES = ("resources", "bases", "components")
 _PLUGINS = ("generators", "transformers", "validators")
-_FILE_KEYS = {"path", "paths", "files", "envs", "env", "crds", "configurations", "patchesStrategicMerge"}
+_FILE_KEYS = set("path paths files envs env crds configurations patchesStrategicMerge targetFilePath".split())
+_NOT_FILES = set("fieldSpecs fields target labels annotations commonLabels commonAnnotations".split())
 _REMOTE = re.compile(r"([a-z+]+://|git::|[\w-]+@[\w.-]+:|github\.com[/:]).*", re.IGNORECASE)
 _FILE_URL = re.compile(r"https?://[^?@]+\.(ya?ml|json)")
-_OVERRIDES = ("namespace", "namePrefix", "nameSuffix", "commonLabels", "commonAnnotations", "patches")
 _FETCHED = "talosmith-fetched.yaml"
+# Each plugin is named as unread where it is used, and the order of objects means nothing to Argo CD.
+_BUILD_OPTIONS = (
+    "--enable-helm",
+    "--load-restrictor",
+    "--enable-alpha-plugins",
+    "--enable-exec",
+    "--reorder",
+)
+_LABEL_FLAGS = {
+    "forceCommonLabels": "--force",
+    "labelWithoutSelector": "--without-selector",
+    "labelIncludeTemplates": "--include-templates",
+}
 
 
-def kustomization_in(root: Path, folder: str) -> str | None:
-    return next((posixpath.join(folder, name) for name in NAMES if (root / folder / name).is_file()), None)
+def kustomization_in(reading: Reading, folder: str) -> str | None:
+    return next((reading.look(folder, name) for name in NAMES if reading.is_file(folder, name)), None)
 
 
-def read_kustomization(reading: Reading, folder: str, overrides: Any) -> None:
-    """`overrides` is the Application's `kustomize`."""
-    build = _Build(reading)
-    file = build.visit(folder, overrides)
+def read_kustomization(reading: Reading, source: Source, folder: str) -> None:
+    if not (file := kustomization_in(reading, folder)):
+        raise InputError(
+            f"its `kustomize` options make Argo CD build {folder}, but there is no kustomization.yaml",
+            fix="remove `kustomize` from the source, or mend its path",
+        )
+    build = _Build(reading, source)
+    build.visit(file, "", is_top=True)
+    if reading.paths_only:
+        return
     try:
-        output = build.run(folder)
+        reading.objects += build.run(folder, file)
     except RejectedError as error:
-        # With a part left out or fetched by kustomize, the fault need not be the user's.
-        kind = UnreadError if build.doubtful else InputError
-        raise kind(error.message, file=file, fix=error.fix) from None
-    built = objects_in(yaml.load_documents(output, file), file, generated=True)
-    reading.objects += [build.traced(each) for each in built]
+        # With a part left out, or fetched by kustomize, the fault need not be the user's.
+        if not build.is_partial:
+            kind = UnreadError if build.fetches else InputError
+            raise kind(error.message, file=file, fix=error.fix) from None
+
+
+def _edits(source: Source) -> Iterator[tuple[list[str], list[str]]]:
+    """The `kustomize edit` commands that Argo CD runs, with their values."""
+    options = source.get("kustomize")
+    for key in ("namePrefix", "nameSuffix", "namespace"):
+        if value := as_text(lookup(options, key)):
+            yield ["set", key.lower()], [value]
+    if images := items_at(options, "images"):
+        yield ["set", "image"], [source.expanded(image) for image in images]
+    if replicas := items_at(options, "replicas"):
+        yield ["set", "replicas"], [f"{lookup(entry, 'name')}={lookup(entry, 'count')}" for entry in replicas]
+    if isinstance(labels := lookup(options, "commonLabels"), dict) and labels:
+        flags = [flag for key, flag in _LABEL_FLAGS.items() if lookup(options, key)]
+        yield ["add", "label", *flags], [f"{key}:{source.expanded(item)}" for key, item in labels.items()]
+    if isinstance(annotations := lookup(options, "commonAnnotations"), dict) and annotations:
+        flags = ["--force"] if lookup(options, "forceCommonAnnotations") else []
+        spell = source.expanded if lookup(options, "commonAnnotationsEnvsubst") else as_text
+        yield ["add", "annotation", *flags], [f"{key}:{spell(item)}" for key, item in annotations.items()]
 
 
 class _Build:
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
-        self._tree = reading.setting.tree
-        self._files: set[str] = set()
-        self._rewritten: dict[str, str] = {}
+    def __init__(self, reading: Reading, source: Source) -> None:
+        self._reading, self._options = reading, source.get("kustomize")
+        self._root = reading.setting.tree.root
+        self._twin = Twin(self._root)
+        self._edits = list(_edits(source))
         self._written: list[KubeObject] = []
-        self.doubtful = False
+        self.is_partial = self.fetches = False
+        # Another version of kustomize has build options of its own.
+        flags = None if lookup(self._options, "version") else reading.setting.build_options
+        self._may_use_helm = flags is None or bool(re.search(r"--enable-helm(?!=false)", flags))
+        self._any_file = flags is None or "LoadRestrictionsNone" in flags
+        for flag in re.findall(r"(?<!\S)-[\w-]+", flags or ""):
+            if flag not in _BUILD_OPTIONS:
+                message = f"talosmith does not model {flag} in kustomize.buildOptions"
+                self._leave_out(UnreadError(message, fix=BY_HAND), reading.wanted.file)
 
-    def visit(self, folder: str, overrides: Any = None) -> str:
-        file, text = self._reading.text(kustomization_in(self._tree.root, folder) or folder)
-        if file in self._files:
-            return file
-        self._files.add(file)
-        document = yaml.load_documents(text, file)[0]
+    def visit(self, file: str, namespace: str, *, is_top: bool = False, plugins_of: str = "") -> None:
+        """`namespace` is the parent's. With `plugins_of`, its resources are the plugins of that folder."""
+        if file in self._twin.linked:
+            return
+        self._twin.linked.add(file)
+        folder = self._reading.look(posixpath.dirname(file) or ".")
+        document = yaml.load_documents(self._reading.text(file)[1], file)[0]
         original = document.value if isinstance(document.value, dict) else {}
-        changed = {key: item for key, item in original.items() if key not in ("helmCharts", "helmGlobals")}
-        for key in _OVERRIDES:
-            if value := lookup(overrides, key):
-                changed[key] = [*items_at(original, key), *value] if isinstance(value, list) else value
-        if more := items_at(overrides, "components"):
-            changed["components"] = [*items_at(original, "components"), *more]
-        fetched = [each for found in self._charts(folder, file, document) for each in found]
+        changed = {key: item for key, item in original.items() if key not in helm_charts.KEYS}
+        namespace = as_text(lookup(original, "namespace")) or namespace
+        if is_top:
+            changed |= self._appended(original, folder)
+            namespace = as_text(lookup(self._options, "namespace")) or namespace
+        fetched = list(self._charts(folder, file, document, namespace))
         for key in (*_RESOURCES, *_PLUGINS):
+            owner = folder if key in _PLUGINS else plugins_of
             if entries := items_at(changed, key):
-                changed[key] = [e for e in entries if self._keep(str(e), key, folder, file, fetched)]
-        self._note_files(changed, folder)
+                changed[key] = [
+                    e for e in entries if self._keep(str(e), key, file, namespace, owner, fetched)
+                ]
+        self._note_files(changed, folder, file)
         if fetched:
-            self._rewritten[posixpath.join(folder, _FETCHED)] = to_stream(fetched)
+            self._twin.write_objects(posixpath.normpath(f"{folder}/{_FETCHED}"), fetched)
             changed["resources"] = [*items_at(changed, "resources"), _FETCHED]
-        if changed != original:
-            self._rewritten[file] = yaml.dump(_without_literals(changed))
-        return file
+        if changed != original or (is_top and self._edits):
+            self._twin.write_kustomization(file, changed)
+            self._note_hashes(file, document)
 
-    def run(self, folder: str) -> str:
-        setting = self._reading.setting
-        offline = setting.sources.offline
-        if not self._rewritten:
-            any_file = setting.build_options is None or "LoadRestrictionsNone" in setting.build_options
-            root = self._tree.root
-            return kustomize.build(root / folder, root=root, offline=offline, any_file=any_file)
-        with tempfile.TemporaryDirectory(prefix="talosmith-") as name:
-            for path in self._files | self._rewritten.keys():
-                (twin := Path(name, path)).parent.mkdir(parents=True, exist_ok=True)
-                if path in self._rewritten:
-                    twin.write_text(self._rewritten[path], "utf-8")
-                else:
-                    twin.symlink_to(self._tree.root / path)
-            return kustomize.build(Path(name, folder), root=Path(name), offline=offline, any_file=True)
+    def run(self, folder: str, file: str) -> list[KubeObject]:
+        offline = self._reading.setting.sources.offline
+        if self._twin.written:
+            with self._twin.on_disk() as root:
+                for command, values in self._edits:
+                    kustomize.edit(root / folder, command, values)
+                # The twin's links lead out of it, so `_load` has held the files to their folders.
+                output = kustomize.build(root / folder, root=root, offline=offline, any_file=True)
+        else:
+            root = self._root
+            output = kustomize.build(root / folder, root=root, offline=offline, any_file=self._any_file)
+        objects = objects_in(yaml.load_documents(output, file), file, generated=True)
+        return [self._traced(self._twin.restored(built)) for built in objects]
 
-    def traced(self, built: KubeObject) -> KubeObject:
+    def _appended(self, kustomization: Any, folder: str) -> dict[str, list[Any]]:
+        """The lists to which the Application adds."""
+        present = items_at(kustomization, "components")
+        components = [str(name) for name in items_at(self._options, "components") if name not in present]
+        if lookup(self._options, "ignoreMissingComponents"):
+            components = [n for n in components if (self._root / self._reading.look(folder, n)).exists()]
+        added = {"patches": items_at(self._options, "patches"), "components": components}
+        return {key: [*items_at(kustomization, key), *more] for key, more in added.items() if more}
+
+    def _traced(self, built: KubeObject) -> KubeObject:
         """The object with the place where it was written. A prefix or a suffix may have changed its name."""
         alike = [
             e for e in self._written if e.id.group_kind == built.id.group_kind and e.id.name in built.id.name
@@ -112,29 +170,52 @@ class _Build:
         )
         return replace(built, file=origin.file, line=origin.line) if origin else built
 
-    def _keep(self, entry: str, key: str, folder: str, file: str, fetched: list[KubeObject]) -> bool:
+    def _keep(
+        self, entry: str, key: str, file: str, namespace: str, plugins_of: str, fetched: list[KubeObject]
+    ) -> bool:
         """Whether kustomize should get an entry of one of its lists."""
+        reading, folder = self._reading, posixpath.dirname(file) or "."
         if "\n" in entry:
             return self._built_in(entry, folder, file)
         if _REMOTE.fullmatch(entry):
             return self._remote(entry, file, fetched)
-        path = self._tree.inside(folder, entry)
-        if kustomization_in(self._tree.root, path):
-            self.visit(path)
-            return True
-        if not (self._tree.root / path).is_file():
+        if reading.is_file(folder, entry):
+            path = self._load(folder, entry, file)
+            if plugins_of:
+                return self._built_in(reading.text(path)[1], plugins_of, path)
+            if not reading.paths_only:
+                self._trace(path)
+        elif base := kustomization_in(reading, reading.look(folder, entry)):
+            self.visit(base, namespace, plugins_of=plugins_of)
+        else:
             raise InputError(
                 f"{key} names {entry}, which is neither a file nor a folder with a kustomization",
                 file=file,
-                line=yaml.load_documents(self._reading.text(file)[1], file)[0].line_of((key,)),
+                line=yaml.load_documents(reading.text(file)[1], file)[0].line_of((key,)),
                 fix="mend the path, or remove the entry",
             )
-        text = self._reading.text(path)[1]
-        self._files.add(path)
-        if key in _PLUGINS:
-            return self._built_in(text, folder, path)
-        self._written += manifests_in(path, text)
         return True
+
+    def _trace(self, path: str) -> None:
+        # kustomize is the judge of this file: it takes local configuration that has no name, for one.
+        with contextlib.suppress(InputError):
+            self._written += manifests_in(*self._reading.text(path))
+
+    def _load(self, folder: str, name: str, file: str) -> str:
+        """The path of a file that kustomize will load for the kustomization in `folder`."""
+        path = self._reading.look(folder, name)
+        if not self._any_file and not (self._root / path).resolve().is_relative_to(
+            (self._root / folder).resolve()
+        ):
+            raise InputError(
+                f"Argo CD refuses {name}, since that file is not in or below {folder}",
+                file=file,
+                fix="name a folder with a kustomization, or add "
+                "`--load-restrictor LoadRestrictionsNone` to kustomize.buildOptions in argocd-cm",
+            )
+        self._reading.setting.tree.used.add(path)
+        self._twin.linked.add(path)
+        return path
 
     def _remote(self, entry: str, file: str, fetched: list[KubeObject]) -> bool:
         sources = self._reading.setting.sources
@@ -142,90 +223,85 @@ class _Build:
             manifest = ExternalManifest(entry.rpartition("/")[2], entry)
             self._reading.manifests.append(manifest)
             try:
-                fetched += sources.manifest(manifest).objects
+                fetched += [] if self._reading.paths_only else sources.manifest(manifest).objects
             except DownloadError as error:
-                self._leave_out(error.message, file, error.fix)
+                self._leave_out(UnreadError(error.message, fix=error.fix), file)
             return False
-        self.doubtful = True
+        self.fetches = True
         if sources.offline:
-            self._leave_out(
-                f"{without_login(entry)} was not read, since --offline is set", file, "run online"
-            )
+            message = f"{without_login(entry)} was not read, since --offline is set"
+            self._leave_out(UnreadError(message, fix="run online"), file)
         return not sources.offline
 
     def _built_in(self, text: str, folder: str, file: str) -> bool:
-        configs = yaml.load_all(text, file)
-        for each in configs:
-            if (
-                lookup(each, "apiVersion") != "builtin"
-                or lookup(each, "kind") == "HelmChartInflationGenerator"
-            ):
+        for config in yaml.load_all(text, file):
+            kind = lookup(config, "kind")
+            if lookup(config, "apiVersion") != "builtin" or kind == "HelmChartInflationGenerator":
                 fix = "list the Secrets that it makes under `check.secrets` in cluster.yaml"
-                self._leave_out(f"talosmith does not run the plugin {lookup(each, 'kind')}", file, fix)
+                self._leave_out(UnreadError(f"talosmith does not run the plugin {kind}", fix=fix), file)
                 return False
-            self._note_files(each, folder)
+            self._note_files(config, folder, file)
         return True
 
-    def _leave_out(self, message: str, file: str, fix: str | None) -> None:
-        self.doubtful = True
-        self._reading.fail(UnreadError(message, file=file, fix=fix))
+    def _leave_out(self, error: TalosmithError, file: str) -> None:
+        self.is_partial = True
+        error.file = error.file or file
+        self._reading.fail(error)
 
-    def _note_files(self, config: Any, folder: str) -> None:
+    def _note_files(self, config: Any, folder: str, file: str) -> None:
         """Patches, env files and the like."""
         for path, value in leaves(config):
             key = next((step for step in reversed(path) if isinstance(step, str)), "")
-            is_spec = {"fieldSpecs", "fields", "target", "literals", "commonLabels", "pairs"} & set(path)
-            if key not in _FILE_KEYS or is_spec or not isinstance(value, str) or "\n" in value:
+            if key not in _FILE_KEYS or _NOT_FILES & set(path) or not isinstance(value, str) or "\n" in value:
                 continue
             name = value.partition("=")[2] if key == "files" and "=" in value else value
             if _REMOTE.fullmatch(name):
-                self.doubtful = True
+                self.fetches = True
                 if self._reading.setting.sources.offline:
                     raise UnreadError(
                         f"it needs {without_login(name)}, and --offline is set", fix="run online"
                     )
-            elif (self._tree.root / folder / name).is_file():
-                self._files.add(found := self._tree.inside(folder, name))
-                self._tree.used.add(found)
-
-    def _charts(self, folder: str, file: str, document: yaml.Document) -> Iterator[list[KubeObject]]:
-        reading = self._reading
-        for index, entry in enumerate(items_at(document.value, "helmCharts")):
-            name = str(lookup(entry, "name"))
-            if repository := lookup(entry, "repo"):
-                title, chart = reading.archive(repository, name, lookup(entry, "version"))
+            elif os.path.isfile(self._root / folder / name):  # noqa: PTH113
+                self._load(folder, name, file)
             else:
-                home = str(lookup(document.value, "helmGlobals", "chartHome", default="charts"))
-                title, chart = name, self._tree.root / self._tree.inside(folder, home, name)
-            first = [lookup(entry, "valuesFile")] if lookup(entry, "valuesFile") else []
-            layers = [reading.values_file(folder, str(each)) for each in first]
-            if isinstance(inline := lookup(entry, "valuesInline"), dict):
-                layers.append(Values(inline, file, document.line, ("helmCharts", index, "valuesInline")))
-            layers += [reading.values_file(folder, str(e)) for e in items_at(entry, "additionalValuesFiles")]
-            objects = reading.render(
-                title,
-                chart,
-                layers,
-                release=str(lookup(entry, "releaseName", default="release-name")),
-                namespace=str(lookup(entry, "namespace") or lookup(document.value, "namespace") or "default"),
+                with contextlib.suppress(InputError):  # it need not be a file's name at all
+                    self._reading.look(folder, name)
+
+    def _note_hashes(self, file: str, document: yaml.Document) -> None:
+        for generator in items_at(document.value, "secretGenerator"):
+            options = (lookup(generator, "options"), lookup(document.value, "generatorOptions"))
+            if lookup(generator, "literals") and not any(lookup(o, "disableNameSuffixHash") for o in options):
+                self._reading.note(
+                    "unread",
+                    f"the hash in the name of the Secret {lookup(generator, 'name')} is not Argo CD's, "
+                    "since talosmith keeps its literals out of temporary files",
+                    "move the literals to a file under `envs`",
+                    file,
+                    document.line_of(("secretGenerator",)),
+                )
+
+    def _charts(
+        self, folder: str, file: str, document: yaml.Document, namespace: str
+    ) -> Iterator[KubeObject]:
+        entries = items_at(document.value, "helmCharts")
+        if entries and not self._may_use_helm:
+            raise InputError(
+                "Argo CD refuses helmCharts, since kustomize.buildOptions lacks --enable-helm",
                 file=file,
+                line=document.line_of(("helmCharts",)),
+                fix="set `kustomize.buildOptions: --enable-helm` in argocd-cm (the chart's `configs.cm`)",
             )
-            keep_all = lookup(entry, "includeCRDs")
-            yield [_without_data(each) for each in objects if keep_all or not is_from_crds_folder(each)]
-
-
-def _without_literals(kustomization: dict[str, Any]) -> dict[str, Any]:
-    """The twin is on disk, so it gets a secret's name and not its value."""
-    generators = [
-        each | {"literals": [f"{str(text).partition('=')[0]}=masked" for text in items_at(each, "literals")]}
-        for each in items_at(kustomization, "secretGenerator")
-        if isinstance(each, dict)
-    ]
-    return kustomization | ({"secretGenerator": generators} if generators else {})
-
-
-def _without_data(each: KubeObject) -> KubeObject:
-    if not each.id.is_secret:
-        return each
-    held = {key: each.body[key] for key in ("data", "stringData") if isinstance(each.body.get(key), dict)}
-    return each.changed(each.body | {key: dict.fromkeys(names, "e30=") for key, names in held.items()})
+        for unread in helm_charts.unread_fields(file, document):
+            self._leave_out(unread, file)
+        for index, entry in enumerate(entries):
+            try:
+                for name in helm_charts.values_files(entry):
+                    if _REMOTE.fullmatch(name):
+                        shown = without_login(name).partition("?")[0]
+                        raise UnreadError(f"the values file {shown} is not in this repository", fix=BY_HAND)
+                    self._load(folder, name, file)
+                yield from helm_charts.render_entry(
+                    self._reading, file, document, index, namespace, self._options
+                )
+            except (UnreadError, DownloadError) as error:
+                self._leave_out(error, file)

@@ -1,47 +1,131 @@
-"""Which tool Argo CD takes for each source of an app."""
+"""Reading an app: which tool Argo CD takes for each source, and what it makes of the results."""
 
+import re
 from typing import Any
 
-from talosmith.model.errors import InputError, TalosmithError
+from talosmith.model.errors import InputError, TalosmithError, location
+from talosmith.model.objects import KubeObject
 from talosmith.model.paths import FieldPath, lookup
-from talosmith.snapshot.argo import reader
+from talosmith.model.scopes import Scopes
 from talosmith.snapshot.argo.apps import AppSpec, UnreadError
+from talosmith.snapshot.argo.directory import read_directory
+from talosmith.snapshot.argo.helm_source import read_chart
 from talosmith.snapshot.argo.kustomization import kustomization_in, read_kustomization
+from talosmith.snapshot.argo.options import TOOLS, Source, as_text
 from talosmith.snapshot.argo.reader import Reading, Setting
-from talosmith.snapshot.argo.tree import HERE, without_login
+from talosmith.snapshot.argo.tree import BY_HAND, HERE, without_login
+
+_PINNED = re.compile(r"[0-9a-f]{7,40}|v?\d+\.\d+\.\d+")
 
 
 def read_app(wanted: AppSpec, setting: Setting) -> Reading:
-    reading = Reading(wanted, setting)
-    for at, source in wanted.sources.items():
+    reading = _read(Reading(wanted, setting))
+    reading.objects = _latest(reading)
+    return reading
+
+
+def inputs_of(wanted: AppSpec, setting: Setting) -> frozenset[str]:
+    """At least the `paths` of `read_app`, with no program run and nothing downloaded."""
+    return frozenset(_read(Reading(wanted, setting, paths_only=True)).paths)
+
+
+def _read(reading: Reading) -> Reading:
+    for at, written in reading.wanted.sources.items():
         try:
-            _read_source(reading, at, source)
+            _read_source(reading, at, written)
         except TalosmithError as error:
             reading.fail(error)
     return reading
 
 
-def _read_source(reading: Reading, at: FieldPath, source: Any) -> None:
-    name, address = reading.wanted.name, lookup(source, "repoURL")
-    tree, fix = reading.setting.tree, reader.BY_HAND
-    if not address:
-        raise UnreadError(f"the app {name} has no source that talosmith knows", fix=fix)
-    if lookup(source, "chart") or str(address).startswith("oci://"):
-        return reader.read_remote_chart(reading, at, source)
-    if lookup(source, "ref") and not lookup(source, "path"):
-        return None
+def _read_source(reading: Reading, at: FieldPath, written: Any) -> None:
+    if not lookup(written, "repoURL"):
+        raise UnreadError(f"the app {reading.wanted.name} has no source that talosmith knows", fix=BY_HAND)
+    source, folder = Source.of(reading.wanted, at, written), None
+    is_remote = source.get("chart") or str(source.get("repoURL")).startswith("oci://")
+    if not is_remote and (source.get("path") or not source.get("ref")):
+        folder = _folder(reading, source)
+        source = source.overridden(reading, folder)
+    unknown = list(source.unknown())
+    for name, place in unknown:
+        message = f"talosmith does not model the option {name} as it is written"
+        reading.fail(UnreadError(message, file=place.file, line=place.line, fix=BY_HAND))
+    try:
+        if is_remote or folder:
+            _render(reading, source, folder)
+    except InputError as error:
+        if not unknown:
+            raise
+        # The option that was passed over may be what makes it work.
+        raise UnreadError(error.message, file=error.file, line=error.line, fix=error.fix) from None
+
+
+def _folder(reading: Reading, source: Source) -> str:
+    wanted, tree, address = reading.wanted, reading.setting.tree, source.get("repoURL")
     if not tree.is_ours(address):
-        raise UnreadError(f"the app {name} comes from another repository, {without_login(address)}", fix=fix)
-    folder = tree.inside(tree.local(str(lookup(source, "path", default="."))))
-    tree.used.add(folder)
+        message = f"the app {wanted.name} comes from another repository, {without_login(address)}"
+        raise UnreadError(message, fix=BY_HAND)
+    tree.used.add(folder := reading.look(tree.local(as_text(source.get("path")))))
+    revision = as_text(source.get("targetRevision"))
+    is_pinned = _PINNED.fullmatch(revision) and not wanted.sample
     if not (tree.root / folder).is_dir():
-        raise InputError(f"the app {name} names {folder}, which is not a folder", fix="mend its path")
-    if lookup(source, "plugin") is not None:
-        raise UnreadError(f"the app {name} is rendered by a plugin", fix=fix)
-    # `directory` makes Argo CD take the files as they are, whatever else lies there.
-    plain = lookup(source, "directory") and (address != HERE or lookup(source, "directory", "include"))
-    if not plain and kustomization_in(tree.root, folder):
-        return read_kustomization(reading, folder, lookup(source, "kustomize"))
-    if not plain and (tree.root / folder / "Chart.yaml").is_file():
-        return reader.read_local_chart(reading, at, source, folder)
-    return reader.read_plain(reading, folder, lookup(source, "directory"))
+        if is_pinned:
+            raise UnreadError(f"it names {folder} at {revision}, which this checkout lacks", fix=BY_HAND)
+        raise InputError(f"the app {wanted.name} names {folder}, which is not a folder", fix="mend its path")
+    if is_pinned:
+        message = f"Argo CD reads {folder} at {revision}, but talosmith read it as it is checked out"
+        reading.note("unread", message, BY_HAND, wanted.file, wanted.line)
+    return folder
+
+
+def _render(reading: Reading, source: Source, folder: str | None) -> None:
+    """`folder` is None for a remote chart."""
+    tools = [tool for tool in TOOLS if source.get(tool) is not None]
+    # For an app with no Application, `directory` only says how to read a folder that has no tool.
+    if source.get("repoURL") == HERE and not source.get("directory", "include") and "directory" in tools:
+        tools.remove("directory")
+    if len(tools) > 1:
+        raise InputError(
+            f"Argo CD refuses a source with both `{tools[0]}` and `{tools[1]}`",
+            file=source.written[-1].file,
+            line=source.written[-1].line,
+            fix="keep the one for the tool that renders it",
+        )
+    tool = tools[0] if tools else _detected(reading, folder)
+    if tool == "plugin":
+        raise UnreadError(f"the app {reading.wanted.name} is rendered by a plugin", fix=BY_HAND)
+    if folder is None and (
+        tool != "helm" or not (source.get("chart") or source.get("path") in (None, "", "."))
+    ):
+        raise UnreadError("talosmith reads a remote archive only as one whole chart", fix=BY_HAND)
+    if folder is None or tool == "helm":
+        read_chart(reading, source, folder)
+    elif tool == "kustomize":
+        read_kustomization(reading, source, folder)
+    else:
+        read_directory(reading, source, folder)
+
+
+def _detected(reading: Reading, folder: str | None) -> str:
+    if folder and kustomization_in(reading, folder):
+        return "kustomize"
+    return "helm" if folder is None or reading.is_file(folder, "Chart.yaml") else "directory"
+
+
+def _latest(reading: Reading) -> list[KubeObject]:
+    """Of two objects with one identity the later wins, which is how one source overrides another."""
+    scopes, namespace = Scopes(reading.objects), reading.wanted.namespace
+    kept: dict[object, KubeObject] = {}
+    for index, later in enumerate(reading.objects):
+        is_namespaced = scopes.namespaced(later.id) is not False
+        id = later.id._replace(namespace=(later.id.namespace or namespace) if is_namespaced else "")
+        is_generated = id.name == f"{lookup(later.body, 'metadata', 'generateName')}generated"
+        if not is_generated and (earlier := kept.get(id)):
+            message = (
+                f"it replaces the one from {location(earlier.file, earlier.line)}, and Argo CD warns of that"
+            )
+            reading.note(
+                "two-owners", message, "remove one, unless this is meant", later.file, later.line, id
+            )
+        kept[index if is_generated else id] = later
+    return list(kept.values())

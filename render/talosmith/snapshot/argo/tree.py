@@ -9,9 +9,11 @@ from pathlib import Path
 
 from talosmith.model.errors import InputError
 from talosmith.programs import git
+from talosmith.snapshot.argo.apps import UnreadError
 
 HERE = "this repository"
 """The address in an app that has no Application."""
+BY_HAND = "check it by other means; `check.ignore` in cluster.yaml silences this"
 
 
 class Tree:
@@ -40,7 +42,8 @@ class Tree:
         """A path from the top of the git repository, as one from the root."""
         path = posixpath.normpath(path.strip("/") or ".")
         prefix = self.root.relative_to(self._top).as_posix()
-        return posixpath.relpath(path, prefix) if f"{path}/".startswith(f"{prefix}/") else path
+        is_beside = os.path.exists(self._top / path) and not os.path.exists(self.root / path)  # noqa: PTH110
+        return posixpath.relpath(path, prefix) if is_beside or f"{path}/".startswith(f"{prefix}/") else path
 
     def from_top(self, path: str) -> str:
         return (self.root / path).relative_to(self._top).as_posix()
@@ -48,14 +51,19 @@ class Tree:
     def inside(self, *parts: str) -> str:
         """The parts joined, if that leads nowhere else, not even by a link."""
         path = posixpath.normpath(posixpath.join(*parts))
-        if "\0" in path or not (self.root / path).resolve().is_relative_to(self.root):
+        # An absolute path, or one that leaves and comes back, would differ in any other checkout.
+        lexical = Path(os.path.normpath(self.root.relative_to(self._top) / path))
+        is_portable = "\0" not in path and not lexical.is_absolute() and lexical.parts[:1] != ("..",)
+        if not (is_portable and (real := Path(os.path.realpath(self.root / path))).is_relative_to(self._top)):
             raise InputError(f"{path} lies outside the repository", fix="keep an app's files inside it")
-        return path
+        if not real.is_relative_to(self.root):
+            raise UnreadError(f"{path} lies outside the cluster's folder", fix=BY_HAND)
+        return os.path.relpath(self._top / lexical, self.root)
 
-    def walk(self, folder: str = ".") -> Iterator[tuple[str, bool]]:
-        """Each path below a folder, and whether it is a folder. Hidden folders are left out."""
+    def walk(self, folder: str = ".", *, hidden: bool = False) -> Iterator[tuple[str, bool]]:
+        """Each path below a folder, and whether it is a folder. `hidden` enters hidden folders too."""
         for parent, folders, files in os.walk(self.root / folder):
-            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            folders[:] = sorted(name for name in folders if name != ".git" and (hidden or name[0] != "."))
             for names, is_folder in ((folders, True), (sorted(files), False)):
                 for name in names:
                     yield Path(parent, name).relative_to(self.root).as_posix(), is_folder
@@ -69,7 +77,7 @@ def glob_matches(pattern: str, path: str) -> bool:
     """As for `directory.include`: `*` crosses folders, and `{a,b}` is either."""
     if choice := re.search(r"\{([^{}]*)\}", pattern):
         before, after = pattern[: choice.start()], pattern[choice.end() :]
-        return any(glob_matches(before + each.strip() + after, path) for each in choice[1].split(","))
+        return any(glob_matches(before + each + after, path) for each in choice[1].split(","))
     return fnmatch.fnmatchcase(path, pattern)
 
 

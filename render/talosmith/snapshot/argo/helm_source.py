@@ -14,8 +14,8 @@ from talosmith.programs import helm
 from talosmith.snapshot.argo.apps import UnreadError
 from talosmith.snapshot.argo.charts import Values, chart_files, keys_of
 from talosmith.snapshot.argo.options import Source, as_text, capabilities
-from talosmith.snapshot.argo.reader import Reading, as_mapping, values_in
-from talosmith.snapshot.argo.tree import BY_HAND, glob_matches, without_login
+from talosmith.snapshot.argo.reader import Reading, as_mapping, not_at_hand, values_in
+from talosmith.snapshot.argo.tree import glob_matches
 
 _SWITCHES = {"skipTests": "--skip-tests", "skipSchemaValidation": "--skip-schema-validation"}
 _GLOB = re.compile(r"[*?\[]")
@@ -47,9 +47,9 @@ def _read_local(reading: Reading, source: Source, files: "_Files", folder: str) 
             fix="remove `helm` from the source, or mend its path",
         )
     chart, needed = reading.chart_folder(folder), list(_dependencies(reading, folder))
+    own = [reading.values_file(folder, "values.yaml")] if reading.is_file(folder, "values.yaml") else []
     if not reading.paths_only:
         found = tuple(need if isinstance(need, Path) else reading.archive(*need)[1] for need in needed)
-        own = [reading.values_file(folder, "values.yaml")] if reading.is_file(folder, "values.yaml") else []
         file = reading.look(folder, "Chart.yaml")
         _render(reading, source, files, f"in {folder}", chart, own, dependencies=found, file=file)
 
@@ -180,8 +180,7 @@ class _Files:
             raise InputError(f"no source has `ref: {ref[1:]}`, which {name} needs", fix="add it to one")
         path = self._source.expanded(f"/{rest}" if named else name)
         if "://" in path or (named and not self._tree.is_ours(lookup(named[0], "repoURL"))):
-            shown = without_login(name).partition("?")[0]
-            raise UnreadError(f"the values file {shown} is not in this repository", fix=BY_HAND)
+            raise not_at_hand(name)
         if not named and not self._folder:
             return _File(posixpath.normpath(path.lstrip("/")), in_archive=True)
         parts = [self._tree.local(path)] if path.startswith("/") else [self._folder or ".", path]

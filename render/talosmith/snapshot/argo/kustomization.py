@@ -22,7 +22,7 @@ from talosmith.snapshot.argo import helm_charts
 from talosmith.snapshot.argo.apps import UnreadError
 from talosmith.snapshot.argo.charts import objects_in
 from talosmith.snapshot.argo.options import Source, as_text
-from talosmith.snapshot.argo.reader import Reading, manifests_in
+from talosmith.snapshot.argo.reader import Reading, as_unread, manifests_in, not_at_hand
 from talosmith.snapshot.argo.tree import BY_HAND, without_login
 from talosmith.snapshot.argo.twin import Twin
 
@@ -30,8 +30,8 @@ NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 _RESOURCES = ("resources", "bases", "components")
 _PLUGINS = ("generators", "transformers", "validators")
-_FILE_KEYS = set("path paths files envs env crds configurations patchesStrategicMerge targetFilePath".split())
-_NOT_FILES = set("fieldSpecs fields target labels annotations commonLabels commonAnnotations".split())
+_FILE_KEYS = {"path", "paths", "files", "envs", "env", "crds", "configurations", "patchesStrategicMerge"}
+_NOT_FILES = {"fieldSpecs", "fields", "target", "labels", "annotations", "commonLabels", "commonAnnotations"}
 _REMOTE = re.compile(r"([a-z+]+://|git::|[\w-]+@[\w.-]+:|github\.com[/:]).*", re.IGNORECASE)
 _FILE_URL = re.compile(r"https?://[^?@]+\.(ya?ml|json)")
 _FETCHED = "talosmith-fetched.yaml"
@@ -68,7 +68,9 @@ def read_kustomization(reading: Reading, source: Source, folder: str) -> None:
         reading.objects += build.run(folder, file)
     except RejectedError as error:
         # With a part left out, or fetched by kustomize, the fault need not be the user's.
-        if not build.is_partial:
+        if build.left_out:
+            build.left_out.message += "; without that, kustomize cannot build the rest"
+        else:
             kind = UnreadError if build.fetches else InputError
             raise kind(error.message, file=file, fix=error.fix) from None
 
@@ -99,7 +101,8 @@ class _Build:
         self._twin = Twin(self._root)
         self._edits = list(_edits(source))
         self._written: list[KubeObject] = []
-        self.is_partial = self.fetches = False
+        self.left_out: TalosmithError | None = None
+        self.fetches = False
         # Another version of kustomize has build options of its own.
         flags = None if lookup(self._options, "version") else reading.setting.build_options
         self._may_use_helm = flags is None or bool(re.search(r"--enable-helm(?!=false)", flags))
@@ -119,10 +122,12 @@ class _Build:
         original = document.value if isinstance(document.value, dict) else {}
         changed = {key: item for key, item in original.items() if key not in helm_charts.KEYS}
         namespace = as_text(lookup(original, "namespace")) or namespace
+        if "helmCharts" in original:
+            changed.setdefault("resources", [])  # kustomize refuses a file with nothing left in it
         if is_top:
             changed |= self._appended(original, folder)
             namespace = as_text(lookup(self._options, "namespace")) or namespace
-        fetched = list(self._charts(folder, file, document, namespace))
+        fetched = self._charts(folder, file, document, namespace)
         for key in (*_RESOURCES, *_PLUGINS):
             owner = folder if key in _PLUGINS else plugins_of
             if entries := items_at(changed, key):
@@ -182,7 +187,13 @@ class _Build:
         if reading.is_file(folder, entry):
             path = self._load(folder, entry, file)
             if plugins_of:
-                return self._built_in(reading.text(path)[1], plugins_of, path)
+                text = reading.text(path)[1]
+                configs = [document for document in yaml.load_documents(text, path) if document.value]
+                if key != "generators" or not all(helm_charts.is_generator(c.value) for c in configs):
+                    return self._built_in(text, plugins_of, path)
+                for config in configs:
+                    fetched += self._charts(folder, path, config, namespace)
+                return False
             if not reading.paths_only:
                 self._trace(path)
         elif base := kustomization_in(reading, reading.look(folder, entry)):
@@ -236,7 +247,7 @@ class _Build:
     def _built_in(self, text: str, folder: str, file: str) -> bool:
         for config in yaml.load_all(text, file):
             kind = lookup(config, "kind")
-            if lookup(config, "apiVersion") != "builtin" or kind == "HelmChartInflationGenerator":
+            if lookup(config, "apiVersion") != "builtin" or kind == helm_charts.GENERATOR:
                 fix = "list the Secrets that it makes under `check.secrets` in cluster.yaml"
                 self._leave_out(UnreadError(f"talosmith does not run the plugin {kind}", fix=fix), file)
                 return False
@@ -244,7 +255,7 @@ class _Build:
         return True
 
     def _leave_out(self, error: TalosmithError, file: str) -> None:
-        self.is_partial = True
+        self.left_out = error
         error.file = error.file or file
         self._reading.fail(error)
 
@@ -280,28 +291,29 @@ class _Build:
                     document.line_of(("secretGenerator",)),
                 )
 
-    def _charts(
-        self, folder: str, file: str, document: yaml.Document, namespace: str
-    ) -> Iterator[KubeObject]:
-        entries = items_at(document.value, "helmCharts")
+    def _charts(self, folder: str, file: str, document: yaml.Document, namespace: str) -> list[KubeObject]:
+        entries = helm_charts.entries_in(file, document, namespace)
         if entries and not self._may_use_helm:
             raise InputError(
-                "Argo CD refuses helmCharts, since kustomize.buildOptions lacks --enable-helm",
+                "Argo CD refuses a chart in a kustomization: kustomize.buildOptions lacks --enable-helm",
                 file=file,
                 line=document.line_of(("helmCharts",)),
                 fix="set `kustomize.buildOptions: --enable-helm` in argocd-cm (the chart's `configs.cm`)",
             )
-        for unread in helm_charts.unread_fields(file, document):
-            self._leave_out(unread, file)
-        for index, entry in enumerate(entries):
+        for error in (unread := helm_charts.unread_fields(file, document)):
+            self._leave_out(error, file)
+        objects = []
+        for entry in entries:
             try:
                 for name in helm_charts.values_files(entry):
                     if _REMOTE.fullmatch(name):
-                        shown = without_login(name).partition("?")[0]
-                        raise UnreadError(f"the values file {shown} is not in this repository", fix=BY_HAND)
+                        raise not_at_hand(name)
                     self._load(folder, name, file)
-                yield from helm_charts.render_entry(
-                    self._reading, file, document, index, namespace, self._options
-                )
+                objects += helm_charts.render_entry(self._reading, entry, folder, self._options)
             except (UnreadError, DownloadError) as error:
                 self._leave_out(error, file)
+            except InputError as error:
+                if not unread:
+                    raise
+                self._leave_out(as_unread(error), file)
+        return list(map(helm_charts.marked, objects)) if namespace else objects

@@ -130,6 +130,16 @@ class Reading:
         return objects
 
 
+def as_unread(error: InputError) -> UnreadError:
+    """For a failure beside an option that was passed over, which may be what makes it work."""
+    return UnreadError(error.message, file=error.file, line=error.line, fix=error.fix)
+
+
+def not_at_hand(values_file: str) -> UnreadError:
+    shown = without_login(values_file).partition("?")[0]  # a query may hold a token
+    return UnreadError(f"the values file {shown} is not in this repository", fix=BY_HAND)
+
+
 def values_in(path: str, text: str) -> Values:
     first = yaml.load_documents(text, path)[0]
     return Values(as_mapping(first.value, "the values", path), path, first.line)

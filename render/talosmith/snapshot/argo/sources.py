@@ -12,7 +12,7 @@ from talosmith.snapshot.argo.directory import read_directory
 from talosmith.snapshot.argo.helm_source import read_chart
 from talosmith.snapshot.argo.kustomization import kustomization_in, read_kustomization
 from talosmith.snapshot.argo.options import TOOLS, Source, as_text
-from talosmith.snapshot.argo.reader import Reading, Setting
+from talosmith.snapshot.argo.reader import Reading, Setting, as_unread
 from talosmith.snapshot.argo.tree import BY_HAND, HERE, without_login
 
 _PINNED = re.compile(r"[0-9a-f]{7,40}|v?\d+\.\d+\.\d+")
@@ -56,8 +56,7 @@ def _read_source(reading: Reading, at: FieldPath, written: Any) -> None:
     except InputError as error:
         if not unknown:
             raise
-        # The option that was passed over may be what makes it work.
-        raise UnreadError(error.message, file=error.file, line=error.line, fix=error.fix) from None
+        raise as_unread(error) from None
 
 
 def _folder(reading: Reading, source: Source) -> str:

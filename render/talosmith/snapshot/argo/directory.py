@@ -2,10 +2,12 @@
 
 import json
 
+from talosmith.model import yaml
 from talosmith.model.errors import InputError, TalosmithError
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import lookup
 from talosmith.snapshot.argo.apps import UnreadError
+from talosmith.snapshot.argo.charts import objects_in
 from talosmith.snapshot.argo.options import Source, as_text
 from talosmith.snapshot.argo.reader import Reading, manifests_in
 from talosmith.snapshot.argo.tree import BY_HAND, HERE, glob_matches
@@ -40,11 +42,23 @@ def _objects(reading: Reading, source: Source, path: str) -> list[KubeObject]:
         return []
     if path.endswith(".jsonnet"):
         raise UnreadError("talosmith does not evaluate Jsonnet", file=path, fix=BY_HAND)
-    # Without an Application, nothing says that Argo CD will meet the file.
-    if path.endswith(".json") and source.get("repoURL") != HERE and not _is_one_object(text):
+    if source.get("repoURL") == HERE:  # with no Application, nothing says that Argo CD will meet the file
+        return manifests_in(path, text)
+    if path.endswith(".json") and not _is_one_object(text):
         message = "Argo CD refuses the whole app, since this JSON file is not exactly one Kubernetes object"
         raise InputError(message, file=path, fix=_LEAVE_OUT)
+    if _starts_with_object(path, text):
+        return objects_in(yaml.load_documents(text, path), path)
     return manifests_in(path, text)
+
+
+def _starts_with_object(path: str, text: str) -> bool:
+    """Then Argo CD takes every document of the file for one."""
+    values = (yaml.load(chunk, path) for _, chunk in yaml.split(text))
+    try:
+        return bool(lookup(next((value for value in values if value is not None), None), "kind"))
+    except InputError:
+        return False
 
 
 def _is_one_object(text: str) -> bool:

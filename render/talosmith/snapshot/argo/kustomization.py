@@ -225,7 +225,8 @@ class _Build:
                 "`--load-restrictor LoadRestrictionsNone` to kustomize.buildOptions in argocd-cm",
             )
         self._reading.setting.tree.used.add(path)
-        self._twin.linked.add(path)
+        if self._reading.is_file(path):  # through a link to a folder, the twin could write to the user's
+            self._twin.linked.add(path)
         return path
 
     def _remote(self, entry: str, file: str, fetched: list[KubeObject]) -> bool:

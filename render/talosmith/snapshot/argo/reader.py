@@ -1,6 +1,7 @@
 """What the readers of every kind of source share: the app so far, and the record of its inputs."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +13,6 @@ from talosmith.model.components import ExternalManifest
 from talosmith.model.errors import InputError, TalosmithError
 from talosmith.model.findings import Finding
 from talosmith.model.objects import KubeObject, ObjectId
-from talosmith.model.paths import lookup
 from talosmith.model.versions import Version
 from talosmith.programs.sources import Sources
 from talosmith.repo.files import read_file
@@ -152,21 +152,12 @@ def as_mapping(value: Any, what: str, file: str | None) -> dict[str, Any]:
 
 
 def manifests_in(path: str, text: str) -> list[KubeObject]:
-    """Argo CD passes over a YAML file that neither starts with an object nor looks like a manifest."""
+    """Argo CD passes over a file that does not look like a manifest."""
     if "+argocd:skip-file-rendering" in text:
         return []
     try:
         return objects_in(yaml.load_documents(text, path), path)
     except InputError:
-        if all(f"{key}:" in text for key in ("apiVersion", "kind", "metadata")) or _has_kind(path, text):
+        if all(re.search(rf'\b{key}"?:', text) for key in ("apiVersion", "kind", "metadata")):
             raise
         return []
-
-
-def _has_kind(path: str, text: str) -> bool:
-    """Of the first document that holds anything."""
-    values = (yaml.load(chunk, path) for _, chunk in yaml.split(text))
-    try:
-        return bool(lookup(next((value for value in values if value is not None), None), "kind"))
-    except InputError:
-        return False

@@ -56,7 +56,7 @@ class Tree:
         is_portable = "\0" not in path and not lexical.is_absolute() and lexical.parts[:1] != ("..",)
         if not (is_portable and (real := Path(os.path.realpath(self.root / path))).is_relative_to(self._top)):
             raise InputError(f"{path} lies outside the repository", fix="keep an app's files inside it")
-        if not real.is_relative_to(self.root):
+        if not (real.is_relative_to(self.root) and (self._top / lexical).is_relative_to(self.root)):
             raise UnreadError(f"{path} lies outside the cluster's folder", fix=BY_HAND)
         return os.path.relpath(self._top / lexical, self.root)
 

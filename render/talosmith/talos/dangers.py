@@ -4,14 +4,21 @@ import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from talosmith.compare.dangers import (
+    REPLACED_SECRET,
+    downgrades,
+    dropped_versions,
+    lost_with,
+    refused_update,
+    restart_needed,
+)
 from talosmith.compare.objects import MaskedChange
 from talosmith.model.findings import Finding, Severity, some
-from talosmith.model.objects import CRD, ObjectId
-from talosmith.model.paths import ABSENT, FieldPath, to_dotted, to_pointer
+from talosmith.model.objects import ObjectId
+from talosmith.model.paths import FieldPath, to_dotted, to_pointer
 from talosmith.model.versions import spell
-from talosmith.model.workloads import WORKLOADS, expires, is_older, split_image
+from talosmith.model.workloads import expires
 from talosmith.talos.changes import ChangeSet
-from talosmith.talos.pruning import lost_with
 
 
 @dataclass(frozen=True)
@@ -36,25 +43,19 @@ def object_dangers(changes: ChangeSet) -> Iterator[Danger]:
     yield from (Danger(_immutable(each, path)) for each, path in changes.immutable)
     yield from _removals(changes)
     for id in changes.replaced_secrets:
-        message = "its chart makes it anew on each render, so the sync replaces the live keys or passwords"
-        yield loss("secret-replaced", id, changes.masker.shown(id), message)
+        yield loss("secret-replaced", id, changes.masker.shown(id), REPLACED_SECRET)
     for each in changes.objects:
-        yield from map(Danger, (*_dropped_versions(changes, each), *_moved_source(each), *_downgrades(each)))
+        immutable = (path for other, path in changes.immutable if other is each)
+        yield from map(Danger, (*dropped_versions(each, immutable), *_moved_source(each), *downgrades(each)))
     yield from map(Danger, (*_without_namespace(changes), *_stale(changes)))
 
 
 def _immutable(each: MaskedChange, path: FieldPath) -> Finding:
-    severity: Severity = "error"
-    message = f"{to_dotted(path)} is immutable, so the API server will refuse the update"
-    fix: str | None = "undo the change, or delete the object before the sync"
-    if each.id.is_job:
-        severity, fix = "note" if expires((each.change.before or each.object).body) else "warning", None
-        message = f"{to_dotted(path)} is immutable, so the Job is deleted if it still exists, and runs again"
-    elif each.verb != "changed" and all(each.hides(c) for c in each.fields if c.path[: len(path)] == path):
-        severity, message = "warning", f"{message}, unless the secret was only re-encrypted"
-    elif (lost := lost_with(each.id)) and each.id.group_kind not in WORKLOADS:
-        fix = f"keep the old value: deleting the object loses {lost}"
-    return each.finding("immutable-field", message, severity, path=to_pointer(path), fix=fix)
+    if not each.id.is_job:
+        return refused_update(each, path)
+    severity: Severity = "note" if expires((each.change.before or each.object).body) else "warning"
+    message = f"{to_dotted(path)} is immutable, so the Job is deleted if it still exists, and runs again"
+    return each.finding("immutable-field", message, severity, path=to_pointer(path))
 
 
 def _removals(changes: ChangeSet) -> Iterator[Danger]:
@@ -84,16 +85,6 @@ def _removals(changes: ChangeSet) -> Iterator[Danger]:
         yield Danger(Finding(rule=rule, severity="warning", message=f"{fate} {names}"))
 
 
-def _dropped_versions(changes: ChangeSet, each: MaskedChange) -> Iterator[Finding]:
-    if each.id.kind != CRD or (each, ("spec", "versions")) in changes.immutable:
-        return  # the loss of its storage version is refused outright
-    for change in each.fields:
-        if change.path[:-1] == ("spec", "versions") and change.after is ABSENT:
-            message = f"{each.words(change).label} is removed, which fails while objects are stored in it"
-            fix = "migrate them, and take the version out of status.storedVersions"
-            yield each.finding("crd-version-removed", message, "warning", fix=fix)
-
-
 def _moved_source(each: MaskedChange) -> Iterator[Finding]:
     if each.id.group_kind == ("argoproj.io", "Application") and any(
         change.path[:2] in (("spec", "source"), ("spec", "sources"))
@@ -102,16 +93,6 @@ def _moved_source(each: MaskedChange) -> Iterator[Finding]:
     ):
         message = "its path or include changed; Argo CD reads the branch, and prunes what it does not find"
         yield each.finding("merge-first", message, "warning", fix="merge this change before you apply it")
-
-
-def _downgrades(each: MaskedChange) -> Iterator[Finding]:
-    for change in each.fields:
-        old, new = str(change.before), str(change.after)
-        if change.path[-1:] == ("image",) and is_older(new, old) and not each.hides(change):
-            name, tag = split_image(new)
-            yield each.finding(
-                "downgrade", f"{name} is downgraded from {split_image(old)[1]} to {tag}", "warning"
-            )
 
 
 def _without_namespace(changes: ChangeSet) -> Iterator[Finding]:
@@ -129,14 +110,10 @@ def _without_namespace(changes: ChangeSet) -> Iterator[Finding]:
 
 def _stale(changes: ChangeSet) -> Iterator[Finding]:
     shown = changes.masker.shown
+    fix = (
+        "the plan restarts them; "
+        "a chart's own checksum option, such as rollOutCiliumPods, makes the sync do it"
+    )
     for id, sources in changes.stale_workloads.items():
-        if names := " and ".join(str(shown(source)) for source in sources):
-            yield Finding(
-                rule="restart-needed",
-                severity="warning",
-                message=f"{names} changes and this Pod template does not, "
-                "so the Pods keep the old settings until they restart",
-                object=shown(id),
-                fix="the plan restarts them; "
-                "a chart's own checksum option, such as rollOutCiliumPods, makes the sync do it",
-            )
+        if sources:
+            yield restart_needed(shown(id), map(shown, sources), fix)

@@ -4,16 +4,8 @@ from collections.abc import Iterable
 
 from talosmith.model.objects import CRD, RBAC, KubeObject, ObjectId, Target
 from talosmith.model.scopes import defined_kind
-from talosmith.model.workloads import WORKLOADS
 from talosmith.talos.config import MachineConfig, Setting
 
-_LOSSES = {
-    ("", "Namespace"): "everything in it",
-    ("apiextensions.k8s.io", CRD): "every object of that kind",
-    ("", "PersistentVolumeClaim"): "its data",
-    ("", "PersistentVolume"): "its data",
-    **dict.fromkeys(WORKLOADS, "its Pods"),
-}
 # What Talos adds by itself, from its k8stemplates package: those that a setting turns off, by manifest ID.
 _OPTIONAL = {
     "05-flannel": [
@@ -73,11 +65,6 @@ def left_behind(known: Iterable[ObjectId], staying: Iterable[ObjectId]) -> list[
         for id in dict.fromkeys(known)
         if id not in ids and id not in unscoped and id._replace(namespace="") not in ids
     ]
-
-
-def lost_with(id: ObjectId) -> str | None:
-    """What goes when this object does, and does not come back when it is applied again."""
-    return _LOSSES.get(id.group_kind)
 
 
 def holds(holder: KubeObject, other: KubeObject) -> bool:

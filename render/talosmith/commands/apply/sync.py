@@ -3,6 +3,7 @@
 from talosmith.commands.apply import objects
 from talosmith.commands.apply.changes import Comparison, config_after
 from talosmith.commands.apply.session import AGAIN, Session
+from talosmith.compare.dangers import lost_with
 from talosmith.model.errors import ProgramError
 from talosmith.model.objects import KubeObject
 from talosmith.model.scopes import Scopes
@@ -13,7 +14,7 @@ from talosmith.talos import inventory, served
 from talosmith.talos.changes import ChangeSet
 from talosmith.talos.manifests import settled
 from talosmith.talos.nodes import NodeChange
-from talosmith.talos.pruning import left_behind, lost_with
+from talosmith.talos.pruning import left_behind
 from talosmith.talos.steps import Sync
 from talosmith.talos.versions import knows
 

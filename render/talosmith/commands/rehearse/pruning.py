@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from talosmith.commands.rehearse.revision import Revision
 from talosmith.commands.rehearse.verdict import about
+from talosmith.compare.dangers import lost_with
 from talosmith.model.findings import Finding, count
 from talosmith.model.objects import KubeObject
 from talosmith.model.scopes import defined_kind
 from talosmith.model.versions import spell
 from talosmith.model.workloads import expires
-from talosmith.talos.pruning import holds, left_behind, lost_with
+from talosmith.talos.pruning import holds, left_behind
 from talosmith.talos.versions import prunes
 
 

@@ -1,9 +1,10 @@
 """git, for reading a repository and its history. A user's working tree and index are never touched."""
 
 import contextlib
+import json
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from talosmith.model.errors import ProgramError
@@ -36,24 +37,46 @@ def resolve(root: Path, revision: str) -> str:
 def checkout(root: Path, commit: str, folders: Sequence[str] = (".",)) -> Iterator[Path]:
     """A temporary copy of some folders of `root` as they were at a commit; those it lacked are left out.
 
+    `.` is the whole git repository, also what lies above `root`. The copy has the clone's remotes.
     Submodules come along, and so does whatever the links lead to. A link to something that git does
     not hold is an error in a folder that was named; under `.` it leads where the working tree's does.
     """
-    where = checked(run_git(root, "rev-parse", "--show-toplevel", "--absolute-git-dir")).output
-    top, git_dir = os.fsdecode(where).splitlines()
+    asked = ("--show-toplevel", "--absolute-git-dir", "--git-path", "config")
+    top, git_dir, config = os.fsdecode(checked(run_git(root, "rev-parse", *asked)).output).splitlines()
     source = Commit(top, git_dir, commit)
     start = source.follow(str(root.resolve()))
     if not source.contains(start):
         raise ProgramError(f"at {commit[:12]}, {root} is a link out of git", fix="choose a later base")
     for folder in folders:
-        source.take(f"{start}/{folder}", strict=folder != ".")
+        source.take(top if folder == "." else f"{start}/{folder}", strict=folder != ".")
         if folder != ".":
             source.refuse_unseen_submodules(os.path.realpath(root / folder))
     with tempfile.TemporaryDirectory(prefix="talosmith-") as temporary:
         source.write(Path(temporary))
+        _borrow_settings(Path(temporary, ".git"), root.resolve() / config)
         copy = Path(temporary, os.path.relpath(start, top))
         copy.mkdir(parents=True, exist_ok=True)
         yield copy
+
+
+def touched(root: Path, commit: str) -> list[str]:
+    """The files, links and submodules of the git repository that may differ from a commit, from `root`.
+
+    `git diff` would be exact, but it writes the index.
+    """
+    top = os.fsdecode(checked(run_git(root, "rev-parse", "--show-toplevel")).output).removesuffix("\n")
+    known = run_git(top, "diff-index", "-z", "--name-only", "--ignore-submodules=none", commit, "--")
+    new = run_git(top, "ls-files", "-z", "--others", "--exclude-standard")
+    names = os.fsdecode(checked(known).output + checked(new).output).split("\0")
+    start = root.resolve()
+    return [os.path.relpath(f"{top}/{name}", start) for name in names if name and not name.endswith("/")]
+
+
+def real_files(root: Path, paths: Iterable[str]) -> set[str]:
+    """The files at or below some paths of `root`, each by the path from `root` that takes no link."""
+    start = root.resolve()
+    places = (os.path.realpath(root / name) for name in _through_links(root, set(paths), _on_disk))
+    return {os.path.relpath(place, start) for place in filter(os.path.isfile, places)}
 
 
 def origin(root: Path) -> str | None:
@@ -91,6 +114,16 @@ def commit_all(root: Path, message: str) -> None:
     author = ("-c", "user.name=talosmith", "-c", "user.email=talosmith@example.com")
     for arguments in (("init",), ("add", "--all"), (*author, "commit", f"--message={message}")):
         checked(process.run_public("git", arguments, cwd=root, env=env))
+
+
+def _borrow_settings(git_dir: Path, config: Path) -> None:
+    """An empty repository that includes another's settings. A copy of them might hold a token."""
+    for name in ("objects", "refs"):
+        (git_dir / name).mkdir(parents=True)
+    (git_dir / "HEAD").write_text("ref: refs/heads/base\n")
+    (git_dir / "config").write_text(
+        f"[include]\npath = {json.dumps(str(config), ensure_ascii=False)}\n", "utf-8"
+    )
 
 
 def _listed(folder: Path) -> set[str]:

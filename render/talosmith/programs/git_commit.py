@@ -106,7 +106,6 @@ class Commit:
         links = {path: found for path, found in self._followed.items() if path in self._targets}
         place = {path: copy / relpath(path, self._top) for path in (*self._taken, *links)}
         files = defaultdict(list)
-        (copy / ".git").mkdir()  # Argo CD's paths count from the folder that has one
         for path, target in place.items():
             entry = self._entries[path]
             is_folder = entry.mode in (_FOLDER, _SUBMODULE)

@@ -80,12 +80,13 @@ def mismatches(snapshot: Snapshot, *, ask_servers: bool = False) -> list[LockErr
     return [*met, *filter(None, process.parallel(verify, used.sources))]
 
 
-def unlocked(snapshot: Snapshot, *, apps: bool = False) -> list[Finding]:
+def unlocked(snapshot: Snapshot, *, apps: bool = False, more: Iterable[Source] = ()) -> list[Finding]:
     """One note for all that the lock lacks."""
     if (lock := snapshot.repository.lock) is None:
         return []
     used = downloads(snapshot) if apps else _of_talos(snapshot)
-    names = [title(source) for source in used.sources if not (source in lock or source in used.behind_login)]
+    wanted = dict.fromkeys([*used.sources, *more])
+    names = [title(source) for source in wanted if not (source in lock or source in used.behind_login)]
     if not names:
         return []
     note = Finding(

@@ -71,8 +71,8 @@ class Prober:
         except (StandInError, InputError) as error:
             self._on_error(error)
             rest = EVERYTHING  # there is no telling where the secrets went
-        unstable, vanished = _differences(first, later)
-        secret, conditional = _differences(first, with_others)
+        unstable, vanished = differences(first, later)
+        secret, conditional = differences(first, with_others)
         unknown, marks = vanished | conditional, {}
         for id in (each.id for each in first.all_objects):
             random = unstable.get(id, NOTHING)
@@ -88,7 +88,7 @@ def other_secrets(renderer: Renderer) -> list[Secrets]:
     return [StandIns(renderer.repository.cluster.stand_ins, variant) for variant in variants]
 
 
-def _differences(
+def differences(
     first: Component, others: list[Component]
 ) -> tuple[dict[ObjectId, Fields], frozenset[ObjectId]]:
     fields: dict[ObjectId, Fields] = {}

@@ -1,6 +1,6 @@
 """All that one revision applies. Each part is read when it is first asked for, and only once."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
@@ -31,7 +31,7 @@ from talosmith.talos.manifests import inline_manifests, settled
 from talosmith.talos.nodes import NodeState
 
 if TYPE_CHECKING:
-    from talosmith.snapshot.argo import App, Apps
+    from talosmith.snapshot.argo import App, Apps, Found, Search
 
 Part = Literal["component", "patch", "download", "secret", "probe"]
 """`secret` is a manifest that takes the key or a login, and `probe` a chart that takes no stand-ins."""
@@ -156,6 +156,22 @@ class Snapshot:
         from talosmith.snapshot.argo import read_apps
 
         return read_apps(self.repository, self.sources, [each.object for each in self.applied()])
+
+    def apps_named(self, names: Collection[str]) -> "Apps":
+        """Those of `apps`, with as few others rendered as can be. An unknown name is left out."""
+        return self.search_apps().named(names)
+
+    def search_apps(
+        self,
+        first_layer: list[KubeObject] | None = None,
+        twin: "Callable[[Found], Found | None]" = lambda found: None,
+    ) -> "Search":
+        """The apps, rendered on demand. `first_layer` takes the place of what Talos applies."""
+        from talosmith.snapshot.argo import Search
+
+        if first_layer is None:
+            first_layer = [each.object for each in self.applied()]
+        return Search(self.repository, self.sources, first_layer, twin=twin)
 
     def applied_by_apps(self) -> list[Applied]:
         parts = [(app, Component(app.name, app.file, app.objects)) for app in self.apps.apps]

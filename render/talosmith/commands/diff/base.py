@@ -22,6 +22,7 @@ class Base:
     adopted: bool
     """It has a bootstrap/ that something else rendered, so a cluster may well be running."""
     left_to_argo: list[Finding]
+    commit: str
     opened: Collection[str] = ()
     """The files whose secrets were compared with the key."""
     committed: Repository | None = None
@@ -29,14 +30,21 @@ class Base:
 
 
 def read_base(head: Repository, revision: str) -> Base:
-    with git.checkout(head.root, git.resolve(head.root, revision), [BOOTSTRAP, DEPLOY]) as folder:
+    commit = git.resolve(head.root, revision)
+    with git.checkout(head.root, commit, [BOOTSTRAP, DEPLOY]) as folder:
         known = any((folder / name).is_file() for name in CLUSTER_FILES)
         adopted = not known and (folder / BOOTSTRAP).is_dir()
         repository = _open(folder, revision) if known else _borrowing(folder, head) if adopted else None
         opened = with_new_ciphertexts(repository, head) if repository and known else {}
         compared = Repository.planned(folder, opened) if opened else repository
         return Base(
-            compared, certificate(folder), adopted, _argo_changes(folder, head), opened.keys(), repository
+            compared,
+            certificate(folder),
+            adopted,
+            _argo_changes(folder, head),
+            commit,
+            opened.keys(),
+            repository,
         )
 
 
@@ -69,19 +77,19 @@ def _borrowing(folder: Path, head: Repository) -> Repository | None:
 
 
 def _argo_changes(folder: Path, head: Repository) -> list[Finding]:
-    """They are only named, so that nobody takes them for no change."""
+    """A file counts as a difference even if no app reads it."""
     old = git.walk(folder, DEPLOY)
     paths = {path for path in (*old, *git.files(head.root)) if path.startswith(f"{DEPLOY}/")}
     findings = []
     for path in sorted(paths | {each.path for each in head.layout.skipped}):
         was, now = (folder / path).is_file(), (head.root / path).is_file()
-        if was != now or (now and not _is_same(folder, head.root, path)):
+        if was != now or (now and not is_same(folder, head.root, path)):
             message = f"{path}: {'changed' if was and now else 'added' if now else 'removed'}"
             findings.append(Finding(rule="deploy-changed", severity="note", message=message, file=path))
     return findings
 
 
-def _is_same(old: Path, new: Path, path: str) -> bool:
+def is_same(old: Path, new: Path, path: str) -> bool:
     try:
         before, after = read_file(old, path), read_file(new, path)
     except InputError:  # not text

@@ -61,7 +61,7 @@ def manifest_changes(sides: Sides) -> ManifestChanges:
     ]
     masked = [replace(e, verb=sides.verb(*(s for s in secrets if s.file == e.object.file))) for e in masked]
     return ManifestChanges(
-        _without_twins([each for each in masked if each.is_real]),
+        without_twins([each for each in masked if each.is_real]),
         [*map(sides.secret_finding, secrets), *_manifest_findings(sides, *manifests), *_moves(old, new)],
         sum(len(each.change.changes) - len(each.fields) for each in masked),
     )
@@ -169,7 +169,7 @@ def _manifest_findings(sides: Sides, old: _Manifests, new: _Manifests) -> Iterat
                 yield replace(note, severity="warning", message=message, fix=error.fix)
 
 
-def _without_twins(found: list[MaskedChange]) -> list[MaskedChange]:
+def without_twins(found: list[MaskedChange]) -> list[MaskedChange]:
     """An object with a random name is the same as one on the other side that differs only in that."""
     shapes: dict[str, list[MaskedChange]] = {}
     for each in found:

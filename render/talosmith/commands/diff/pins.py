@@ -25,8 +25,7 @@ def pin_changes(base: Repository | None, head: Repository) -> Iterator[Finding]:
             "v"
         ):
             yield _about(new[name], "pin-changed", f"{name}: {before} -> {after}")
-            first, second = Version.parse(before), Version.parse(after)
-            if name not in _NAMES.values() and first and second and second < first:  # the plan has theirs
+            if name not in _NAMES.values() and is_downgrade(before, after):  # the plan has theirs
                 message = f"{name} is downgraded from {before} to {after}"
                 yield _about(new[name], "downgrade", message, "warning")
     if base is None:
@@ -52,6 +51,11 @@ def pin_changes(base: Repository | None, head: Repository) -> Iterator[Finding]:
                 yield _about(head.pins[TALOS], warning.rule, warning.message, "warning")
         except InputError as error:
             yield Finding.from_error("unsupported-version", error)
+
+
+def is_downgrade(before: str, after: str) -> bool:
+    first, second = Version.parse(before), Version.parse(after)
+    return bool(first and second and second < first)
 
 
 def lock_changes(base: Lock | None, head: Lock | None) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from talosmith.commands.diff.apps import AppChanges, app_changes
 from talosmith.commands.diff.base import certificate, read_base
 from talosmith.commands.diff.manifests import ManifestChanges, manifest_changes
 from talosmith.commands.diff.nodes import NodeChanges, node_changes
@@ -24,6 +25,7 @@ from talosmith.talos.changes import ChangeSet
 from talosmith.talos.dangers import Danger
 from talosmith.talos.nodes import NodeChange
 from talosmith.talos.plan import Plan, make_plan
+from talosmith.talos.versions import prunes
 
 _MOST_UNFOLDED = 8
 
@@ -54,31 +56,33 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
         sides.fail(head, error)
 
     remarks = list(_remarks(sides, plan, found))
-    folded = fold(manifests.objects, full=full)
-    failures = Section(title="Not compared", findings=tuple(sorted(sides.failures, key=repr)))
+    apps = app_changes(sides, earlier.commit, manifests.objects, prunes=prunes(repository.talos), full=full)
+    folded = fold(manifests.objects, full=full) + apps.folded
+    failures = Section(title="Not compared", findings=(*sorted(sides.failures, key=repr), *apps.unread))
     sections = (
-        Section(title="Dangers", findings=tuple(dict.fromkeys(risks))),
+        Section(title="Dangers", findings=tuple(dict.fromkeys([*risks, *apps.dangers]))),
         failures,
-        _notes("Versions", [finding for finding in found if finding.rule == "pin-changed"]),
+        _notes("Versions", [finding for finding in found if finding.rule == "pin-changed"] + apps.pins),
         _notes("Images", folded.images, most=2 * _MOST_UNFOLDED),
         _notes("Added and removed", folded.presence),
-        _notes("Secrets and manifest sources", manifests.findings),
+        _notes("Secrets and manifest sources", manifests.findings + apps.secrets),
         _notes("Machine config", nodes.findings),
         _notes("Changed fields", folded.fields),
         _notes("Repeated changes", folded.repeated, most=0),
-        _notes("Applied by Argo CD, and not compared", earlier.left_to_argo),
+        _notes("Changed files of Argo CD's", earlier.left_to_argo),
         Section(title="Roll-out", findings=tuple(steps), numbered=True),
     )
     # Where only stamps differ, there are steps and no difference.
     differs = any(section.findings for section in sections[:-1] if section is not failures) or (
         bool(steps) and any(change.differs_beyond_stamps for change in plan.changes.nodes)
     )
+    differs |= any(finding.severity == "warning" for finding in apps.unread)
     if steps and not differs:
         remarks.append("The stamps change, so `drift` asks for this roll-out all the same.")
     return Report(
         title=f"Changes to {repository.cluster.name} since {base}",
-        summary=" ".join([_summary(sides, manifests, sections, differs), *remarks]),
-        sections=(*sections[:-1], _notes("Not locked", unlocked(head)), sections[-1]),
+        summary=" ".join([_summary(sides, manifests, apps, sections, differs), *remarks]),
+        sections=(*sections[:-1], _notes("Not locked", unlocked(head, more=apps.sources)), sections[-1]),
         differs=differs,
         complete=not sides.failures,
     )
@@ -152,10 +156,12 @@ def _notes(title: str, findings: Sequence[Finding], most: int = _MOST_UNFOLDED) 
     return Section(title=title, findings=notes, folded=lines > most)
 
 
-def _summary(sides: Sides, manifests: ManifestChanges, sections: Sequence[Section], differs: bool) -> str:
+def _summary(
+    sides: Sides, manifests: ManifestChanges, apps: AppChanges, sections: Sequence[Section], differs: bool
+) -> str:
     verbs = Counter(
         "changed" if each.change.changes else "added" if each.change.after else "removed"
-        for each in manifests.objects
+        for each in (*manifests.objects, *apps.objects)
     )
     rules = Counter(finding.rule for section in sections for finding in section.findings)
     counts = [
@@ -168,16 +174,21 @@ def _summary(sides: Sides, manifests: ManifestChanges, sections: Sequence[Sectio
     parts = [f"{count(number, noun)} {verb}" for number, noun, verb in counts if number]
     if differs:
         risks = sum(finding.severity != "note" for finding in sections[0].findings)
-        where = f" in {BOOTSTRAP}/" if rules["deploy-changed"] else ""
+        where = " in what was compared" if apps.unread else ""
         parts.append(f"{count(risks, 'danger') if risks else 'no danger'} found{where}")
     opening = ", ".join(parts)
     sentences = [f"{opening[0].upper()}{opening[1:]}."] if parts else []
     if sides.failures:
         sentences.append("The comparison is incomplete.")
     elif not differs:
-        sentences.append(f"No differences in what {BOOTSTRAP}/ renders since {sides.revision}.")
+        what = "what could be read" if apps.unread else f"{BOOTSTRAP}/ or Argo CD's apps"
+        sentences.append(f"No differences in {what} since {sides.revision}.")
+    if apps.reached:
+        sentences.append(f"The change reaches {apps.reached} of {count(apps.known, 'app')}.")
+    if names := sorted({finding.app for finding in apps.unread if finding.app}):
+        sentences.append(f"Changed, and not read in full: {some(names, 'app')}.")
     if sides.base is None:
         sentences.append(f"{sides.revision} has no {CLUSTER_FILES[0]}, so everything is added.")
-    if manifests.unstable:
-        sentences.append(f"Left out {count(manifests.unstable, 'field')} that every render makes anew.")
+    if unstable := manifests.unstable + apps.unstable:
+        sentences.append(f"Left out {count(unstable, 'field')} that every render makes anew.")
     return " ".join(sentences)

@@ -1,9 +1,11 @@
 """Finding the apps: from the Applications that Talos applies, down through those that they apply."""
 
 import contextlib
+import copy
+import itertools
 import re
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 from talosmith.model.errors import InputError, RejectedError
@@ -26,6 +28,7 @@ from talosmith.snapshot.argo.apps import (
 )
 from talosmith.snapshot.argo.charts import served_api_versions
 from talosmith.snapshot.argo.kustomization import NAMES
+from talosmith.snapshot.argo.outline import Outline
 from talosmith.snapshot.argo.reader import Reading, Setting
 from talosmith.snapshot.argo.sources import read_app
 from talosmith.snapshot.argo.tree import HERE, Tree
@@ -33,13 +36,55 @@ from talosmith.snapshot.argo.tree import HERE, Tree
 _NOT_AT_SYNC = re.compile(r"test(-\w+)?|(pre|post)-?(delete|rollback)|skip|syncfail")
 
 
-def read_apps(repository: Repository, sources: Sources, first_layer: list[KubeObject]) -> Apps:
-    """`first_layer` is what Talos applies."""
-    return _Search(repository, sources, first_layer).run()
+@dataclass(eq=False)
+class Found:
+    """An app that is known, and perhaps not yet rendered."""
+
+    wanted: AppSpec
+    outline: Outline
+    reading: Reading | None = None
+    guessed: bool = False
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """The same in two revisions. A folder is not the app that bore its name."""
+        wanted, owner = self.wanted, self.wanted.generated_by
+        if not wanted.application:
+            return wanted.name, f"folder {wanted.sources[()]['path']}"
+        return wanted.name, f"set {owner.id.name}" if owner else "Application"
+
+    @property
+    def objects(self) -> list[KubeObject]:
+        return self.reading.objects if self.reading else []
+
+    def app(self, scopes: Scopes) -> App:
+        assert self.reading
+        return App(
+            **vars(self.wanted),
+            objects=tuple(scopes.place(e, self.wanted.namespace) for e in self.objects if _is_synced(e)),
+            whole=not self.reading.errors,
+            chart_uses=tuple(self.reading.chart_uses),
+            guessed=self.guessed,
+        )
 
 
-class _Search:
-    def __init__(self, repository: Repository, sources: Sources, first_layer: list[KubeObject]) -> None:
+class Search:
+    """Finds all apps at once, but renders only those that may hold others, until it is asked for more."""
+
+    def __init__(
+        self,
+        repository: Repository,
+        sources: Sources,
+        first_layer: list[KubeObject],
+        *,
+        eager: bool = False,
+        twin: Callable[[Found], Found | None] = lambda found: None,
+    ) -> None:
+        """`first_layer` is what Talos applies. `eager` renders every app.
+
+        `twin` gives an app of another revision that renders the same, and so saves the work.
+        """
+        self._eager, self._twin = eager, twin
         self._repository = repository
         self._first_layer = first_layer
         self._tree = Tree(repository.root)
@@ -54,14 +99,14 @@ class _Search:
             str(lookup(settings.body, "data", "kustomize.buildOptions", default="")) if settings else None,
         )
         self._home = settings.id.namespace if settings else "argocd"
-        self._readings: dict[str, Reading] = {}
+        self.found: list[Found] = []
         self._followed: set[tuple[str, str]] = set()
-        self._guessed: set[str] = set()
         self._result = Apps(
             settings=lookup(settings.body, "data", default={}) if settings else None, home=self._home
         )
+        self._run()
 
-    def run(self) -> Apps:
+    def _run(self) -> None:
         skipped = []
         for file in self._repository.layout.skipped:
             with contextlib.suppress(InputError):  # it may be anything; an app that reads it will say more
@@ -70,13 +115,76 @@ class _Search:
         self._tree.learn(
             pair for each in (*roots, *filter(is_application, skipped)) for pair in pointers(each)
         )
-        self._read(self._declared())
-        self._read(self._wanted(roots))
-        self._read([self._loose(path) for path in sorted({e.file for e in skipped} - self._tree.used)])
+        self._add(self._declared())
+        self._add(self._wanted(roots))
+        self._add([self._loose(path) for path in sorted({e.file for e in skipped} - self._tree.used)])
         self._read_stray_files()
         self._read_strays()
-        self._retry_charts()
-        return self._finish()
+
+    def read(self, apps: Iterable[Found]) -> None:
+        """That may bring further apps to light."""
+        unread = [app for app in apps if not app.reading]
+        process.parallel(self._render, unread)
+        self._follow(unread)
+
+    def read_definers(self, groups: Collection[str]) -> None:
+        """The apps that may bring the CRDs of some API groups."""
+        unread = [app for app in self.found if groups and not app.reading]
+        answers = process.parallel(lambda app: app.outline.may_define(groups), unread)
+        self.read(itertools.compress(unread, answers))
+
+    def settle(self, apps: Iterable[Found]) -> None:
+        """Argo CD tells a chart of every kind in the cluster, also of those that other apps bring."""
+        asking = [app for app in apps if app.reading and _asks_for_kinds(app.reading)]
+        if not self._eager:
+            self.read_definers({group for app in asking for group in app.outline.asked_groups})
+        self._setting = replace(self._setting, api_versions=served_api_versions(self.objects()))
+        stale = [
+            a for a in asking if a.reading and a.reading.setting.api_versions != self._setting.api_versions
+        ]
+        for app, reading in zip(
+            stale, process.parallel(lambda a: read_app(a.wanted, self._setting), stale), strict=True
+        ):
+            app.reading = reading
+        self._follow(stale)
+
+    def named(self, names: Collection[str]) -> Apps:
+        """Only these apps, if they exist."""
+        if set(names) - {app.wanted.name for app in self.found}:
+            self.read([app for app in self.found if app.outline.may_hide_apps])
+        chosen = [app for app in self.found if app.wanted.name in names]
+        self.read(chosen)
+        self.settle(chosen)
+        scopes = self.scopes()
+        ids = (each.id for app in chosen for each in app.objects)
+        self.read_definers({id.group for id in ids if scopes.namespaced(id) is None})
+        result = self.result(chosen)
+        if set(names) <= {app.name for app in result.apps}:  # else a finding may tell why one is missing
+            result.findings = [finding for finding in result.findings if finding.app in names]
+            result.gaps = {app.namespace for app in result.apps if not app.whole}
+        return result
+
+    def objects(self) -> list[KubeObject]:
+        """Of both layers, as far as they were rendered."""
+        return [*self._first_layer, *(each for app in self.found for each in app.objects)]
+
+    def scopes(self, more: Iterable[KubeObject] = ()) -> Scopes:
+        return Scopes([*more, *self.objects()], self._repository.cluster.scopes)
+
+    def result(self, apps: Iterable[Found] = ()) -> Apps:
+        """Some apps that were read, and the findings of the search itself."""
+        result, scopes = copy.deepcopy(self._result), self.scopes()
+        for app in apps:
+            reading = app.reading
+            assert reading
+            result.apps.append(app.app(scopes))
+            result.findings += (as_finding(error, app.wanted.name) for error in reading.errors)
+            result.charts += [each for each in reading.charts if each not in result.charts]
+            result.inexact += (as_finding(e) for e in reading.errors if isinstance(e, InexactChartError))
+            result.manifests += [each for each in reading.manifests if each not in result.manifests]
+            if reading.errors:
+                result.gaps.add(app.wanted.namespace)
+        return result
 
     def _declared(self) -> list[AppSpec]:
         return [
@@ -109,7 +217,7 @@ class _Search:
             if (each.id.kind, each.id.name) in self._followed:
                 continue
             self._followed.add((each.id.kind, each.id.name))
-            asked = apps_of(each, self._tree, self._all_objects, declared)
+            asked = apps_of(each, self._tree, self.objects, declared)
             asked.report_to(self._result)
             found += asked.apps
         # What cluster.yaml says of a folder counts instead of what is discovered.
@@ -119,28 +227,49 @@ class _Search:
         ours = (source for source in wanted.sources.values() if self._tree.is_ours(lookup(source, "repoURL")))
         return {self._tree.local(str(source["path"])) for source in ours if lookup(source, "path")}
 
-    def _read(self, wanted: list[AppSpec]) -> None:
+    def _add(self, wanted: list[AppSpec]) -> None:
         while wanted:
-            readings = process.parallel(self._read_one, wanted)
-            for each in readings:
-                self._readings[f"{each.wanted.file} {each.wanted.name} {len(self._readings)}"] = each
-            wanted = self._wanted(each for reading in readings for each in reading.objects)
+            found = self._outlined(wanted)
+            self.found += found
+            wanted = self._wanted(each for app in found for each in app.objects)
 
-    def _read_one(self, wanted: AppSpec) -> Reading:
-        return read_app(wanted, self._setting)
+    def _outlined(self, wanted: list[AppSpec]) -> list[Found]:
+        found = [Found(spec, Outline(spec, self._setting)) for spec in wanted]
+        process.parallel(self._render, found if self._eager else filter(self._may_hold_apps, found))
+        for app in found:
+            if not app.reading:
+                self._tree.used |= app.outline.inputs | app.outline.files
+        return found
+
+    def _may_hold_apps(self, app: Found) -> bool:
+        twin = self._twin(app)
+        return bool(twin.reading) if twin else app.outline.may_hold_apps
+
+    def _render(self, app: Found) -> None:
+        twin = self._twin(app)
+        if twin and twin.reading:
+            app.reading = twin.reading
+            self._tree.used |= app.outline.inputs | app.outline.files
+        else:
+            app.reading = read_app(app.wanted, self._setting)
+
+    def _follow(self, apps: Iterable[Found]) -> None:
+        self._add(self._wanted(each for app in apps for each in app.objects))
 
     def _read_stray_files(self) -> None:
         """Files directly in deploy/ are mostly Applications that someone applies by hand."""
         paths = (f"{DEPLOY}/{each.name}" for each in sorted(self._tree.root.glob(f"{DEPLOY}/[!.]*.y*ml")))
         for path in paths:
             if path not in self._tree.used and not path.endswith(NAMES):
-                self._guessed.add(path)
                 message = "no Application points here, so it was read as if applied by hand"
                 fix = "move it into an app's folder"
                 self._result.findings.append(
                     Finding(rule="unread", severity="note", message=message, file=path, fix=fix)
                 )
-                self._read([self._loose(path)])
+                (app,) = self._outlined([self._loose(path)])
+                app.guessed = True
+                self.found.append(app)
+                self._follow([app])
 
     def _read_strays(self) -> None:
         """Folders that no app has touched are read too, each in the namespace of its name."""
@@ -148,28 +277,25 @@ class _Search:
         folders = [p.relative_to(root).as_posix() for p in sorted(root.glob(f"{DEPLOY}/[!.]*")) if p.is_dir()]
         pointed_to = any(path.startswith(f"{DEPLOY}/") for path in self._tree.used)
         strays = [each for each in folders if not self._is_used(each)]
-        trials = process.parallel(self._read_one, [self._folder_app(e, None, None, file=e) for e in strays])
+        trials = self._outlined([self._folder_app(e, None, None, file=e) for e in strays])
         # One of them may hold the Applications for the others, or be their base.
         held = [each for trial in trials for each in trial.objects if is_application(each)]
         if not pointed_to:
             pairs = (pair for each in held for pair in pointers(each))
             self._tree.learn(pair for pair in pairs if pair[1].startswith(f"{DEPLOY}/"))
-        known = len(self._readings)
-        self._read(self._wanted(held))
-        claimed = {
-            path for each in list(self._readings.values())[known:] for path in self._folders(each.wanted)
-        }
+        known = len(self.found)
+        self._add(self._wanted(held))
+        claimed = {path for each in self.found[known:] for path in self._folders(each.wanted)}
         for folder, trial in zip(strays, trials, strict=True):
-            borrowed = {e.file for other in trials if other is not trial for e in other.objects}
+            borrowed = {path for other in trials if other is not trial for path in _sources_of(other)}
             if any(f"{path}/".startswith(f"{folder}/") for path in claimed | borrowed):
                 continue
-            self._readings[folder] = trial
-            if pointed_to or any(_needs_namespace(each) for each in trial.objects):
-                self._guessed.add(folder)
+            self.found.append(trial)
+            trial.guessed = pointed_to or any(map(_needs_namespace, trial.objects))
             self._result.findings.append(
                 Finding(
                     rule="unread",
-                    severity="warning" if folder in self._guessed else "note",
+                    severity="warning" if trial.guessed else "note",
                     message=f"no Application points here, so it was read as an app "
                     f"in the namespace {trial.wanted.namespace}",
                     file=folder,
@@ -180,43 +306,19 @@ class _Search:
     def _is_used(self, folder: str) -> bool:
         return any(f"{path}/".startswith(f"{folder}/") for path in self._tree.used)
 
-    def _retry_charts(self) -> None:
-        """A chart may insist on a kind that another app brings."""
-        failed = [key for key, r in self._readings.items() if any(type(e) is RejectedError for e in r.errors)]
-        if failed and (served := served_api_versions(self._all_objects())) != self._setting.api_versions:
-            self._setting = replace(self._setting, api_versions=served)
-            for key in failed:
-                self._readings[key] = self._read_one(self._readings[key].wanted)
 
-    def _all_objects(self) -> list[KubeObject]:
-        return [
-            *self._first_layer,
-            *(each for reading in self._readings.values() for each in reading.objects),
-        ]
+def read_apps(repository: Repository, sources: Sources, first_layer: list[KubeObject]) -> Apps:
+    search = Search(repository, sources, first_layer, eager=True)
+    search.settle(search.found)
+    return search.result(search.found)
 
-    def _finish(self) -> Apps:
-        result = self._result
-        scopes = Scopes(self._all_objects(), self._repository.cluster.scopes)
-        for reading in self._readings.values():
-            wanted = reading.wanted
-            result.apps.append(
-                App(
-                    **vars(wanted),
-                    objects=tuple(
-                        scopes.place(e, wanted.namespace) for e in reading.objects if _is_synced(e)
-                    ),
-                    whole=not reading.errors,
-                    chart_uses=tuple(reading.chart_uses),
-                    guessed=wanted.file in self._guessed,
-                )
-            )
-            result.findings += (as_finding(error, wanted.name) for error in reading.errors)
-            result.charts += [each for each in reading.charts if each not in result.charts]
-            result.inexact += (as_finding(e) for e in reading.errors if isinstance(e, InexactChartError))
-            result.manifests += [each for each in reading.manifests if each not in result.manifests]
-            if reading.errors:
-                result.gaps.add(wanted.namespace)
-        return result
+
+def _asks_for_kinds(reading: Reading) -> bool:
+    return reading.asks_for_kinds or any(type(error) is RejectedError for error in reading.errors)
+
+
+def _sources_of(app: Found) -> set[str]:
+    return {each.file for each in app.objects} if app.reading else app.outline.files
 
 
 def _needs_namespace(each: KubeObject) -> bool:

@@ -1,0 +1,134 @@
+"""What an app's files and charts tell without being rendered. Each answer errs towards yes."""
+
+import contextlib
+import gzip
+import json
+import re
+import zlib
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from talosmith.model import yaml
+from talosmith.model.errors import InputError, TalosmithError
+from talosmith.model.paths import items_at, lookup
+from talosmith.programs import git
+from talosmith.programs.sources import Sources
+from talosmith.snapshot.argo.apps import AppSpec
+from talosmith.snapshot.argo.kustomization import NAMES
+from talosmith.snapshot.argo.reader import Reading, Setting
+from talosmith.snapshot.argo.sources import inputs_of
+
+SIGNS_OF_APPS = re.compile(
+    r"""kind["']?:\s*["']?Application(Set)?\b|repoURL|argoproj\.io/secret-type|argocd-cmd-params-cm"""
+)
+"""Applications, values from which a chart makes them, and what their generators read."""
+_API_GROUP = re.compile(r"""["`]([a-z0-9-]+(?:\.[a-z0-9-]+)+)/[v%]""")
+
+
+class Outline:
+    def __init__(self, wanted: AppSpec, setting: Setting) -> None:
+        self._wanted, self._setting = wanted, setting
+
+    @cached_property
+    def inputs(self) -> frozenset[str]:
+        return inputs_of(self._wanted, self._setting)
+
+    @cached_property
+    def files(self) -> set[str]:
+        return git.real_files(self._setting.tree.root, self.inputs)
+
+    @property
+    def may_hold_apps(self) -> bool:
+        """A chart that is not at hand is judged by its values, since fetching every chart takes long."""
+        at_hand = Sources(self._setting.sources.vendor, offline=True)
+        return bool(SIGNS_OF_APPS.search(self._text)) or _has_apps(self._charts_text(at_hand))
+
+    @property
+    def may_hide_apps(self) -> bool:
+        """In what has to be downloaded."""
+        return self._has_url or _has_apps(self._whole_text) or None in self._archives(self._setting.sources)
+
+    @property
+    def asked_groups(self) -> set[str]:
+        """The API groups that its charts may ask the cluster about."""
+        return set(_API_GROUP.findall(self._whole_text)) if self.mentions("APIVersions") else set()
+
+    def may_define(self, groups: Collection[str]) -> bool:
+        if self._has_url:
+            return True
+        return self.mentions("CustomResourceDefinition") and self.mentions(*groups)
+
+    def mentions(self, *words: str) -> bool:
+        return any(word in self._whole_text for word in words)
+
+    @cached_property
+    def _text(self) -> str:
+        """All that the user wrote for it."""
+        options = [
+            lookup(source, key) for source in self._wanted.sources.values() for key in ("helm", "kustomize")
+        ]
+        return "\n".join([json.dumps(options, default=str), *map(self._read, self.files)])
+
+    @cached_property
+    def _whole_text(self) -> str:
+        return self._text + self._charts_text(self._setting.sources)
+
+    @cached_property
+    def _documents(self) -> list[Any]:
+        """Its kustomizations and the descriptions of its charts."""
+        found = []
+        for path in self.files:
+            if path.endswith((*NAMES, "Chart.yaml", "Chart.lock")):
+                with contextlib.suppress(InputError):  # reading the app says so
+                    found.append(yaml.load(self._read(path), path))
+        return found
+
+    @property
+    def _has_url(self) -> bool:
+        keys = ("resources", "bases", "components")
+        entries = (entry for document in self._documents for key in keys for entry in items_at(document, key))
+        return any(re.search(r":|^github\.com/", str(entry)) for entry in entries)
+
+    def _charts(self) -> Iterator[tuple[Any, ...]]:
+        for source in self._wanted.sources.values():
+            address, name = str(lookup(source, "repoURL")), lookup(source, "chart")
+            if not name and address.startswith("oci://"):
+                address, _, name = address.rstrip("/").rpartition("/")
+            if name:
+                yield address, name, lookup(source, "targetRevision")
+        for document in self._documents:
+            for entry in (*items_at(document, "helmCharts"), *items_at(document, "dependencies")):
+                address = lookup(entry, "repo") or lookup(entry, "repository")
+                if address and not str(address).startswith("file://"):
+                    yield address, lookup(entry, "name"), lookup(entry, "version")
+
+    def _archives(self, sources: Sources) -> Iterator[bytes | None]:
+        """None for one that cannot be had."""
+        reading = Reading(self._wanted, replace(self._setting, sources=sources))
+        for chart in self._charts():
+            try:
+                yield reading.archive(*chart)[1].read_bytes()
+            except TalosmithError:
+                yield None
+
+    def _charts_text(self, sources: Sources) -> str:
+        return "".join(map(_as_text, filter(None, self._archives(sources))))
+
+    def _read(self, path: str) -> str:
+        try:
+            return _as_text((self._setting.tree.root / path).read_bytes())
+        except OSError:
+            return ""
+
+
+def _has_apps(charts: str) -> bool:
+    return "\nkind: Application" in charts or "\0kind: Application" in charts
+
+
+def _as_text(data: bytes) -> str:
+    """An archive's files stand in it one after another."""
+    with contextlib.suppress(OSError, EOFError, zlib.error):
+        data = gzip.decompress(data)
+    return data.decode("utf-8", "replace")

@@ -14,6 +14,7 @@ from talosmith.programs.sources import Sources
 from talosmith.repo.layout import find_root, read_cluster_file
 from talosmith.repo.repository import Repository
 from talosmith.rules import exemptions, keyed, layers, unstable
+from talosmith.rules.apps import refused_apps
 from talosmith.rules.context import Context
 from talosmith.rules.files import File, read_files
 from talosmith.rules.network import talos_network
@@ -39,6 +40,7 @@ _OBJECT_RULES = (
     layers.inline_jobs,
     schemas,
     secret_refs,
+    refused_apps,
 )
 
 
@@ -138,7 +140,7 @@ class _Run:
                 self.findings += list(unstable.unstable_fields(context, each, snapshot.masker))
 
     def _check_app(self, context: Context, app: App, use: ChartUse) -> None:
-        self.findings += unused_values(context, use)
+        self.findings += map(app.mark, unused_values(context, use))
         masker = unstable.probe_app(app, use)
         for each in context.applied:
             if each.app is app:

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import apps
 import rivals
 from measure import side_by_side
 
@@ -93,6 +94,7 @@ class Bench:
         yield self.compare(
             "100 nodes", self.grown("hundred", nodes=100), "10 nodes", self.grown("ten", nodes=10), 10, 3
         )
+        yield apps.one_bump(self, TALOSMITH)
 
     def drifting(self):
         repository = self.repository

@@ -203,7 +203,7 @@ def test_adopting_never_plans_an_install(repo):
         assert "--insecure" not in outcome.out
 
 
-def test_what_argo_cd_applies_is_named_and_not_compared(repo):
+def test_each_changed_file_of_argo_cds_is_named(repo):
     repo.configure(skip=["repos.yaml"])
     for path in ("bootstrap/repos.yaml", "deploy/a/gone.yaml", "deploy/a/comment.yml"):
         repo.write(path, thing("ConfigMap", "a"))
@@ -216,7 +216,10 @@ def test_what_argo_cd_applies_is_named_and_not_compared(repo):
     repo.remove("deploy/a/gone.yaml")
     for path in ("bootstrap/repos.yaml", "deploy/b c/new.yaml"):
         repo.write(path, thing("ConfigMap", "b"))
-    assert [each["message"] for each in diff(repo).expect(1).findings] == [
+    outcome = diff(repo).expect(1)
+    assert [each["app"] for each in outcome.of("object-added")] == ["repos.yaml", "b c"]
+    assert said(outcome, "roll-out") == []
+    assert said(outcome, "deploy-changed") == [
         "bootstrap/repos.yaml: changed",
         "deploy/a/gone.yaml: removed",
         "deploy/b c/new.yaml: added",

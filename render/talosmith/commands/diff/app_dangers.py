@@ -47,7 +47,7 @@ def deleted_with(app: App) -> list[KubeObject]:
     return [
         each
         for each in app.objects
-        if _cascades(app)
+        if app.cascades
         and each.id.kind != CRD
         and "Delete=false" not in _options(app, each)
         and each.annotation("helm.sh/resource-policy") != "keep"
@@ -63,7 +63,7 @@ def removed_app(app: App, fate: Fate, successor: str | None) -> Finding:
     losses = [id for id in doomed if dangers.lost_with(id)]
     objects = _names(losses or doomed) if app.whole or doomed else "its objects"
     others = " and the rest of its objects" if losses and len(doomed) > len(losses) else ""
-    cascades = bool(doomed) or (not app.whole and _cascades(app))
+    cascades = bool(doomed) or (not app.whole and app.cascades)
     severity: Severity = "warning"
     rule, fix, detail = "orphaned", None, "\n".join(map(str, losses)) if len(losses) > 3 else None
     if not fate.deleted:
@@ -155,11 +155,6 @@ def _immutable(app: App, each: MaskedChange, path: FieldPath) -> Finding:
     return finding
 
 
-def _cascades(app: App) -> bool:
-    """A set gives its apps the finalizer."""
-    owner = app.generated_by
-    preserved = owner is None or lookup(owner.body, "spec", "syncPolicy", "preserveResourcesOnDeletion")
-    return app.cascades or not preserved
 
 
 def _options(app: App, each: KubeObject) -> set[str]:

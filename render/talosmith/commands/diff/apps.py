@@ -124,8 +124,7 @@ class _Review:
         result, old, new, app = self._result, compared.old, compared.new, compared.app
 
         def own(findings: Iterable[Finding]) -> list[Finding]:
-            sample = " (in a sample pull request)" if app.sample else ""
-            return [replace(finding, app=app.name, message=finding.message + sample) for finding in findings]
+            return list(map(app.mark, findings))
 
         changes, origins, targets = [], set(), set()
         for each in compared.changes:
@@ -184,10 +183,7 @@ class _Review:
             return None
         owner = _owner(reach.old, app)
         if owner and (kept := _owner(reach.new, app)):
-            if lookup(kept.body, "spec", "syncPolicy", "applicationsSync") in (
-                "create-only",
-                "create-update",
-            ):
+            if replace(app, generated_by=kept).outlives_its_entry:
                 return Fate(False, "its set deletes no apps")
             if app.generated_by:
                 return Fate(True, "its set no longer gives it")
@@ -234,6 +230,8 @@ class _Review:
                 if (changed or isinstance(error, LockError)) and error.message not in named:
                     named.add(error.message)
                     self._name(as_finding(error, key[0]), at_base=at_base)
+            if changed and new and new.reading:
+                self._result.unread += (note for note in new.reading.notes if note.rule == "unread")
             if errors and not named and (key in keys or self._has_unclaimed_yaml):
                 doubtful.append(key[0])
         before, after = (_search_findings(side) for side in (reach.old, reach.new))
@@ -244,6 +242,8 @@ class _Review:
                     self._name(finding, at_base=findings is before)
                 elif findings is after and self._has_unclaimed_yaml:
                     doubtful.append(f"those of {finding.file}")
+        if self._has_unclaimed_yaml:
+            doubtful += (f"{app.name} (for {cluster})" for app, cluster in reach.new.result().elsewhere)
         if doubtful:
             self._result.unread.append(
                 Finding(

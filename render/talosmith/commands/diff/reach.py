@@ -182,8 +182,10 @@ def _may_be_read(head: Snapshot, paths: Sequence[str]) -> bool:
     ]
     inline = [manifest for manifest in head.in_patches if not manifest.url]
     first_layer = [each.object for each in head.applied([*repository.layout.manifests, *charts], inline)]
-    inputs = {path for app in head.search_apps(first_layer).found for path in app.outline.inputs}
-    return any(str(place) in inputs for path in map(Path, paths) for place in (path, *path.parents))
+    outlines = [app.outline for app in head.search_apps(first_layer).found]
+    gone = [Path(path) for path in paths if not (repository.root / path).is_file()]
+    places = {str(place) for path in gone for place in (path, *path.parents)}
+    return any(outline.files.intersection(paths) or outline.inputs & places for outline in outlines)
 
 
 def _first_layer_before(head: Snapshot, changes: Sequence[MaskedChange]) -> list[KubeObject]:

@@ -185,7 +185,7 @@ def _summary(
         sentences.append(f"No differences in {what} since {sides.revision}.")
     if apps.reached:
         sentences.append(f"The change reaches {apps.reached} of {count(apps.known, 'app')}.")
-    if names := sorted({finding.app for finding in apps.unread if finding.app}):
+    if names := sorted({f.app for f in apps.unread if f.app and f.severity == "warning"}):
         sentences.append(f"Changed, and not read in full: {some(names, 'app')}.")
     if sides.base is None:
         sentences.append(f"{sides.revision} has no {CLUSTER_FILES[0]}, so everything is added.")

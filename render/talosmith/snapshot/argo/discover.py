@@ -173,12 +173,13 @@ class Search:
 
     def result(self, apps: Iterable[Found] = ()) -> Apps:
         """Some apps that were read, and the findings of the search itself."""
-        result, scopes = copy.deepcopy(self._result), self.scopes()
+        result, scopes = Apps(**{name: copy.copy(part) for name, part in vars(self._result).items()}), self.scopes()
         for app in apps:
             reading = app.reading
             assert reading
             result.apps.append(app.app(scopes))
-            result.findings += (as_finding(error, app.wanted.name) for error in reading.errors)
+            result.findings += (app.wanted.mark(as_finding(error)) for error in reading.errors)
+            result.findings += reading.notes
             result.charts += [each for each in reading.charts if each not in result.charts]
             result.inexact += (as_finding(e) for e in reading.errors if isinstance(e, InexactChartError))
             result.manifests += [each for each in reading.manifests if each not in result.manifests]
@@ -236,9 +237,6 @@ class Search:
     def _outlined(self, wanted: list[AppSpec]) -> list[Found]:
         found = [Found(spec, Outline(spec, self._setting)) for spec in wanted]
         process.parallel(self._render, found if self._eager else filter(self._may_hold_apps, found))
-        for app in found:
-            if not app.reading:
-                self._tree.used |= app.outline.inputs | app.outline.files
         return found
 
     def _may_hold_apps(self, app: Found) -> bool:
@@ -249,7 +247,6 @@ class Search:
         twin = self._twin(app)
         if twin and twin.reading:
             app.reading = twin.reading
-            self._tree.used |= app.outline.inputs | app.outline.files
         else:
             app.reading = read_app(app.wanted, self._setting)
 

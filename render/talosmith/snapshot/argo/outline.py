@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import json
+import os
 import re
 import zlib
 from collections.abc import Collection, Iterator
@@ -33,11 +34,20 @@ class Outline:
 
     @cached_property
     def inputs(self) -> frozenset[str]:
+        """Asking also tells the tree that they are used."""
         return inputs_of(self._wanted, self._setting)
 
     @cached_property
     def files(self) -> set[str]:
-        return git.real_files(self._setting.tree.root, self.inputs)
+        """Those that exist. Of a folder of plain files, `inputs` names each one that is read."""
+        root = self._setting.tree.root
+        has_plugin = any(lookup(source, "plugin") is not None for source in self._wanted.sources.values())
+
+        def counts(path: str) -> bool:
+            signs = (root / path / name for name in (*NAMES, "Chart.yaml", ".argocd-source.yaml"))
+            return has_plugin or os.path.isfile(root / path) or any(map(os.path.isfile, signs))  # noqa: PTH113
+
+        return git.real_files(root, filter(counts, self.inputs))
 
     @property
     def may_hold_apps(self) -> bool:

@@ -138,7 +138,10 @@ def test_a_cluster_below_the_top_whose_base_needs_the_remote(repo):
 
     outcome = diff(repo).expect(1)
 
-    assert [(f["app"], f["rule"]) for f in outcome.findings] == [("top", "object-changed"), ("a", "object-changed")]
+    assert [(f["app"], f["rule"]) for f in outcome.findings] == [
+        ("top", "object-changed"),
+        ("a", "object-changed"),
+    ]
 
 
 def test_the_bootstrap_layer_reaches_apps_only_through_what_they_read(repo, releases):
@@ -232,7 +235,9 @@ def test_secrets_and_random_fields_never_show(repo):
     def write(word):
         repo.write("keys.yaml", f"given: hunter-{word}\n")
         repo.encrypt("apps/a/login.sops.yaml", sops)
-        sealed = thing("SealedSecret", "s", api="bitnami.com/v1", spec={"encryptedData": {"a": f"hunter-{word}"}})
+        sealed = thing(
+            "SealedSecret", "s", api="bitnami.com/v1", spec={"encryptedData": {"a": f"hunter-{word}"}}
+        )
         save(repo, "apps/a/more.yaml", sealed, thing("Secret", "s", stringData={"a": f"hunter-{word}"}))
 
     write("old")
@@ -243,7 +248,10 @@ def test_secrets_and_random_fields_never_show(repo):
     assert said(outcome, "object-changed", "secret-changed") == [
         ("a", "data.a: changed"),
         ("a", "spec.encryptedData.a: changed or re-encrypted"),
-        ("a", "spec.secretTemplates[0].name, spec.secretTemplates[0].stringData.password: changed or re-encrypted"),
+        (
+            "a",
+            "spec.secretTemplates[0].name, spec.secretTemplates[0].stringData.password: changed or re-encrypted",
+        ),
         ("keys", "data.given: changed"),
     ]
     assert [f["app"] for f in outcome.of("secret-replaced")] == ["keys"]

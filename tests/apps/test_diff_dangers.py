@@ -26,7 +26,9 @@ def claim(metadata=None, storage_class="a", namespace=None):
 def workload(kind="Deployment", label="a", image="web:2.0", metadata=None):
     container = {"name": "c", "image": image, "envFrom": [{"configMapRef": {"name": "kept"}}]}
     spec = {"selector": {"matchLabels": {"a": label}}, "template": {"spec": {"containers": [container]}}}
-    return thing(kind, "w", api="batch/v1" if kind == "Job" else "apps/v1", metadata=metadata or {}, spec=spec)
+    return thing(
+        kind, "w", api="batch/v1" if kind == "Job" else "apps/v1", metadata=metadata or {}, spec=spec
+    )
 
 
 def dangers(repo):
@@ -60,7 +62,11 @@ def test_objects_that_leave_or_change(repo):
         "hook": ([workload("Job", metadata=hook)], [workload("Job", image="web:3.0", metadata=hook)], None),
         "job": ([workload("Job")], [workload("Job", image="web:3.0")], "error immutable-field"),
         "selector": ([workload()], [workload(label="b")], "error immutable-field: spec.selector"),
-        "replaced": ([workload()], [workload(label="b", metadata=replace)], "error immutable-field ... refuse"),
+        "replaced": (
+            [workload()],
+            [workload(label="b", metadata=replace)],
+            "error immutable-field ... refuse",
+        ),
         "forced": ([workload()], [workload(label="b", metadata=force)], "warning immutable-field ... again"),
         "forced-claim": ([claim()], [claim(force, "b")], "error immutable-field ... loses its data"),
         "older": ([workload()], [workload(image="web:1.0")], "warning downgrade"),
@@ -83,7 +89,9 @@ def test_objects_that_leave_or_change(repo):
 
 def test_apps_that_are_removed_or_renamed(repo):
     def generating(name, names, **policy):
-        body = application_set({"list": {"elements": [{"n": n} for n in names]}}, "{{n}}", "apps/{{n}}", go=False)
+        body = application_set(
+            {"list": {"elements": [{"n": n} for n in names]}}, "{{n}}", "apps/{{n}}", go=False
+        )
         body["metadata"]["name"] = name
         body["spec"]["syncPolicy"] = policy
         return body

@@ -155,8 +155,6 @@ def _immutable(app: App, each: MaskedChange, path: FieldPath) -> Finding:
     return finding
 
 
-
-
 def _options(app: App, each: KubeObject) -> set[str]:
     return {*(app.sync_options or ()), *(option.strip() for option in each.annotation(_OPTIONS).split(","))}
 

@@ -225,11 +225,16 @@ class _Review:
                 for error in found.reading.errors
             ]
             changed = key in keys and (can_differ(old, new, reach.edited) or _errors(old) != _errors(new))
+            hides_apps = errors and self._has_unclaimed_yaml and new and new.outline.may_hold_apps
             named = set()
             for at_base, error in errors:
-                if (changed or isinstance(error, LockError)) and error.message not in named:
+                finding = as_finding(error, key[0])
+                matters = (
+                    changed or isinstance(error, LockError) or (hides_apps and finding.severity == "error")
+                )
+                if matters and error.message not in named:
                     named.add(error.message)
-                    self._name(as_finding(error, key[0]), at_base=at_base)
+                    self._name(finding, at_base=at_base)
             if changed and new and new.reading:
                 self._result.unread += (note for note in new.reading.notes if note.rule == "unread")
             if errors and not named and (key in keys or self._has_unclaimed_yaml):
@@ -257,7 +262,9 @@ class _Review:
 
     @property
     def _has_unclaimed_yaml(self) -> bool:
-        return any(path.endswith((".yaml", ".yml", "json", "sonnet")) for path in self._reach.unclaimed)
+        """Hidden files and folders hold the settings of tools, such as CI's."""
+        visible = (path for path in self._reach.unclaimed if not path.replace("../", "").startswith("."))
+        return any(path.endswith((".yaml", ".yml", "sonnet")) for path in visible)
 
     def _name(self, finding: Finding, *, at_base: bool) -> None:
         if at_base:

@@ -71,7 +71,9 @@ def _cluster(secret: Any, holder: KubeObject, root: Path) -> Cluster:
 
     def public(value: Any) -> str | None:
         text = str(value)
-        is_hidden = on_disk is not None and not (_is_written(text, on_disk) or _is_written(to_base64(text), on_disk))
+        is_hidden = on_disk is not None and not (
+            _is_written(text, on_disk) or _is_written(to_base64(text), on_disk)
+        )
         return None if value is None or is_hidden or encrypted.MARK in text or "{{" in text else text
 
     def data(key: str) -> str | None:

@@ -173,7 +173,10 @@ class Search:
 
     def result(self, apps: Iterable[Found] = ()) -> Apps:
         """Some apps that were read, and the findings of the search itself."""
-        result, scopes = Apps(**{name: copy.copy(part) for name, part in vars(self._result).items()}), self.scopes()
+        result, scopes = (
+            Apps(**{name: copy.copy(part) for name, part in vars(self._result).items()}),
+            self.scopes(),
+        )
         for app in apps:
             reading = app.reading
             assert reading

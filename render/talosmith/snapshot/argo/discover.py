@@ -221,7 +221,7 @@ class Search:
             if (each.id.kind, each.id.name) in self._followed:
                 continue
             self._followed.add((each.id.kind, each.id.name))
-            asked = apps_of(each, self._tree, self.objects, declared)
+            asked = apps_of(Scopes().place(each, self._home), self._tree, self.objects, declared)
             asked.report_to(self._result)
             found += asked.apps
         # What cluster.yaml says of a folder counts instead of what is discovered.

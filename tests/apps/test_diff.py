@@ -124,24 +124,22 @@ def test_each_kind_of_input_shows_in_its_app_and_renders_no_other(repo, no_key, 
 
 
 def test_a_cluster_below_the_top_whose_base_needs_the_remote(repo):
-    """Only the remote says that an app at `.` is this repository's."""
-    hand_over(repo, folder_app("top", ".", directory={"include": "top.yaml"}), folder_app("a"))
-    save(repo, "top.yaml", settings("old"))
-    save(repo, "apps/a/all.yaml", settings("old"))
-    (repo.root / "prod").mkdir()
+    """Only the remote says that an app at the cluster's own folder is this repository's."""
+    hand_over(repo, folder_app("own", "prod"))
+    save(repo, "prod/all.yaml", settings("old"))
     shutil.move(repo.root / "bootstrap", repo.root / "prod")
     repo.commit()
     repo.git("remote", "add", "origin", GIT)
-    for path in ("top.yaml", "apps/a/all.yaml"):
-        repo.edit(path, "old", "new")
+    save(repo, "prod/all.yaml", settings("new"), folder_app("beside"))
+    save(repo, "apps/beside/all.yaml", settings("old"))
+    repo.write("apps/beside/kustomization.yaml", "resources: [all.yaml]\n")
     repo.root /= "prod"
+    assert said(diff(repo).expect(1), "object-changed") == [("own", 'data.a: "old" -> "new"')]
 
-    outcome = diff(repo).expect(1)
-
-    assert [(f["app"], f["rule"]) for f in outcome.findings] == [
-        ("top", "object-changed"),
-        ("a", "object-changed"),
-    ]
+    repo.git("add", "--all")
+    repo.git("commit", "--message=beside")
+    repo.edit("../apps/beside/all.yaml", "old", "new")
+    assert [finding["app"] for finding in diff(repo).expect(1).findings] == ["beside"]
 
 
 def test_the_bootstrap_layer_reaches_apps_only_through_what_they_read(repo, releases):
@@ -150,6 +148,7 @@ def test_the_bootstrap_layer_reaches_apps_only_through_what_they_read(repo, rele
     repo.chart("own", values="replicas: 2\n")
     hand_over(repo, chart_app("shares", values="bootstrap/own-values.yaml"), chart_app("asks", "versioned"))
     repo.commit()
+    repo.git("remote", "add", "origin", GIT)
 
     repo.talos("machine: {time: {servers: [example.com]}}\n")
     assert said(diff(repo).expect(1), "object-changed") == []

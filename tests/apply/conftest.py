@@ -27,6 +27,7 @@ _LEFT_BY_A_TEST = (
     "/api/v1/namespaces/default/secrets",
     "/apis/batch/v1/namespaces/default/jobs?propagationPolicy=Background",
     "/apis/apps/v1/namespaces/default/daemonsets",
+    "/apis/argoproj.io/v1alpha1/namespaces/default/applications",
     "/api/v1/nodes",
 )
 

@@ -83,7 +83,7 @@ def run(request, new_repo):
         ("unplaced", "rejected error", "rejected error"),
         ("agent", "pod-security error", "pod-security error"),
         ("removed", "left-behind note", "pruned note"),
-        ("moved", "", "pruned note"),
+        ("moved", "handover note", "handover note"),
         ("dropped", "left-behind note", "pruned error"),
         ("expired", "", ""),
         ("hook", "", ""),

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from talosmith.model.objects import Body, identify
+from talosmith.model.objects import Body, KubeObject, identify
 from talosmith.model.paths import FieldPath, lookup
 
 _TEMPLATE = ("spec", "template")
@@ -19,6 +19,8 @@ _POD_PATHS: dict[tuple[str, str], FieldPath] = {
 }
 WORKLOADS = frozenset(_POD_PATHS)
 """As (group, kind)."""
+_CNIS = re.compile(r"cilium|calico|flannel|kube-router|kube-ovn|antrea|weave-net|kindnet|tigera|canal")
+_NOT_A_CNI = re.compile(r"tetragon|envoy|hubble|multus|certgen")
 
 
 def pod_path(body: Body) -> FieldPath | None:
@@ -77,3 +79,24 @@ def _release(tag: str) -> tuple[list[int], tuple[str, int]] | None:
         r"v?(\d{1,4}(?:\.\d{1,9}){0,3})(?:-?(alpha|beta|pre|rc)\.?(\d{0,9}))?([-_+].*)?", tag
     )
     return match and ([*map(int, match[1].split("."))], (match[2] or "stable", int(match[3] or 0)))
+
+
+def cni_name(workload: KubeObject) -> str | None:
+    """Of the CNI that it runs, if any."""
+    id = workload.id
+    if id.group_kind != ("apps", "DaemonSet") and (id.kind, id.name) != ("Deployment", "tigera-operator"):
+        return None
+    # Not by who publishes an image: Cilium and Calico also publish tools.
+    named = " ".join([id.name, *_programs(workload)])
+    if (match := _CNIS.search(named)) and not _NOT_A_CNI.search(id.name):
+        return "calico" if match[0] == "tigera" else match[0]
+    return None
+
+
+def is_argo_cd(workload: KubeObject) -> bool:
+    named = "argocd" in workload.id.name and workload.id.name.endswith("application-controller")
+    return workload.id.group == "apps" and (named or "argocd" in _programs(workload))
+
+
+def _programs(workload: KubeObject) -> list[str]:
+    return [split_image(image)[0].rpartition("/")[2] for image in images(workload.body).values()]

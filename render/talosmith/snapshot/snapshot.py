@@ -27,6 +27,7 @@ from talosmith.snapshot.variables import external_manifests
 from talosmith.talos import stamps
 from talosmith.talos.config import MachineConfig, tree_key
 from talosmith.talos.estimate import estimate
+from talosmith.talos.handover import Receiver
 from talosmith.talos.manifests import inline_manifests, settled
 from talosmith.talos.nodes import NodeState
 
@@ -156,6 +157,12 @@ class Snapshot:
         from talosmith.snapshot.argo import read_apps
 
         return read_apps(self.repository, self.sources, [each.object for each in self.applied()])
+
+    def receivers(self) -> list[Receiver]:
+        """It reads every app, so ask only when some object leaves Talos."""
+        from talosmith.snapshot.argo.receivers import receivers
+
+        return receivers(self.apps)
 
     def applied_by_apps(self) -> list[Applied]:
         parts = [(app, Component(app.name, app.file, app.objects)) for app in self.apps.apps]

@@ -16,6 +16,7 @@ from talosmith.model.scopes import Scopes
 from talosmith.model.versions import Version
 from talosmith.model.workloads import expires
 from talosmith.talos import pruning, versions
+from talosmith.talos.handover import Handover, Receiver, find_handover
 from talosmith.talos.manifests import settled
 from talosmith.talos.nodes import NodeChange
 from talosmith.talos.stamps import CONFIG_MAP_ID
@@ -35,6 +36,8 @@ class Live:
     """An earlier run did not get to its end."""
     restarts_due: Sequence[ObjectId] = ()
     """Those that this earlier run had planned."""
+    kept: Sequence[ObjectId] = ()
+    """Those that it was going to keep, in a handover."""
     foreign_nodes: bool = False
     """Some Node does not run Talos."""
     blocking_jobs: Sequence[ObjectId] | None = None
@@ -56,6 +59,8 @@ class ChangeSet:
     objects: Sequence[MaskedChange] = field(default=(), repr=False)
     served: Sequence[KubeObject] = field(default=(), repr=False)
     """All objects of the new state, as their manifests spell them."""
+    apps: Sequence[Receiver] = field(default=(), repr=False)
+    """Argo CD's, in the new state. They matter only if something is `leaving`."""
     masker: Masker = field(default_factory=Masker)
     upgrades_talos: bool = True
     """Whether the roll-out carries its Talos upgrades out. `apply` leaves them to the operator."""
@@ -129,7 +134,7 @@ class ChangeSet:
         return versions.prunes(self.sync_version)
 
     @cached_property
-    def removed(self) -> list[ObjectId]:
+    def leaving(self) -> dict[ObjectId, KubeObject | None]:
         """What Talos has applied and will no longer serve, its own kube-proxy and the like included."""
         known = [each.id for each in self.objects if not each.change.after]
         staying = [each.id for each in self.applied]
@@ -138,9 +143,20 @@ class ChangeSet:
             staying += pruning.own_objects(change.after.config)
         staying.append(CONFIG_MAP_ID)  # its loss is no news
         expiring = {each.id for each in self.objects if expires(each.object.body)}
-        return [
-            id for id in pruning.left_behind([*known, *self.live.leftovers], staying) if id not in expiring
-        ]
+        old = {each.id: each.change.before for each in self.objects}
+        gone = pruning.left_behind([*known, *self.live.leftovers], staying)
+        return {id: old.get(id) for id in gone if id not in expiring}
+
+    @cached_property
+    def handover(self) -> Handover:
+        staying = [*self.applied, *(each for c in self.control_planes for each in c.after.config.objects)]
+        return find_handover(self.leaving, staying, self.apps, self.live.kept)
+
+    @cached_property
+    def removed(self) -> list[ObjectId]:
+        """What is pruned or orphaned."""
+        saved = set(self.handover.ids)
+        return [id for id in self.leaving if id not in saved]
 
     @cached_property
     def immutable(self) -> list[tuple[MaskedChange, FieldPath]]:

@@ -3,14 +3,16 @@
 import itertools
 import shlex
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from talosmith.compare.mask import MASK
 from talosmith.model.findings import Finding, some
+from talosmith.model.objects import KubeObject
 from talosmith.talos import effects, steps, versions
 from talosmith.talos.changes import ChangeSet
 from talosmith.talos.config import KUBERNETES_IMAGES
 from talosmith.talos.dangers import Danger, object_dangers
+from talosmith.talos.handover_dangers import handover_dangers
 from talosmith.talos.node_dangers import node_dangers, upgrade_obstacle
 from talosmith.talos.nodes import NodeChange
 from talosmith.talos.steps import Step
@@ -25,8 +27,13 @@ class Plan:
 
     def command_lines(self, step: Step) -> list[str]:
         """As one types them. What comes from a secret is masked, so that the shell refuses the line."""
-        if isinstance(step, steps.ObjectStep) and self.changes.masker.is_unknown(step.id):
+        masker = self.changes.masker
+        if isinstance(step, steps.ObjectStep) and masker.is_unknown(step.id):
             return []
+        if isinstance(step, steps.GiveToArgo) and masker.hidden(KubeObject(step.body, "")):
+            return []
+        if isinstance(step, steps.Release):
+            step = replace(step, ids=[id for id in step.ids if not masker.is_unknown(id)])
         lines = [shlex.join(command) for command in step.commands(self.changes.cluster)]
         for secret in self._secret_images(step):
             lines = [line.replace(secret, MASK) for line in lines]
@@ -43,7 +50,7 @@ class Plan:
             nodes = some([step.node.name for step in alike], "node")
             ids = some([str(shown(s.id)) for s in alike if isinstance(s, steps.ObjectStep)], "object")
             lines = [line for step in alike for line in self.command_lines(step)]
-            found.append(_printed(title.format(nodes=nodes, objects=ids), lines, fix))
+            found.append(_printed(title.replace("{nodes}", nodes).replace("{objects}", ids), lines, fix))
         return found
 
     def _secret_images(self, step: Step) -> Iterator[str]:
@@ -57,6 +64,7 @@ class Plan:
 def make_plan(changes: ChangeSet, mode: str = "no-reboot", known: Sequence[Danger] = ()) -> Plan:
     """`mode` is that of `apply`. `known` are dangers that only the caller can see."""
     dangers = [*known, *node_dangers(changes), *(object_dangers(changes) if changes.syncs else ())]
+    dangers += handover_dangers(changes)
     dangers.sort(key=lambda danger: danger.finding.severity != "error")
     upgrades = list(_upgrades(changes))
     refusals = {danger.finding.rule for danger in dangers if danger.refused}
@@ -64,7 +72,7 @@ def make_plan(changes: ChangeSet, mode: str = "no-reboot", known: Sequence[Dange
         return Plan(changes, dangers, upgrades)
     if refusals - {"needs-reinstall"}:  # for a new role, the plan starts with the reset that mends it
         return Plan(changes, dangers, [])
-    work = [*_configs(changes, mode), *(_sync(changes) if changes.syncs else ())]
+    work = [*_to_argo(changes), *_configs(changes, mode), *(_sync(changes) if changes.syncs else ())]
     new = [change.node for change in changes.nodes if not change.running]
     if all(node in new for node in changes.cluster.control_planes):
         work.append(steps.Bootstrap(changes.cluster.control_planes[0]))
@@ -81,6 +89,15 @@ def _upgrades(changes: ChangeSet) -> Iterator[Step]:
         image = change.after.config.installer
         if image and change.needs_upgrade and not upgrade_obstacle(changes, change):
             yield steps.UpgradeTalos(change.node, image.reference)
+
+
+def _to_argo(changes: ChangeSet) -> Iterator[Step]:
+    """Argo CD takes the objects while Talos still has them, so that they are never without an owner."""
+    node, handover = changes.cluster.control_planes[0], changes.handover
+    for each in changes.objects if handover.moved else ():
+        if each.change.after and each.id.group == "argoproj.io" and each.id.kind.startswith("App"):
+            yield steps.GiveToArgo(node, each.id, each.change.after.body)
+    yield from (steps.AwaitArgo(node, app, handover.objects_of(app)) for app in handover.receivers)
 
 
 def _configs(changes: ChangeSet, mode: str) -> Iterator[Step]:
@@ -115,6 +132,8 @@ def _sync(changes: ChangeSet) -> Iterator[Step]:
     source = changes.control_planes[0]
     # Every control plane creates what it finds missing, so one that lags would bring pruned objects back.
     yield from (steps.AwaitManifests(change.node) for change in changes.control_planes)
+    if changes.handover and changes.prunes:
+        yield steps.Release(source.node, sorted(changes.handover.ids))
     yield from (steps.DeleteJob(source.node, id) for id in sorted(set(changes.blocking_jobs)))
     images = source.after.config.kubernetes_images.items()
     yield steps.Sync(

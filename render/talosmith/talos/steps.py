@@ -2,13 +2,15 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from talosmith.model.cluster import Cluster, Node
-from talosmith.model.objects import ObjectId
+from talosmith.model.objects import Body, KubeObject, ObjectId, identify
 from talosmith.model.paths import FieldPath
 from talosmith.model.versions import Version
+from talosmith.talos import inventory
+from talosmith.talos.handover import Receiver, is_marked_by_argo
 from talosmith.talos.patches import documents_setting
 
 OUTPUT = "out"
@@ -155,6 +157,78 @@ class Restart(ObjectStep):
 
     def commands(self, cluster: Cluster) -> list[Command]:
         return [self._kubectl("rollout", "restart")]
+
+
+@dataclass(frozen=True)
+class GiveToArgo(ObjectStep):
+    """An Application that Talos inlines, and that would otherwise come only with the sync."""
+
+    body: Body = field(repr=False)
+    title = "Give Argo CD {objects} ahead of the sync"
+
+    def commands(self, cluster: Cluster) -> list[Command]:
+        apply = (
+            f"kubectl apply --server-side --force-conflicts --field-manager={inventory.MANAGER} --filename -"
+        )
+        return [["sh", "-c", f'printf %s "$0" | {apply}', json.dumps(self.body)]]
+
+
+@dataclass(frozen=True)
+class AwaitArgo(Step):
+    app: Receiver
+    objects: Sequence[KubeObject] = field(repr=False)
+
+    @property
+    def title(self) -> str:
+        how = "Merge this change" if self.app.syncs_by_itself else "Merge this change, sync the app"
+        return (
+            f"{how}, and wait until Argo CD has marked the objects of {self.app.name}; go no further before"
+        )
+
+    def commands(self, cluster: Cluster) -> list[Command]:
+        conditions: dict[tuple[str, str], list[str]] = {}
+        if self.app.application:
+            id = identify(self.app.application)
+            conditions[id.namespace, "{.status.sync.status}=Synced"] = [f"applications.{id.group}/{id.name}"]
+        mark = "".join("." + str(step).replace(".", r"\.") for step in self.app.mark)
+        for id in (each.id for each in self.objects if is_marked_by_argo(each)):
+            resource = f"{id.kind}.{id.group}".rstrip(".").lower()
+            conditions.setdefault((id.namespace, f"{{{mark}}}"), []).append(f"{resource}/{id.name}")
+        return [
+            [
+                "kubectl",
+                "--namespace",
+                namespace or "default",
+                "wait",
+                "--timeout=10m",
+                f"--for=jsonpath={path}",
+                *names,
+            ]
+            for (namespace, path), names in conditions.items()
+        ]
+
+
+@dataclass(frozen=True)
+class Release(Step):
+    """Only once no control plane serves them, since each lists what it finds."""
+
+    ids: Sequence[ObjectId]
+    title = "Take what is handed over out of Talos's inventory, or the sync deletes it"
+
+    def commands(self, cluster: Cluster) -> list[Command]:
+        id, patch = identify(inventory.INVENTORY), json.dumps(inventory.forgetting(self.ids))
+        return [
+            [
+                "kubectl",
+                "--namespace",
+                id.namespace,
+                "patch",
+                f"configmap/{id.name}",
+                "--type=merge",
+                "--patch",
+                patch,
+            ]
+        ]
 
 
 @dataclass(frozen=True)

@@ -60,11 +60,12 @@ def compare(
         live=_live(state) if state else Live(replaced_secrets=()),
     )
     changes = replace(changes, live=replace(changes.live, postponed=_postponed(session, changes, cluster)))
-    return (
-        _foresee_sync(session, Comparison(changes, cluster))
-        if changes.syncs
-        else Comparison(changes, cluster)
-    )
+    comparison = Comparison(changes, cluster)
+    if changes.syncs:
+        comparison = _foresee_sync(session, comparison)
+    if comparison.changes.leaving:
+        return replace(comparison, changes=replace(comparison.changes, apps=session.snapshot.receivers()))
+    return comparison
 
 
 def config_after(change: NodeChange) -> MachineConfig:
@@ -81,8 +82,9 @@ def _live(state: ClusterState) -> Live:
     return Live(
         versions=state.versions,
         drifted=drifted,
-        unfinished=state.restarts_due is not None,
-        restarts_due=state.restarts_due or (),
+        unfinished=state.pending is not None,
+        restarts_due=state.pending.restarts if state.pending else (),
+        kept=state.pending.kept if state.pending else (),
         foreign_nodes=not all(map(runs_talos, state.nodes)),
     )
 

@@ -1,6 +1,6 @@
 """What a sync needs done to single objects, since `upgrade-k8s` does not see to it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -94,11 +94,18 @@ def restart(session: Session, id: ObjectId) -> None:
 
 def take_over_fields(session: Session, objects: Sequence[KubeObject]) -> None:
     """Give server-side apply the fields that an older Talos wrote, or it would never remove one."""
+    edit_managers(session, objects, _as_applied)
+
+
+def edit_managers(
+    session: Session, objects: Sequence[KubeObject], edit: Callable[[list[Any]], list[Any] | None]
+) -> None:
+    """`edit` gives an object's new `managedFields`, or None to leave them."""
 
     def take_over(each: KubeObject) -> None:
         for _ in range(5):  # a controller may write to it meanwhile
             live = api.read(each.body)
-            entries = _as_applied(items_at(live, "metadata", "managedFields"))
+            entries = edit(items_at(live, "metadata", "managedFields"))
             if not (live and entries and (resource := api.resource(live["apiVersion"], each.id.kind))):
                 return
             patch = {

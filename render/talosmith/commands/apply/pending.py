@@ -4,27 +4,41 @@ Drift shows most unfinished runs, but not a restart that is still due, or a chan
 or to an ignored field. It is in the cluster, so that anyone's next run sees it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from talosmith.model.errors import ClusterError
 from talosmith.model.objects import ObjectId
 from talosmith.model.paths import lookup
 from talosmith.programs.kubernetes import Api
+from talosmith.talos import inventory
 
 _NAME = "talosmith-sync-pending"
 _PATH = f"/api/v1/namespaces/kube-system/configmaps/{_NAME}"
 _NOTE = "`talosmith apply` has begun a roll-out. Running it again finishes it, and removes this."
 
 
-def read(api: Api) -> list[ObjectId] | None:
-    """The workloads that an unfinished run has yet to restart. None if there is no such run."""
-    found = api.get(_PATH)
-    names = (line.split("/") for line in lookup(found, "data", "restart", default="").split())
-    return None if found is None else [ObjectId("apps", *parts) for parts in names if len(parts) == 3]
+class Pending(NamedTuple):
+    """What a later run could no longer work out."""
+
+    restarts: Sequence[ObjectId]
+    kept: Sequence[ObjectId]
+    """Objects of a component that is handed over, which its app lacks."""
 
 
-def write(api: Api, restarts: Iterable[ObjectId]) -> None:
-    data = {"note": _NOTE, "restart": "\n".join(map(str, restarts))}
+def read(api: Api) -> Pending | None:
+    """None unless a run is unfinished."""
+    if (found := api.get(_PATH)) is None:
+        return None
+    lists = (str(lookup(found, "data", name, default="")).split() for name in Pending._fields)
+    return Pending(*(inventory.listed({"data": keys}) for keys in lists))
+
+
+def write(api: Api, pending: Pending) -> None:
+    data = {
+        name: "\n".join(map(inventory.key, dict.fromkeys(ids))) for name, ids in pending._asdict().items()
+    }
+    data["note"] = _NOTE
     body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": _NAME}, "data": data}
     path = f"{_PATH}?fieldManager=talosmith&force=true"
     response = api.request("PATCH", path, body, content_type="application/apply-patch+yaml")

@@ -25,7 +25,13 @@ def preview(session: Session, comparison: Comparison, plan: Plan) -> Report:
         alike.setdefault(tuple(dict.fromkeys(_about(session, changes.of(step.node)))), []).append(
             step.node.name
         )
-    folded = fold([each for each in changes.objects if each.change.after or not changes.syncs])
+    folded = fold(
+        [
+            each
+            for each in changes.objects
+            if each.change.after or (not changes.syncs and each.id in changes.removed)
+        ]
+    )
     removal = "Pruned by the sync" if changes.prunes else "Left in the cluster, for you to delete"
     sections = {
         **{", ".join(names): findings for findings, names in alike.items()},
@@ -106,7 +112,7 @@ def _drifted(comparison: Comparison) -> Iterator[Finding]:
     changes = comparison.changes
     if not comparison.live or not changes.syncs:
         return
-    told = {*changes.removed, *(each.id for each in changes.objects)}
+    told = {*changes.leaving, *(each.id for each in changes.objects)}
     ids = [id for id in changes.live.drifted if id not in told]
     for id in ids[:_MOST_NAMED]:
         yield _finding(

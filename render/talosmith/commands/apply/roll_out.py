@@ -2,7 +2,7 @@
 
 import contextlib
 
-from talosmith.commands.apply import configure, objects, pending, sync
+from talosmith.commands.apply import configure, handover, objects, pending, sync
 from talosmith.commands.apply.changes import Comparison
 from talosmith.commands.apply.session import Session
 from talosmith.model.errors import ClusterError
@@ -22,6 +22,11 @@ def take_turns(session: Session, comparison: Comparison, plan: Plan) -> None:
     changes = plan.changes
     configs = [configure.config_to_send(changes.of(step.node).after.config, step) for step in turns(plan)]
     configure.await_earlier_reboot(session, plan)
+    for first in plan.steps:
+        if isinstance(first, steps.GiveToArgo):
+            handover.give_to_argo(session, first)
+        elif isinstance(first, steps.AwaitArgo):
+            handover.await_argo(session, first)
     newly_marked = bool(comparison.live) and mark(session, plan) and not changes.live.unfinished
     for step, config in zip(turns(plan), configs, strict=True):
         running = changes.of(step.node).running
@@ -46,6 +51,8 @@ def synchronise(session: Session, comparison: Comparison, plan: Plan) -> None:
                 found = sync.await_manifests(session, comparison, changes.of(step.node))
                 if step.node == changes.control_planes[0].node:
                     served = found
+            case steps.Release():
+                handover.release(session, step)
             case steps.Sync():  # it sees to each DeleteJob, since a Job may be back for a second attempt
                 sync.refuse_unforeseen(session, changes, served)
                 sync.sync(session, changes, step, served)
@@ -61,10 +68,11 @@ def mark(session: Session, plan: Plan) -> bool:
     """Note in the cluster that a sync is due, if one is."""
     if not plan.changes.sync_reason:
         return False
+    live, kept = plan.changes.live, plan.changes.handover.kept
     restarts = [step.id for step in plan.steps if isinstance(step, steps.Restart)]
     try:
         with session.kubernetes() as api:
-            pending.write(api, dict.fromkeys([*plan.changes.live.restarts_due, *restarts]))
+            pending.write(api, pending.Pending([*live.restarts_due, *restarts], [*live.kept, *kept]))
     except ClusterError as error:  # a cluster that cannot be written to needs its fix all the more
         session.operator.notes([Finding.from_error("", error, "warning")])
         return False

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from talosmith.commands.apply import pending
+from talosmith.commands.apply.pending import Pending
 from talosmith.commands.apply.session import Session
 from talosmith.live.drift import Selection, drift
 from talosmith.live.nodes import list_nodes
@@ -34,7 +35,7 @@ class ClusterState:
     versions: frozenset[Version]
     """Of the control plane's components."""
     nodes: list[Body] = field(repr=False)
-    restarts_due: list[ObjectId] | None
+    pending: Pending | None
     """None unless an earlier run did not get to its end."""
     inventory: list[ObjectId] = field(repr=False)
     drift: Report = field(repr=False)
@@ -96,7 +97,7 @@ def read_cluster(session: Session) -> ClusterState | ClusterError:
             return ClusterState(
                 versions=frozenset(filter(None, running or [api.version()])),
                 nodes=list_nodes(api),
-                restarts_due=pending.read(api),
+                pending=pending.read(api),
                 inventory=inventory.listed(api.read(inventory.INVENTORY) or {}),
                 drift=check_drift(session),
             )

@@ -3,7 +3,7 @@
 from talosmith.commands.apply import objects
 from talosmith.commands.apply.changes import Comparison, config_after
 from talosmith.commands.apply.session import AGAIN, Session
-from talosmith.model.errors import ProgramError
+from talosmith.model.errors import ClusterError, ProgramError
 from talosmith.model.objects import KubeObject
 from talosmith.model.scopes import Scopes
 from talosmith.model.versions import spell
@@ -68,7 +68,13 @@ def refuse_unforeseen(session: Session, changes: ChangeSet, applied: list[KubeOb
         losses = objects.replaced_secrets(api, applied, changes.masker)
         if changes.prunes:
             listed = inventory.listed(api.read(inventory.INVENTORY) or {})
-            losses += filter(lost_with, left_behind(listed, (each.id for each in applied)))
+            gone = left_behind(listed, (each.id for each in applied))
+            if set(gone).intersection(changes.handover.ids):
+                message = "Talos's inventory lists objects again that were handed over; nothing was synced"
+                raise ClusterError(
+                    message, fix=f"see that no control plane has an older config; then {AGAIN}"
+                )
+            losses += filter(lost_with, gone)
     session.refuse_losses(losses, "the nodes have their config, but nothing was synced")
 
 

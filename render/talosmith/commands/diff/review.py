@@ -54,6 +54,8 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
         sides.fail(head, error)
 
     remarks = list(_remarks(sides, plan, found))
+    saved = set(plan.changes.handover.ids)
+    manifests = replace(manifests, objects=[each for each in manifests.objects if each.id not in saved])
     folded = fold(manifests.objects, full=full)
     failures = Section(title="Not compared", findings=tuple(sorted(sides.failures, key=repr)))
     sections = (
@@ -109,6 +111,8 @@ def _plan(
         applied = head.applied()
         head.probe(each.object.id for each in applied if each.object.id.is_secret)
         changes = replace(changes, served=[each.written for each in applied])
+    if changes.leaving:
+        changes = replace(changes, apps=head.receivers())
     known = [Danger(each, refused=each.severity == "error") for each in found if each.severity != "note"]
     return make_plan(changes, known=known)
 

@@ -9,6 +9,7 @@ from talosmith.model.objects import KubeObject
 from talosmith.model.scopes import defined_kind
 from talosmith.model.versions import spell
 from talosmith.model.workloads import expires
+from talosmith.talos.handover import find_handover
 from talosmith.talos.pruning import holds, left_behind, lost_with
 from talosmith.talos.versions import prunes
 
@@ -17,10 +18,16 @@ def pruning(base: Revision, head: Revision) -> Iterator[Finding]:
     kept, deployed = {each.id for each in head.applied}, {each.id for each in head.deployed}
     talos = head.repository.talos
     known = {each.id: each for each in base.applied}
-    for each in (known[id] for id in left_behind(known, kept)):
+    leaving = {id: known[id] for id in left_behind(known, kept)}
+    saved = set(find_handover(leaving, head.applied, head.snapshot.receivers()).ids)
+    for each in leaving.values():
         if expires(each.body):
             continue  # it goes by itself
-        if prunes(talos):
+        if each.id in saved:
+            yield about(
+                each, "handover", "note", "`talosmith apply` keeps it, as part of a handover to Argo CD"
+            )
+        elif prunes(talos):
             yield _pruned_by_talos(each, head, moved=each.id in deployed)
         elif each.id not in deployed:
             message = f"it stays in the cluster, since Talos {spell(talos.series)} prunes nothing"

@@ -8,6 +8,7 @@ from talosmith.model.paths import lookup
 from talosmith.programs.kubernetes import Api, ForbiddenError
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.talos import inventory
+from talosmith.talos.handover import Handover, find_handover
 from talosmith.talos.pruning import is_talos_own, left_behind
 from talosmith.talos.stamps import CONFIG_MAP_ID
 
@@ -31,16 +32,25 @@ def leftovers(snapshot: Snapshot, expected: Expected, api: Api) -> list[Finding]
         # An object with a random or secret name is in git under another one.
         and not snapshot.masker.is_unknown(id)
     ]
-    return [
-        Finding(
-            rule="will-be-pruned",
-            severity="error",
-            message="it has left git, and the next `upgrade-k8s` will delete it",
-            object=id,
-            fix="put it back in git, or run `talosmith apply` to let it go",
-        )
-        for id in gone
-    ]
+    handover = find_handover(dict.fromkeys(gone), (), snapshot.receivers() if gone else ())
+    return [_pruned(id, handover) for id in gone]
+
+
+def _pruned(id: ObjectId, handover: Handover) -> Finding:
+    what, fix = "it has left git", "put it back in git, or run `talosmith apply` to let it go"
+    app = handover.moved.get(id)
+    if app or id in handover.kept:
+        what = f"it has moved to the app {app.name}" if app else "an app's objects need it"
+        fix = "run `talosmith apply`, which hands it over and deletes nothing"
+    message = f"{what}, and the next `upgrade-k8s` will delete it"
+    return Finding(
+        rule="will-be-pruned",
+        severity="error",
+        message=message,
+        object=id,
+        fix=fix,
+        app=app.name if app else None,
+    )
 
 
 def _may_exist(api: Api, id: ObjectId) -> bool:

@@ -27,6 +27,7 @@ from talosmith.snapshot.variables import external_manifests
 from talosmith.talos import stamps
 from talosmith.talos.config import MachineConfig, tree_key
 from talosmith.talos.estimate import estimate
+from talosmith.talos.handover import Receiver
 from talosmith.talos.manifests import inline_manifests, settled
 from talosmith.talos.nodes import NodeState
 
@@ -172,6 +173,11 @@ class Snapshot:
         if first_layer is None:
             first_layer = [each.object for each in self.applied()]
         return Search(self.repository, self.sources, first_layer, twin=twin)
+    def receivers(self) -> list[Receiver]:
+        """It reads every app, so ask only when some object leaves Talos."""
+        from talosmith.snapshot.argo.receivers import receivers
+
+        return receivers(self.apps)
 
     def applied_by_apps(self) -> list[Applied]:
         parts = [(app, Component(app.name, app.file, app.objects)) for app in self.apps.apps]

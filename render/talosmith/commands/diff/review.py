@@ -58,6 +58,8 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
 
     remarks = list(_remarks(sides, plan, found))
     apps = app_changes(sides, earlier.commit, manifests.objects, prunes=prunes(repository.talos), full=full)
+    saved = set(plan.changes.handover.ids)
+    manifests = replace(manifests, objects=[each for each in manifests.objects if each.id not in saved])
     folded = fold(manifests.objects, full=full) + apps.folded
     failures = Section(title="Not compared", findings=(*sorted(sides.failures, key=repr), *apps.unread))
     sections = (
@@ -121,6 +123,8 @@ def _plan(
         applied = head.applied()
         head.probe(each.object.id for each in applied if each.object.id.is_secret)
         changes = replace(changes, served=[each.written for each in applied])
+    if changes.leaving:
+        changes = replace(changes, apps=head.receivers())
     known = [Danger(each, refused=each.severity == "error") for each in found if each.severity != "note"]
     return make_plan(changes, known=known)
 

@@ -71,6 +71,13 @@ def remotes(root: Path) -> list[str]:
     return []
 
 
+def top(root: Path) -> Path:
+    """The root of the git repository that holds `root`; without one, `root` itself."""
+    with contextlib.suppress(ProgramError):
+        return (root / run_git(root, "rev-parse", "--show-cdup").stdout.strip()).resolve()
+    return root.resolve()
+
+
 def files(root: Path) -> list[str]:
     """The paths below `root` that are in git or not ignored by it; none without git.
 

@@ -23,6 +23,7 @@ from talosmith.snapshot.probe import Prober, other_secrets
 from talosmith.snapshot.renderer import Renderer, Rendering
 from talosmith.snapshot.secrets import Secrets, StandIns
 from talosmith.snapshot.stamps import digests
+from talosmith.snapshot.terraform import Terraform, read_terraform
 from talosmith.snapshot.variables import external_manifests
 from talosmith.talos import stamps
 from talosmith.talos.config import MachineConfig, tree_key
@@ -156,6 +157,11 @@ class Snapshot:
         from talosmith.snapshot.argo import read_apps
 
         return read_apps(self.repository, self.sources, [each.object for each in self.applied()])
+
+    @cached_property
+    def terraform(self) -> Terraform:
+        """It carries its own note about what was not read."""
+        return read_terraform(self.repository.root)
 
     def applied_by_apps(self) -> list[Applied]:
         parts = [(app, Component(app.name, app.file, app.objects)) for app in self.apps.apps]

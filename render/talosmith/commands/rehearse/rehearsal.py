@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from talosmith.commands.rehearse import argo, talos
+from talosmith.commands.rehearse import argo, talos, terraform
 from talosmith.commands.rehearse.answers import Answer
 from talosmith.commands.rehearse.pods import makes_pods, try_pod
 from talosmith.commands.rehearse.pruning import pruning
@@ -51,6 +51,7 @@ class Rehearsal:
 
     def _upgrade(self, base: Revision) -> Iterator[Finding]:
         talos.boot(self._server, base.objects, base.repository.talos)
+        terraform.create_namespaces(self._server, self._head.snapshot.terraform)
         argo.sync(self._server, base.apps.apps)
         version = self._head.repository.talos
         answers = talos.upgrade(self._server, self._head.objects, version)
@@ -79,6 +80,7 @@ class Rehearsal:
         return about(answer.object, "immutable", "warning", message, fix=fix)
 
     def _deploy(self) -> Iterator[Finding]:
+        terraform.create_namespaces(self._server, self._head.snapshot.terraform)
         for app, answer in argo.sync(self._server, self._head.apps.apps):
             if answer.ok or is_immutable(answer):
                 self._by_argo.append(answer.object)

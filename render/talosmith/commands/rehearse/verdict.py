@@ -48,12 +48,16 @@ class Verdicts:
 
     def of(self, answer: Answer, retry: Retry, effect: str, *, by_argo: bool = False) -> Iterator[Finding]:
         """`effect` says what follows if the answer is a rejection."""
+        terraform = self._revision.snapshot.terraform
         if answer.status == NOT_SERVED:
             findings = [self._unknown_kind(answer.object, effect, by_argo)]
         elif answer.ok:
             findings = list(self._warnings(answer))
         elif answer.status == 404 and by_argo and not self._revision.apps.complete:
             message = "not tried: its namespace may come from an app that was not read"
+            findings = [about(answer.object, "not-covered", "note", message)]
+        elif answer.status == 404 and by_argo and terraform.may_make_namespace(answer.object.id.namespace):
+            message = "not tried: its namespace may come from Terraform"
             findings = [about(answer.object, "not-covered", "note", message)]
         else:
             findings = [self._rejection(answer, retry, "the server rejects it", effect)]

@@ -34,10 +34,10 @@ class Terraform:
         named = (made for made in (*self.guesses, *self.objects) if is_known(made.id.name))
         return list({made.id: made for made in named if made.id.is_namespace}.values())
 
-    def may_make_namespace(self, name: str) -> bool:
-        return any(
-            made.id.is_namespace and may_be(made.id.name, name) for made in (*self.objects, *self.additions)
-        )
+    def may_make_namespace(self, name: str, *, noted: bool = False) -> bool:
+        """With `noted`, only by what the note is about."""
+        candidates = self.unnamed if noted else (*self.objects, *self.additions)
+        return any(made.id.is_namespace and may_be(made.id.name, name) for made in candidates)
 
 
 def read_terraform(root: Path) -> Terraform:

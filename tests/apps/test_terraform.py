@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from support.apps import hand_over, save
+from support.manifests import config_map, workload
 from talosmith.snapshot.terraform import UNKNOWN, read_terraform
 
 VALUE = "hunter2-value"
@@ -216,3 +218,77 @@ def test_the_parser_is_imported_only_for_a_terraform_file(tmp_path):
     subprocess.run(
         [sys.executable, "-c", f"{code}; assert 'tree_sitter' not in sys.modules"], cwd=tmp_path, check=True
     )
+
+
+def reader(name, namespace, secret, key="key"):
+    env = [{"name": "A", "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}]
+    return workload(
+        "Deployment", name, namespace, pod={"containers": [{"name": "a", "image": "a", "env": env}]}
+    )
+
+
+def namespace(name, labels="{}"):
+    return f'resource "kubernetes_namespace" "{name}" {{\nmetadata {{\nname = "{name}"\nlabels = {labels}\n}}\n}}\n'
+
+
+def test_check_counts_what_terraform_makes(repo):
+    shared = OBJECT.replace('"Secret"', '"ClusterSecret", matchNamespace = ["we.*"]').replace(
+        '"s"', '"shared"'
+    )
+    repo.write("tf/db.tf", "\n" + secret('"db"', '"web"'))
+    repo.write("tf/shared.tf", release(f"values = [yamlencode({{ extraObjects = [{shared}] }})]"))
+    rest = [
+        *map(namespace, ("web", "shop", "early")),
+        'variable "name" { default = "guessed" }\n',
+        secret("var.name", '"early"'),
+        secret('"vague-${random_id.a.hex}"', '"shop"'),
+        secret('"vague-1"', '"web"'),
+        secret('"open"', '"web"', data="var.data"),
+        secret('"grown"', '"web"'),
+        secret('"grown"', '"web"', data="{ more = 1 }", type="secret_v1_data"),
+        secret('"foreign"', '"web"', type="secret_v1_data"),
+    ]
+    repo.write("tf/rest.tf", "".join(rest))
+    readers = [
+        reader("right", "web", "db"),
+        reader("right-shared", "web", "shared"),
+        reader("right-guessed", "early", "guessed", "any"),
+        reader("right-open", "web", "open", "any"),
+        reader("right-grown", "web", "grown", "more"),
+        reader("right-foreign", "web", "foreign", "any"),
+        reader("right-unnamed", "shop", "vague-2"),
+        reader("wrong-key", "web", "db", "kye"),
+        reader("wrong-namespace", "shop", "db"),
+        reader("not-reached", "shop", "shared"),
+        reader("maybe-guessed", "shop", "guessed"),
+        reader("maybe-unnamed", "shop", "vague-1"),
+    ]
+    hand_over(repo, create=False)
+    save(repo, "deploy/web/all.yaml", *readers, config_map("lost", "nowhere"))
+    save(repo, "bootstrap/early.yaml", config_map("too-early", "early"))
+    repo.commit()
+    outcome = repo.run("check", "--format", "json")
+    found = {f["object"]["name"]: f for f in (*outcome.of("secret-ref"), *outcome.of("missing-namespace"))}
+    assert {name: finding["severity"] for name, finding in found.items()} == {
+        **dict.fromkeys(("wrong-key", "wrong-namespace", "not-reached", "lost", "too-early"), "error"),
+        **dict.fromkeys(("maybe-guessed", "maybe-unnamed"), "warning"),
+    }
+    assert "tf/db.tf:2" in found["wrong-key"]["fix"]
+    assert "tf/db.tf:2" in found["wrong-namespace"]["fix"]
+    assert "tf/shared.tf:1" in found["not-reached"]["fix"]
+    assert "only Terraform (tf/rest.tf:13) creates" in found["too-early"]["message"]
+    assert [(note["severity"], note["file"]) for note in outcome.of("unread")] == [("note", "tf/rest.tf")]
+    assert VALUE not in outcome.text
+    assert UNKNOWN not in str(outcome.findings) + outcome.text
+
+
+def test_rehearse_has_terraforms_namespaces_after_talos_and_before_the_apps(repo):
+    level = '{ "pod-security.kubernetes.io/enforce" = "privileged" }'
+    vague = resource("kubernetes_namespace", 'metadata { name = "team-${var.team}" }')
+    repo.write("main.tf", namespace("web", level) + namespace("early") + vague)
+    save(repo, "bootstrap/early.yaml", config_map("too-early", "early"))
+    host = workload("Deployment", "host", "web", pod={"hostNetwork": True})
+    save(repo, "deploy/web/all.yaml", host, config_map("vague", "team-a"), config_map("lost", "nowhere"))
+    findings = repo.run("rehearse", "--format", "json").findings
+    found = {f["object"]["name"]: f["severity"] for f in findings if "object" in f}
+    assert found == {"too-early": "error", "vague": "note", "lost": "error"}

@@ -5,9 +5,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal
 
+from talosmith.commands import drift as drift_command
 from talosmith.commands import render as render_command
-from talosmith.live import drift as live_drift
 from talosmith.live.connect import connect
+from talosmith.live.drift import Selection
 from talosmith.model.access import Access
 from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import Finding, Report
@@ -76,8 +77,12 @@ def drift(
     vendor: _Path | None = None,
     offline: bool = False,
     stamps: bool = False,
+    apps: bool | str | Iterable[str] = False,
 ) -> Report:
-    """`talosmith drift`. Drift is in the report; an error means that nothing could be compared."""
+    """`talosmith drift`. Drift is in the report; an error means that nothing could be compared.
+
+    `apps` is True for all of Argo CD's apps, or some names.
+    """
     opened = Repository.open(Path(repository))
     access = Access(
         kubeconfig=_path(kubeconfig),
@@ -88,10 +93,11 @@ def drift(
         github_oidc=github_oidc,
     )
     snapshot = Snapshot(opened, Sources(_path(vendor), offline=offline), Decrypted() if secrets else None)
-    selection = live_drift.Selection(
-        _several(components), tuple(map(Target, _several(only))), secrets, stamps, show_live=True
+    named = None if apps is False else () if apps is True else _several(apps)
+    selection = Selection(
+        _several(components), tuple(map(Target, _several(only))), secrets, stamps, show_live=True, apps=named
     )
-    return live_drift.drift(snapshot, connect(access, opened), selection)
+    return drift_command.drift(snapshot, connect(access, opened), selection)
 
 
 def _path(path: _Path | None) -> Path | None:

@@ -24,6 +24,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--stamps", action="store_true", help="only what was not rolled out; needs no chart and no program"
     )
     parser.add_argument(
+        "--apps", nargs="*", action="extend", metavar="NAME", help="Argo CD's apps instead (default: all)"
+    )
+    parser.add_argument(
         "--print-rbac", metavar="USER", help="print the least Roles for the selection, and stop"
     )
     options.add_format(parser)
@@ -31,20 +34,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from talosmith.live.drift import Selection, drift
+    from talosmith.commands.drift import drift, least_rbac
+    from talosmith.live.drift import Selection
     from talosmith.model.objects import Target
     from talosmith.snapshot.secrets import Decrypted
     from talosmith.snapshot.snapshot import Snapshot
 
     repository = options.repository(args)
+    apps = None if args.apps is None else tuple(args.apps)
     selection = Selection(
-        tuple(args.components), tuple(map(Target, args.only)), args.secrets, args.stamps, show_live=True
+        tuple(args.components),
+        tuple(map(Target, args.only)),
+        args.secrets,
+        args.stamps,
+        show_live=True,
+        apps=apps,
     )
     secrets = Decrypted() if args.secrets and not args.print_rbac else None
     snapshot = Snapshot(repository, options.sources(args), secrets)
     if args.print_rbac is not None:
-        from talosmith.commands.drift import least_rbac
-
         sys.stdout.write(least_rbac(snapshot, selection, args.print_rbac))
         return 0
     console.progress("comparing")

@@ -68,9 +68,11 @@ class Difference:
         return bool(self.writer and self.writer.is_controller)
 
 
-def differences(wanted: Body, live: Body, controllers: Sequence[str] = ()) -> list[Difference]:
-    """`controllers` is as for `writers`."""
-    git, server, everyone = normalise(wanted), normalise(live), writers(live, controllers)
+def differences(
+    wanted: Body, live: Body, controllers: Sequence[str] = (), applier: str | None = None
+) -> list[Difference]:
+    """`controllers` and `applier` are as for `writers`."""
+    git, server, everyone = normalise(wanted), normalise(live), writers(live, controllers, applier)
     sides = [each | {"metadata": each["metadata"] | {"namespace": ""}} for each in (git, server)]
     id = identify(wanted)
     if built_in := is_built_in(id):
@@ -96,7 +98,7 @@ def differences(wanted: Body, live: Body, controllers: Sequence[str] = ()) -> li
         if is_added and _added_by_the_cluster(change, owning, everyone, git, live):
             continue
         in_gits = depth < len(change.right) and find(git, change.left[:depth]) is not ABSENT
-        admitted = is_added and in_gits and bool(owning) and all(writer.is_talos for writer in owning)
+        admitted = is_added and in_gits and bool(owning) and all(writer.applies_git for writer in owning)
         found.append(Difference(change, owning[-1] if owning else None, admitted))
     return found
 

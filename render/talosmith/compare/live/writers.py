@@ -36,6 +36,8 @@ class Writer:
     """Going by the name, since the server does not record it. An unknown name counts as a person."""
     is_foreign: bool
     """Whether it wrote through an API version with other fields, so that any of ours may be its."""
+    applies_git: bool
+    """Whether it is Talos, or for an app's object Argo CD."""
     is_creator: bool = False
     """Whether it made the object, and has not written to it since."""
 
@@ -50,7 +52,7 @@ class Writer:
 
     @property
     def edits_by_hand(self) -> bool:
-        return not (self.is_talos or self.is_controller or self.applies_whole_objects)
+        return not (self.applies_git or self.is_controller or self.applies_whole_objects)
 
     def __str__(self) -> str:
         when = re.fullmatch(r"(.{10})T(.{5}):..Z", self.time)
@@ -61,8 +63,11 @@ def is_talos(manager: str) -> bool:
     return bool(_TALOS.fullmatch(manager))
 
 
-def writers(live: Body, controllers: Sequence[str] = ()) -> list[Writer]:
-    """Oldest first. `controllers` are the user's patterns for more names of controllers."""
+def writers(live: Body, controllers: Sequence[str] = (), applier: str | None = None) -> list[Writer]:
+    """Oldest first. `controllers` are the user's patterns for more names of controllers.
+
+    `applier` is a manager that applies git's objects, as Talos does.
+    """
     found = []
     for entry in lookup(live, "metadata", "managedFields", default=[]):
         name, fields = str(entry.get("manager", "")), entry.get("fieldsV1") or {}
@@ -71,10 +76,11 @@ def writers(live: Body, controllers: Sequence[str] = ()) -> list[Writer]:
         if subresource == "status" and "f:metadata" not in fields:
             continue
         is_known = bool(_CONTROLLERS.fullmatch(name)) and not _DEPLOYERS.fullmatch(name)
-        is_named = any(wildcard(pattern, name) for pattern in controllers) and not is_talos(name)
+        applies_git = is_talos(name) or name == applier
+        is_named = any(wildcard(pattern, name) for pattern in controllers) and not applies_git
         is_foreign = entry.get("apiVersion") != live["apiVersion"] and not _fits(fields, live)
         time = str(entry.get("time", ""))
-        found.append(Writer(name, time, subresource, fields, is_known or is_named, is_foreign))
+        found.append(Writer(name, time, subresource, fields, is_known or is_named, is_foreign, applies_git))
     # Times are in seconds. Of those who wrote in the same one, the creator wrote the most.
     found.sort(key=lambda each: (each.time, -len(str(each.fields))))
     created = lookup(live, "metadata", "creationTimestamp")

@@ -18,6 +18,13 @@ class Selection:
     """Compare only the stamps and the Nodes' versions, and no object."""
     show_live: bool = False
     """Show the live values of a component without secrets, though its last one may have just left git."""
+    apps: tuple[str, ...] | None = None
+    """Argo CD's apps, in place of what Talos applies. Empty means all."""
+
+    def __post_init__(self) -> None:
+        if self.apps is not None and (self.components or self.only or self.secrets or self.stamps):
+            fix = "leave out components, --only, --secrets and --stamps, and put app names after --apps"
+            raise TalosmithError("--apps compares whole apps, and nothing that Talos applies", fix=fix)
 
     @property
     def everything(self) -> bool:

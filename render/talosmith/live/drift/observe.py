@@ -39,11 +39,13 @@ class Observer:
         ignore: tuple[Selector, ...],
         autoscaled: Mapping[ObjectId, bool],
         controllers: Sequence[str] = (),
+        applier: str | None = None,
     ) -> None:
         self._api = api
         self._ignore = ignore
         self._autoscaled = autoscaled
         self._controllers = controllers
+        self._applier = applier
         self._time_outs = 0
         self._schemas: dict[str, Any] = {}
         self._schema_lock = threading.Lock()
@@ -64,7 +66,7 @@ class Observer:
 
     def _compare(self, observed: Observed, live: Body) -> None:
         id, body = observed.wanted.id, observed.wanted.body
-        observed.writers = writers(live, self._controllers)
+        observed.writers = writers(live, self._controllers, self._applier)
         found = self._heeded(id, body, live)
         # The schema is large, and is only fetched when it might explain something.
         custom = not is_built_in(id)
@@ -80,7 +82,7 @@ class Observer:
             ignored.append(("spec", "replicas"))
         return [
             each
-            for each in differences(body, live, self._controllers)
+            for each in differences(body, live, self._controllers, self._applier)
             if not any(
                 _is_within(path, rule) for rule in ignored for path in (each.change.left, each.change.right)
             )

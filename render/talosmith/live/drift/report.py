@@ -24,9 +24,7 @@ def report(
     findings: Sequence[Finding],
     remark: str,
 ) -> Report:
-    groups: dict[str, list[Finding]] = {title: [] for title in _ORDER}
-    for finding in findings:
-        groups[_TITLES.get(finding.rule) or _BY_SEVERITY[finding.severity]].append(finding)
+    groups = grouped(findings)
     complete, drifted = not groups["Not checked"], len({finding.object for finding in groups["Drift"]})
     verdict = "No drift" if complete else "Incomplete"
     if drifted or groups["Not rolled out"]:
@@ -36,9 +34,20 @@ def report(
     if behind := list(dict.fromkeys([*stamps.nodes.behind, *stale])):
         more = f" and {len(behind) - _MOST_NAMED} more" if behind[_MOST_NAMED:] else ""
         summary += f" Not rolled out: {', '.join(behind[:_MOST_NAMED])}{more}."
+    return in_sections(groups, f"{summary} {remark}".strip())
+
+
+def grouped(findings: Sequence[Finding]) -> dict[str, list[Finding]]:
+    groups: dict[str, list[Finding]] = {title: [] for title in _ORDER}
+    for finding in findings:
+        groups[_TITLES.get(finding.rule) or _BY_SEVERITY[finding.severity]].append(finding)
+    return groups
+
+
+def in_sections(groups: dict[str, list[Finding]], summary: str) -> Report:
     sections = (Section(title=t, findings=tuple(found), folded=t == "Notes") for t, found in groups.items())
     return Report(
-        title="Drift", summary=f"{summary} {remark}".strip(), sections=tuple(sections), complete=complete
+        title="Drift", summary=summary, sections=tuple(sections), complete=not groups["Not checked"]
     )
 
 

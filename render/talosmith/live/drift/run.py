@@ -1,10 +1,11 @@
 """From a selection and a cluster to the report."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from talosmith.compare import mask
+from talosmith.compare.live.differences import Difference
 from talosmith.live.drift.advice import sync_commands
 from talosmith.live.drift.expected import Expected, Selection, expect
 from talosmith.live.drift.nodes import unreadable
@@ -58,18 +59,49 @@ def drift(
         snapshot.require("probe")  # or what comes from a secret could not be told from drift
     findings += _version_note(snapshot, version)
     remark = "" if snapshot.repository.cluster.stamp or selection.only else _WITHOUT_STAMPS
-    return report(expected, observed, stamps, list(map(snapshot.secrets.scrubbed, findings)), remark)
+    if selection.everything and not selection.stamps and _has_applications(snapshot, expected):
+        remark += " Argo CD's apps were not compared: `talosmith drift --apps` does that."
+    return report(expected, observed, stamps, list(map(snapshot.secrets.scrubbed, findings)), remark.strip())
+
+
+def _has_applications(snapshot: Snapshot, expected: Expected) -> bool:
+    """As far as can be told without reading the apps."""
+    kinds = {applied.object.id.group_kind for applied in expected.applied}
+    by_hand = any("kind: Application" in file.text for file in snapshot.repository.layout.skipped)
+    return by_hand or any(("argoproj.io", kind) in kinds for kind in ("Application", "ApplicationSet"))
 
 
 def _explain(
     snapshot: Snapshot, expected: Expected, observed: list[Observed], selection: Selection
 ) -> Iterator[Finding]:
     masker, keyless = snapshot.masker, snapshot.secrets.keyless
-    doubtful = [e for e in observed if not e.live or e.differences or e.dropped or e.error or _deleting(e)]
-    snapshot.probe(each.wanted.id for each in doubtful)
+    snapshot.probe(each.wanted.id for each in observed if _is_doubtful(each))
+    told, notes = without_unknowable(observed, masker, keyless=keyless)
+    drifted = {
+        each.wanted.id: [difference.change.path for difference in real] or [()]
+        for each, real in told
+        if real or is_gone(each)
+    }
+    commands = sync_commands(snapshot, expected.applied, drifted) if drifted else {}
+    for each, real in told:
+        sync = commands.get(each.wanted.id)
+        wording = Wording(
+            each, masker.hidden(each.wanted), sync, keyless=keyless, show_live=selection.show_live
+        )
+        yield from about_the_object(each, wording)
+        for difference in real:
+            yield wording.difference(difference)
+            yield from filter(None, [wording.downgrade(difference)])
+    yield from notes
+
+
+def without_unknowable(
+    observed: Sequence[Observed], masker: mask.Masker, *, keyless: bool
+) -> tuple[list[tuple[Observed, list[Difference]]], list[Finding]]:
+    """The objects of which there is something to tell, with their real differences; and notes on the rest."""
     passed_over: dict[tuple[str, str], list[str]] = {}
-    told, drifted = [], {}
-    for each in doubtful:
+    told = []
+    for each in filter(_is_doubtful, observed):
         id, file = each.wanted.id, each.component.file
         if masker.is_unknown(id):
             passed_over.setdefault(("unknown-object", file), []).append(f"a {id.kind}")
@@ -84,26 +116,22 @@ def _explain(
             else:
                 real.append(difference)
         told.append((each, real))
-        if real or not each.live or _deleting(each):
-            drifted[id] = [difference.change.path for difference in real] or [()]
-    commands = sync_commands(snapshot, expected.applied, drifted) if drifted else {}
-    for each, real in told:
-        sync = commands.get(each.wanted.id)
-        wording = Wording(
-            each, masker.hidden(each.wanted), sync, keyless=keyless, show_live=selection.show_live
-        )
-        yield from _about_the_object(each, wording)
-        for difference in real:
-            yield wording.difference(difference)
-            yield from filter(None, [wording.downgrade(difference)])
-    yield from (_passed_over(rule, file, names) for (rule, file), names in passed_over.items())
+    return told, [_passed_over(rule, file, names) for (rule, file), names in passed_over.items()]
+
+
+def _is_doubtful(observed: Observed) -> bool:
+    return bool(is_gone(observed) or observed.differences or observed.dropped or observed.error)
+
+
+def is_gone(observed: Observed) -> bool:
+    return not observed.live or _deleting(observed)
 
 
 def _deleting(observed: Observed) -> bool:
     return bool(lookup(observed.live, "metadata", "deletionTimestamp"))
 
 
-def _about_the_object(observed: Observed, wording: Wording) -> Iterator[Finding]:
+def about_the_object(observed: Observed, wording: Wording) -> Iterator[Finding]:
     if error := observed.error:
         yield replace(
             unreadable(observed.wanted.id, error), file=observed.component.file, line=observed.wanted.line

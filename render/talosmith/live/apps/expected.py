@@ -1,0 +1,148 @@
+"""The apps that git says the cluster should run, for a selection."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+from talosmith.compare.normalise import normalise
+from talosmith.live.apps.ignored import is_excluded, is_hook
+from talosmith.live.drift.expected import is_ignored
+from talosmith.model.errors import TalosmithError, choose_among
+from talosmith.model.findings import Finding, Severity
+from talosmith.model.objects import Body, KubeObject, ObjectId
+from talosmith.model.paths import lookup
+from talosmith.snapshot.argo import App, Apps
+from talosmith.snapshot.snapshot import Applied, Snapshot
+
+
+@dataclass(frozen=True)
+class ExpectedApp:
+    app: App
+    id: ObjectId
+    """Of its Application."""
+    holder: Applied | None
+    """Its Application or ApplicationSet, unless that is applied by hand."""
+    encrypted: bool
+    """Its Application comes from a secret, so it was rendered with stand-ins."""
+    objects: list[KubeObject] = field(repr=False)
+    """Those to compare."""
+    skipped_secrets: int
+    ignored: int
+
+    @property
+    def is_rendered(self) -> bool:
+        return self.app.whole and not self.encrypted
+
+    @property
+    def application(self) -> Body:
+        """Enough of it to ask the server for it."""
+        version = lookup(self.app.application, "apiVersion", default="argoproj.io/v1alpha1")
+        metadata = {"name": self.id.name, "namespace": self.id.namespace}
+        return {"apiVersion": version, "kind": self.id.kind, "metadata": metadata}
+
+    @cached_property
+    def bodies(self) -> dict[ObjectId, Body]:
+        """Of all its objects, normalised."""
+        return {object.id: normalise(object.body) for object in self.app.objects}
+
+    @property
+    def reads_git(self) -> bool:
+        """False if all its sources are remote charts, so that its Application alone decides."""
+        sources = self.app.sources.values()
+        return not all(lookup(s, "chart") or str(lookup(s, "repoURL")).startswith("oci://") for s in sources)
+
+    def finding(self, rule: str, severity: Severity, message: str, fix: str | None = None) -> Finding:
+        app = self.app
+        return Finding(
+            rule=rule, severity=severity, message=message, fix=fix, file=app.file, line=app.line, app=app.name
+        )
+
+
+class ExpectedApps:
+    def __init__(self, snapshot: Snapshot, names: Sequence[str]) -> None:
+        """No `names` means all apps."""
+        self.snapshot, self.names = snapshot, names
+        self.read = _apps_named(snapshot, names)
+        self.settings = self.read.settings or {}
+
+    @cached_property
+    def apps(self) -> dict[str, ExpectedApp]:
+        """By name, those that have an Application. One under `deploy` in cluster.yaml may have."""
+        declared = self.snapshot.repository.cluster_file.path
+        real = (app for app in self.read.apps if (app.application or app.file == declared) and not app.sample)
+        return {app.name: self._expect(app) for app in real}
+
+    @cached_property
+    def failures(self) -> list[Finding]:
+        """Why an app of a kind that talosmith can read was not read."""
+        readable = {None, *(name for name, app in self.apps.items() if not app.encrypted)}
+        findings = [finding for finding in self.read.findings if finding.app in readable]
+        downloads = set(self._failed_downloads()) if any(finding.app for finding in findings) else set()
+        return [
+            finding for finding in findings if finding.severity == "error" or finding.message in downloads
+        ]
+
+    def _failed_downloads(self) -> Iterator[str]:
+        """Their findings look like those of an app that talosmith can never read."""
+        sources = self.snapshot.sources
+        downloads: list[Callable[[], object]] = [partial(sources.chart, chart) for chart in self.read.charts]
+        downloads += (partial(sources.manifest, manifest) for manifest in self.read.manifests)
+        for download in downloads:
+            try:
+                download()
+            except TalosmithError as error:
+                yield error.message
+
+    def require(self) -> None:
+        """Raise unless there is something to look for."""
+        self.snapshot.require("component")
+        for name in self.names:
+            if name not in self.apps:
+                known = ExpectedApps(self.snapshot, ()).apps
+                fix = choose_among(name, known, "apps")
+                raise TalosmithError(f"git has no Application named {name!r}", fix=fix)
+        if not self.apps:
+            fix = "`talosmith check` says which apps are found, and what is not read"
+            raise TalosmithError("git has no Application that talosmith can follow", fix=fix)
+
+    @cached_property
+    def _holders(self) -> dict[tuple[str, str], Applied]:
+        applied = (*self.snapshot.applied(), *self.snapshot.applied_by_apps())
+        ours = (holder for holder in applied if holder.object.id.group == "argoproj.io")
+        return {(holder.object.id.kind, holder.object.id.name): holder for holder in reversed(list(ours))}
+
+    def _holder(self, app: App) -> Applied | None:
+        made_by = app.generated_by
+        return self._holders.get((made_by.id.kind, made_by.id.name) if made_by else ("Application", app.name))
+
+    def _is_encrypted(self, app: App, children: tuple[str, ...] = ()) -> bool:
+        holder = self._holder(app)
+        if not holder or app.name in children:  # an app may hold its own Application
+            return False
+        if holder.app:
+            return self._is_encrypted(holder.app, (*children, app.name))
+        return holder.component.has_secrets and bool(self.snapshot.masker.marks(holder.object.id).secret)
+
+    def _expect(self, app: App) -> ExpectedApp:
+        holder, encrypted = self._holder(app), self._is_encrypted(app)
+        written = app.generated_by.body if app.generated_by else app.application
+        namespace = holder.object.id.namespace if holder else lookup(written, "metadata", "namespace")
+        id = ObjectId("argoproj.io", "Application", namespace or self.read.home, app.name)
+        # A part that was not read may replace any object. Of two with one identity, the later counts.
+        latest = {body.id: body for body in app.objects if app.whole and not encrypted}
+        synced = [o for o in latest.values() if not is_hook(o) and not is_excluded(self.settings, o.id)]
+        heeded = [o for o in synced if not is_ignored(self.snapshot, o.id)]
+        objects = [o for o in heeded if not o.id.is_secret]
+        secrets, ignored = len(heeded) - len(objects), len(synced) - len(heeded)
+        return ExpectedApp(app, id, holder, encrypted, objects, secrets, ignored)
+
+
+def _apps_named(snapshot: Snapshot, names: Sequence[str]) -> Apps:
+    apps = snapshot.apps
+    if not names:
+        return apps
+    return replace(
+        apps,
+        apps=[app for app in apps.apps if app.name in names],
+        findings=[finding for finding in apps.findings if finding.app in names],
+    )

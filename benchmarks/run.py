@@ -8,10 +8,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-import apps
 import rivals
 from measure import side_by_side
 
+import apps
 import talosmith
 from talosmith.commands.init import init
 from talosmith.commands.rehearse.talos import first_boot

@@ -249,7 +249,8 @@ def test_secrets_and_random_fields_never_show(repo):
         ("a", "spec.encryptedData.a: changed or re-encrypted"),
         (
             "a",
-            "spec.secretTemplates[0].name, spec.secretTemplates[0].stringData.password: changed or re-encrypted",
+            "spec.secretTemplates[0].name, spec.secretTemplates[0].stringData.password: "
+            "changed or re-encrypted",
         ),
         ("keys", "data.given: changed"),
     ]

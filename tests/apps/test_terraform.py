@@ -228,7 +228,8 @@ def reader(name, namespace, secret, key="key"):
 
 
 def namespace(name, labels="{}"):
-    return f'resource "kubernetes_namespace" "{name}" {{\nmetadata {{\nname = "{name}"\nlabels = {labels}\n}}\n}}\n'
+    metadata = f'metadata {{\nname = "{name}"\nlabels = {labels}\n}}'
+    return f'resource "kubernetes_namespace" "{name}" {{\n{metadata}\n}}\n'
 
 
 def test_check_counts_what_terraform_makes(repo):

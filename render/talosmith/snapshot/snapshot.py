@@ -174,11 +174,13 @@ class Snapshot:
         if first_layer is None:
             first_layer = [each.object for each in self.applied()]
         return Search(self.repository, self.sources, first_layer, twin=twin)
+
     def receivers(self) -> list[Receiver]:
         """It reads every app, so ask only when some object leaves Talos."""
         from talosmith.snapshot.argo.receivers import receivers
 
         return receivers(self.apps)
+
     @cached_property
     def terraform(self) -> Terraform:
         """It carries its own note about what was not read."""

@@ -83,7 +83,9 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
     if steps and not differs:
         remarks.append("The stamps change, so `drift` asks for this roll-out all the same.")
     if strays := stray_files(repository):
-        remarks.append(f"Left out {some([str(stray.file) for stray in strays], 'file')}, which nothing reads.")
+        remarks.append(
+            f"Left out {some([str(stray.file) for stray in strays], 'file')}, which nothing reads."
+        )
     return Report(
         title=f"Changes to {repository.cluster.name} since {base}",
         summary=" ".join([_summary(sides, manifests, apps, sections, differs), *remarks]),

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.apps import hand_over, save
+from support.apps import application_set, hand_over, save
 from support.manifests import config_map, workload
 from talosmith.snapshot.terraform import UNKNOWN, read_terraform
 
@@ -281,6 +281,24 @@ def test_check_counts_what_terraform_makes(repo):
     assert [(note["severity"], note["file"]) for note in outcome.of("unread")] == [("note", "tf/rest.tf")]
     assert VALUE not in outcome.text
     assert UNKNOWN not in str(outcome.findings) + outcome.text
+
+
+def test_a_preview_app_needs_its_secrets_in_its_own_namespace(repo):
+    shared = OBJECT.replace('"Secret"', '"ClusterSecret", matchNamespace = ["pr-.*"]')
+    repo.write("main.tf", secret('"db"', '"web"') + resource("kubernetes_manifest", f"manifest = {shared}"))
+    hand_over(repo, application_set({"pullRequest": {}}, "pr-{{ .number }}", "apps/web"))
+    readers = reader("right", None, "s"), reader("key", None, "s", "other"), reader("home", None, "db")
+    save(repo, "apps/web/all.yaml", *readers)
+    repo.commit()
+    outcome = repo.run("check", "--format", "json").expect(1)
+    assert [(f["object"]["name"], f["severity"], f["message"]) for f in outcome.of("secret-ref")] == [
+        ("key", "error", "the Secret s has no key other; it has key (for a sample pull request)"),
+        (
+            "home",
+            "error",
+            "db exists in namespace web, but this Deployment runs in pr-9999 (for a sample pull request)",
+        ),
+    ]
 
 
 def test_rehearse_has_terraforms_namespaces_after_talos_and_before_the_apps(repo):

@@ -102,7 +102,7 @@ def test_what_provides_a_secret(repo):
     assert wrong["message"] == "minio-access exists in namespace minio, but this Job runs in debug"
     assert affected(wrong) == {"Job/debug/reader", "Ingress/debug/ingress"}
     assert "name: minio-access" in repo.read(wrong["file"]).split("\n")[wrong["line"] - 1]
-    assert by_name["wrong-key"]["fix"] == "did you mean 'user'?"
+    assert by_name["wrong-key"]["fix"].startswith("did you mean 'user'?")
     assert "the name of a key" in by_name["key-as-name"]["message"]
     assert "the name of a SopsSecret" in by_name["outer-name"]["message"]
     assert by_name["map"]["message"] == "sops is the name of a Secret, not of a ConfigMap"
@@ -162,9 +162,7 @@ def test_known_makers_count_and_one_cause_is_one_finding(repo):
     assert all(text in note["detail"] for text in ("the Queue jobs may make it", "by-script"))
     assert slip["fix"].startswith("did you mean 'login'?")
 
-    repo.write(
-        "main.tf", 'resource "kubernetes_secret" "a" {}\nresource "kubernetes_namespace" "absent" {}\n'
-    )
+    repo.write("main.tf", 'resource "kubectl_manifest" "a" { yaml_body = var.manifest }\n')
     outcome = repo.run("check", "--format", "json").expect(0)
     warned = {e["object"]["name"] for e in outcome.findings if e["severity"] == "warning"}
     assert warned == {"logni", "astray", "odd"}

@@ -1,26 +1,23 @@
 """What a rule about objects is given: all that the cluster will hold, and the files that it comes from."""
 
 import contextlib
-import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from talosmith.model import yaml
-from talosmith.model.errors import InputError
+from talosmith.model.errors import InputError, location
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject
 from talosmith.model.paths import FieldPath, to_pointer
-from talosmith.programs import git
-from talosmith.repo.files import is_yaml, read_file
+from talosmith.repo.files import is_yaml
 from talosmith.rules.files import File, line_at
-from talosmith.rules.names import NearMisses, names_in
+from talosmith.rules.names import NearMisses
 from talosmith.snapshot.argo.apps import DEPLOY
 from talosmith.snapshot.snapshot import Applied, Snapshot
 
 UNREAD = ", as far as could be read"
 FLUX = ("kustomize.toolkit.fluxcd.io", "helm.toolkit.fluxcd.io", "fluxcd.controlplane.io")
 """The groups whose objects make Flux apply more."""
-_WRITES_TO_A_CLUSTER = re.compile(r'resource\s+"(kubernetes_|kubectl_|helm_release)')
 
 
 class Context:
@@ -33,6 +30,7 @@ class Context:
         self._files = {file.path: file for file in files}
         self._documents: dict[str, dict[int, yaml.Document]] = {}
         self.applied = snapshot.applied() + (snapshot.applied_by_apps() if with_apps else [])
+        self.terraform = snapshot.terraform
         self.apps = snapshot.apps.apps if with_apps else []
         self.gaps = (
             snapshot.apps.gaps if with_apps else {""} if (repository.root / DEPLOY).is_dir() else set()
@@ -58,7 +56,11 @@ class Context:
     @cached_property
     def namespaces(self) -> dict[str, str]:
         """Each namespace that will exist, and what creates it: "" if it is there for Talos's objects."""
-        found = {app.namespace: f"the app {app.name}" for app in self.apps if app.creates_namespace}
+        found = {
+            made.id.name: f"Terraform ({location(made.file, made.line)})"
+            for made in self.terraform.namespaces
+        }
+        found |= {app.namespace: f"the app {app.name}" for app in self.apps if app.creates_namespace}
         # A misspelt `kind: Namespace` is a mistake of its own.
         kinds = NearMisses(["Namespace"])
         makers = [
@@ -79,16 +81,6 @@ class Context:
         known = NearMisses(self.namespaces)
         absent = {about.object.id.namespace for about in self.applied} - self.namespaces.keys()
         return {name: meant for name in absent if (meant := known.meant_by(name))}
-
-    @cached_property
-    def terraform_names(self) -> set[str]:
-        """Every word in the repository's Terraform files, if they write to a cluster."""
-        root, texts = self.repository.root, []
-        for path in git.files(root):
-            if path.endswith((".tf", ".tofu")):
-                with contextlib.suppress(InputError):
-                    texts.append(read_file(root, path).text)
-        return names_in(texts) if any(map(_WRITES_TO_A_CLUSTER.search, texts)) else set()
 
     def text_of(self, path: str) -> str:
         return self._files[path].source.text if path in self._files else ""

@@ -50,8 +50,10 @@ def missing_namespaces(context: Context) -> Iterator[Finding]:
         # Whether something unread likely creates it, and whether that is at all possible.
         likely = possible = not context.first_layer_whole
         if about.app:
-            likely |= bool(context.gaps & {"", name}) or name in context.terraform_names
-            possible |= bool(context.gaps or context.terraform_names or by_hand)
+            if not meant and context.terraform.may_make_namespace(name, noted=True):
+                continue
+            likely |= bool(context.gaps & {"", name}) or context.terraform.may_make_namespace(name)
+            possible |= bool(likely or context.gaps or by_hand)
         severity: Severity = (
             "note" if likely and not (creator or meant) else "warning" if possible else "error"
         )
@@ -87,7 +89,7 @@ def unknown_kinds(context: Context) -> Iterator[Finding]:
     installs = any(e.object.id.kind in _INSTALLERS.get(e.object.id.group, ()) for e in context.applied)
     known = NearMisses(f"{kind}.{group}".rstrip(".") for group, kind in (*BUILT_IN, *crds))
     groups = {group for group, _ in (*BUILT_IN, *crds)}
-    beyond_git = bool(context.gaps or _argo_cd_by_hand(context) or context.terraform_names)
+    beyond_git = bool(context.gaps or _argo_cd_by_hand(context) or context.terraform.writes_to_a_cluster)
     for about in context.applied:
         id, version = about.object.id, about.object.body["apiVersion"]
         kind, crd = id.group_kind, crds.get(id.group_kind)

@@ -16,7 +16,10 @@ class NearMisses:
     def meant_by(self, name: str) -> str | None:
         """The name from which this differs by a letter added, lost, changed or moved, or by punctuation."""
         own = _series(name)
-        near = (entry for variant in _variants(name) for entry in self._by_variant.get(variant, {}).items())
+        # A name of four letters has no shorter variant, by which a swap would be found.
+        swaps = (name[:at] + name[at + 1] + name[at] + name[at + 2 :] for at in range(len(name) - 1))
+        variants = (*_variants(name), *(swaps if len(name) == 4 else ()))
+        near = (entry for variant in variants for entry in self._by_variant.get(variant, {}).items())
         return next((other for series, other in near if series != own), None)
 
 

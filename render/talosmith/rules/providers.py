@@ -14,6 +14,7 @@ from talosmith.model.paths import items_at, leaves, lookup
 from talosmith.model.references import Reference, references
 from talosmith.model.workloads import WORKLOADS, containers
 from talosmith.rules.names import NearMisses, names_in
+from talosmith.snapshot.terraform import UNKNOWN, Terraform, is_known, may_be
 
 _EVERYWHERE = (".*",)
 _COPIERS = (
@@ -44,6 +45,20 @@ class Provider:
     patterns: Sequence[str] | None = None
     """For the namespaces that get it, if those are not just the object's own."""
     avoided: Sequence[str] = ()
+    only_adds_keys: bool = False
+    """The object may be made elsewhere, with more keys."""
+    is_guess: bool = False
+    """Its name or namespace rests on the default of a Terraform variable."""
+
+    @property
+    def is_named(self) -> bool:
+        return is_known(self.name, self.by.id.namespace)
+
+    def may_be(self, ref: Reference) -> bool:
+        """With some of its name or namespace unknown."""
+        if self.kind != ref.kind or not may_be(self.name, ref.name):
+            return False
+        return may_be(self.by.id.namespace, ref.namespace) or self.is_copied_to(ref.namespace)
 
     def is_copied_to(self, namespace: str) -> bool:
         return _any_matches(self.patterns or (), namespace) and not _any_matches(self.avoided, namespace)
@@ -72,13 +87,26 @@ class Visible:
 class Providers:
     """Indexed, since a large repository has thousands of them and of references."""
 
-    def __init__(self, objects: Sequence[KubeObject]) -> None:
-        self._objects = objects
-        self.all = [provider for source in objects for provider in _provided(source)]
+    def __init__(self, objects: Sequence[KubeObject], terraform: Terraform) -> None:
+        self._objects = [*objects, *terraform.objects]
+        self.in_manifests = [provider for source in objects for provider in _provided(source)]
+        made = [
+            *_made_by_terraform(terraform.objects),
+            *(replace(provider, only_adds_keys=True) for provider in _made_by_terraform(terraform.additions)),
+            *(
+                replace(provider, keys=None, is_guess=True)
+                for provider in _made_by_terraform(terraform.guesses)
+            ),
+        ]
+        self.in_terraform = [provider for provider in made if provider.is_named]
+        self._unnamed = [provider for provider in made if not provider.is_named]
+        self._noted = [
+            provider for provider in _made_by_terraform(terraform.unnamed) if not provider.is_named
+        ]
         self._named: dict[tuple[str, str], list[Provider]] = defaultdict(list)
         self._placed: dict[tuple[str, str | None], list[Provider]] = defaultdict(list)
         self._visible: dict[tuple[str, str], Visible] = {}
-        for provider in self.all:
+        for provider in (*self.in_manifests, *self.in_terraform):
             self._named[provider.kind, provider.name].append(provider)
             home = provider.by.id.namespace if provider.patterns is None else None
             self._placed[provider.kind, home].append(provider)
@@ -91,6 +119,14 @@ class Providers:
             shared = [provider for provider in self._placed[kind, None] if provider.is_copied_to(namespace)]
             self._visible[kind, namespace] = Visible(self._placed[kind, namespace] + shared)
         return self._visible[kind, namespace]
+
+    def unnamed(self, ref: Reference) -> list[Provider]:
+        """What Terraform makes under a name that is not fully known, and might be this one."""
+        return [provider for provider in self._unnamed if provider.may_be(ref)]
+
+    def is_noted(self, ref: Reference) -> bool:
+        """Whether it might be among what the note about Terraform takes to exist."""
+        return any(provider.may_be(ref) for provider in self._noted)
 
     def naming(self, ref: Reference) -> ObjectId | None:
         """A Job or a custom resource that names it, and so may make it."""
@@ -137,6 +173,13 @@ def _may_have_an_operator(id: ObjectId) -> bool:
     return not (
         any(id.group_kind in kinds for kinds in (BUILT_IN, COMMON, _SUFFIXES)) or id.group.endswith(".k8s.io")
     )
+
+
+def _made_by_terraform(objects: Sequence[KubeObject]) -> Iterator[Provider]:
+    for provider in (provider for source in objects for provider in _provided(source)):
+        patterns = provider.patterns and [str(text).replace(UNKNOWN, ".*") for text in provider.patterns]
+        keys = provider.keys if provider.keys and is_known(*provider.keys) else None
+        yield replace(provider, keys=keys, patterns=patterns)
 
 
 def _provided(each: KubeObject) -> Iterator[Provider]:
@@ -226,7 +269,9 @@ def _external_secret(each: KubeObject, spec: Any, name: str) -> Provider:
 
 def _keys(holder: Any) -> frozenset[str] | None:
     """One without data waits for a controller to fill it."""
-    maps = (lookup(holder, field) for field in ("data", "stringData", "binaryData"))
+    maps = [lookup(holder, field) for field in ("data", "stringData", "binaryData")]
+    if UNKNOWN in maps:
+        return None
     return frozenset(str(key) for each in maps if isinstance(each, dict) for key in each) or None
 
 

@@ -115,6 +115,7 @@ class _Run:
             if snapshot.secrets.scrub(finding.message) == finding.message
         ]
         found += snapshot.apps.findings if self._deploy else ()
+        found += snapshot.terraform.findings
         found += (note for note in snapshot.rendering().notes if note.severity != "note")
         self.findings += _without_consequences(found, context)
         charts = [component for component in snapshot.rendering().components if component.chart]

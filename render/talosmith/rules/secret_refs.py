@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from talosmith.model.encrypted import MARK
-from talosmith.model.errors import did_you_mean
+from talosmith.model.errors import did_you_mean, location
 from talosmith.model.findings import Finding, Severity
-from talosmith.model.objects import ObjectId
+from talosmith.model.objects import KubeObject, ObjectId
 from talosmith.model.paths import items_at
 from talosmith.model.references import Reference, references
 from talosmith.model.workloads import containers
@@ -35,7 +35,7 @@ def secret_refs(context: Context) -> Iterator[Finding]:
 class _Judge:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._providers = Providers([about.object for about in context.applied])
+        self._providers = Providers([about.object for about in context.applied], context.terraform)
 
     def findings(self) -> Iterator[Finding]:
         unexplained: dict[ObjectId, list[Use]] = defaultdict(list)
@@ -43,7 +43,7 @@ class _Judge:
         for user, ref in self._uses():
             local = self._providers.within(ref.kind, ref.namespace)
             if here := local.named.get(ref.name):
-                for lack in _missing_keys(ref, here):
+                for lack in _missing_keys(ref, here, self._providers.unnamed(ref)):
                     yield self._finding(user, ref, lack, f"{_id(ref)} {lack[1]}")
             elif holder := next(iter(local.named.get(MARK, ())), None):
                 hidden.add(holder.by.id)
@@ -51,7 +51,7 @@ class _Judge:
                 continue
             elif fault := self._explained(user, ref):
                 yield self._finding(user, ref, fault, str(_id(ref)))
-            else:
+            elif not self._providers.is_noted(ref):
                 unexplained[_id(ref)].append((user, ref))
         yield from self._forgotten_or_unknown(unexplained)
         message = "the names of its Secrets are encrypted, so any Secret is taken to exist in this namespace"
@@ -116,23 +116,26 @@ class _Judge:
         return kind == "Secret" or _id(ref)._replace(kind=kind) not in self._used
 
     def _wrong_namespace(self, user: Applied, ref: Reference) -> Fault | None:
-        context, id = self._context, user.object.id
+        id = user.object.id
         elsewhere = self._providers.anywhere(ref.kind, ref.name)
         # Two charts may well choose one name, each for a Secret of its own.
         if not (elsewhere and self._is_users_choice(ref)):
             return None
-        sure = ref.needed and self._all_is_read(ref) and not self._terraform_makes(ref.kind)
+        guessed = all(provider.is_guess for provider in elsewhere)
+        sure = ref.needed and self._all_is_read(ref) and not guessed
         severity: Severity = "error" if sure else "warning"
         if shared := next((provider.by for provider in elsewhere if provider.patterns is not None), None):
             message = f"the {shared.id.kind} {shared.id.name} does not reach the namespace {ref.namespace}"
-            return severity, message, f"add {ref.namespace} to its namespace patterns in {shared.file}"
-        if ref.name in context.terraform_names:
-            return None
+            return severity, message, f"add {ref.namespace} to its namespace patterns in {_place(shared)}"
         homes = ", ".join(sorted({provider.by.id.namespace for provider in elsewhere}))
         where = "runs in" if id.namespace == ref.namespace else "looks for it in"
         fix = "share it with a ClusterSecret or add it to this app's SopsSecret"
         if id.kind == "ClusterIssuer":
             fix = f"move it to {ref.namespace}, or use an Issuer"
+        elif elsewhere[0] in self._providers.in_terraform:
+            fix = f"have Terraform make it in {ref.namespace} too, beside {_place(elsewhere[0].by)}"
+            if ref.kind == "Secret":
+                fix += ", or share it with a ClusterSecret"
         elif ref.kind != "Secret" or not user.app:
             fix = f"add a copy in {ref.namespace}"
         message = f"{ref.name} exists in namespace {homes}, but this {id.kind} {where} {ref.namespace}"
@@ -140,7 +143,7 @@ class _Judge:
 
     def _forgotten_or_unknown(self, unexplained: dict[ObjectId, list[Use]]) -> Iterator[Finding]:
         suspects = {id for id, uses in unexplained.items() if self._belongs_in_git(uses[0][1])}
-        stored = sum(map(self._is_stored, self._providers.all))
+        stored = sum(map(self._is_stored, self._providers.in_manifests))
         missing = sum(id.is_secret for id in suspects)
         # Many Secrets missing at once are a habit of making them by hand, and no oversight.
         all_in_git = stored > 0 and missing <= max(2, stored / 4)
@@ -151,8 +154,9 @@ class _Judge:
                 yield self._finding(user, ref, fault, str(id))
 
     def _belongs_in_git(self, ref: Reference) -> bool:
-        made_otherwise = self._terraform_makes(ref.kind) or ref.name in self._names_in_scripts
-        return self._is_users_choice(ref) and self._all_is_read(ref) and not made_otherwise
+        return (
+            self._is_users_choice(ref) and self._all_is_read(ref) and ref.name not in self._names_in_scripts
+        )
 
     def _is_stored(self, provider: Provider) -> bool:
         """Whether the user keeps this Secret in git. A chart makes some whatever the user does."""
@@ -161,23 +165,21 @@ class _Judge:
         return source.id.kind in _STORES and bool(written or source.id.kind != "Secret")
 
     def _all_is_read(self, ref: Reference) -> bool:
-        return self._context.components_whole and not self._context.gaps & {"", ref.namespace}
-
-    def _terraform_makes(self, kind: str) -> bool:
-        resource = "kubernetes_secret" if kind == "Secret" else "kubernetes_config_map"
-        return bool({resource, f"{resource}_v1"} & self._context.terraform_names)
+        unread = self._context.gaps & {"", ref.namespace} or self._providers.unnamed(ref)
+        return self._context.components_whole and not unread
 
     def _is_users_choice(self, ref: Reference) -> bool:
         """A name that only a chart knows is mostly of something that its programs make."""
-        return ref.name in self._names_in_yaml
+        return ref.name in self._names_written
 
     @cached_property
     def _used(self) -> set[ObjectId]:
         return {_id(ref) for _, ref in self._uses()}
 
     @cached_property
-    def _names_in_yaml(self) -> set[str]:
-        return names_in(file.source.text for file in self._context.files if _is_manifest(file.path))
+    def _names_written(self) -> set[str]:
+        texts = (file.source.text for file in self._context.files if _is_manifest(file.path))
+        return names_in(texts) | {provider.name for provider in self._providers.in_terraform}
 
     @cached_property
     def _names_in_scripts(self) -> set[str]:
@@ -192,6 +194,10 @@ def _is_manifest(path: str) -> bool:
 
 def _id(ref: Reference) -> ObjectId:
     return ObjectId("", ref.kind, ref.namespace, ref.name)
+
+
+def _place(source: KubeObject) -> str:
+    return location(source.file, source.line)
 
 
 def _nothing(ref: Reference) -> str:
@@ -216,11 +222,14 @@ def _issuer_namespace(context: Context) -> str:
     return "cert-manager" if any(e.object.id.namespace == "cert-manager" for e in context.applied) else ""
 
 
-def _missing_keys(ref: Reference, here: Sequence[Provider]) -> Iterator[Fault]:
-    if any(provider.keys is None for provider in here):
+def _missing_keys(ref: Reference, here: Sequence[Provider], unnamed: Sequence[Provider]) -> Iterator[Fault]:
+    if any(provider.keys is None for provider in here) or all(provider.only_adds_keys for provider in here):
         return
+    keys = sorted({key for provider in here for key in provider.keys or ()})
+    may_be_added = {key for provider in unnamed if provider.only_adds_keys for key in provider.keys or ()}
     for key in ref.keys:
-        if not any(key in (provider.keys or ()) for provider in here):
-            keys = sorted({name for provider in here for name in provider.keys or ()})
-            fix = did_you_mean(key, keys) or f"add it in {here[0].by.file}"
+        if key not in keys and key not in may_be_added:
+            fix = f"add it in {_place(here[0].by)}"
+            if hint := did_you_mean(key, keys):
+                fix = f"{hint} Or {fix}"
             yield "error", f"the {ref.kind} {ref.name} has no key {key}; it has {', '.join(keys)}", fix

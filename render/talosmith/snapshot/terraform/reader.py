@@ -29,6 +29,10 @@ class Terraform:
     findings: Sequence[Finding] = ()
 
     @property
+    def writes_to_a_cluster(self) -> bool:
+        return bool(self.objects or self.additions)
+
+    @property
     def namespaces(self) -> list[KubeObject]:
         """Those with a name."""
         named = (made for made in (*self.guesses, *self.objects) if is_known(made.id.name))

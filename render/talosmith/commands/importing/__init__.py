@@ -1,0 +1,1 @@
+"""`init --from`: a repository made from another tool's, with the same meaning."""

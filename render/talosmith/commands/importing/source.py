@@ -1,0 +1,83 @@
+"""The other tool's files. They are only ever read, and decrypted in memory."""
+
+import os
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from talosmith.model import encrypted, yaml
+from talosmith.model.errors import InputError, TalosmithError
+from talosmith.model.paths import FieldPath, lookup
+from talosmith.programs import sops
+from talosmith.repo.files import MAX_FILE_BYTES, decode, read_text
+
+
+@dataclass(frozen=True)
+class SourceText:
+    label: str
+    """What messages call it: its path from the working folder."""
+    text: str = field(repr=False)
+    """In clear."""
+    secrets: tuple[tuple[int, FieldPath], ...] = ()
+    """The document and path of each value that was encrypted."""
+    has_secret_comments: bool = False
+    sops: Any = field(default=None, repr=False)
+    """Its `sops:` block, if it was encrypted."""
+
+
+@dataclass
+class Source:
+    """What the command line names."""
+
+    file: Path
+    """talconfig.yaml or topf.yaml."""
+    secret_file: str | None = None
+    """The bundle, in place of the one that the tool would find. `-` is stdin."""
+    env_files: tuple[Path, ...] = ()
+    opened: dict[Path, SourceText] = field(default_factory=dict, repr=False)
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent
+
+    def read(self, path: Path) -> SourceText:
+        """Both tools tell a SOPS file by its content, not by its name."""
+        if path not in self.opened:
+            label = os.path.normpath(path)
+            self.opened[path] = _opened(read_text(path, label), label)
+        return self.opened[path]
+
+    def given_bundle(self) -> SourceText | None:
+        if self.secret_file not in ("-", "/dev/stdin"):
+            return self.read(Path(self.secret_file)) if self.secret_file else None
+        label = "the secrets bundle"
+        return _opened(decode(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), label), label)
+
+
+def no_bundle(cause: str, file: str) -> TalosmithError:
+    return TalosmithError(
+        f"{cause}, and a new secrets bundle would make this another cluster",
+        file=file,
+        fix="name the bundle with `--secret-file FILE`, or pipe it to `--secret-file -`; "
+        "`talosctl gen secrets --from-controlplane-config CONFIG -o -` recovers it from a node's config",
+    )
+
+
+def _opened(text: str, label: str) -> SourceText:
+    if encrypted.MARK not in text:
+        return SourceText(label, text)
+    documents = yaml.load_documents(text, label, yaml.Reader.SOPS)
+    if not encrypted.is_encrypted(documents):
+        raise InputError(
+            "it holds ciphertext, but is no SOPS file in YAML or JSON",
+            file=label,
+            fix="encrypt it afresh with `sops encrypt --input-type yaml --output-type yaml`",
+        )
+    return SourceText(
+        label,
+        sops.decrypt(text, label),
+        tuple((value.document, value.path) for value in encrypted.encrypted_values(documents, label)),
+        ",type:comment]" in text,
+        lookup(documents[0].value, "sops"),
+    )

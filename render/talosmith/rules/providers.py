@@ -16,6 +16,9 @@ from talosmith.model.workloads import WORKLOADS, containers
 from talosmith.rules.names import NearMisses, names_in
 from talosmith.snapshot.terraform import UNKNOWN, Terraform, is_known, may_be
 
+_KINDS = ("Secret", "ConfigMap")
+# A misspelt kind is a mistake of its own, which `unknown-kind` reports.
+_MISSPELT = NearMisses(_KINDS)
 _EVERYWHERE = (".*",)
 _COPIERS = (
     "reflector.v1.k8s.emberstack.com/reflection-auto-namespaces",
@@ -194,9 +197,9 @@ def _provided(each: KubeObject) -> Iterator[Provider]:
 
 def _own(each: KubeObject) -> Iterator[Provider]:
     id, body, spec = each.id, each.body, lookup(each.body, "spec")
-    if id.group == "" and id.kind in ("Secret", "ConfigMap"):
+    if not id.group and (kind := id.kind if id.kind in _KINDS else _MISSPELT.meant_by(id.kind)):
         filled_in = _FILLED_IN.search(str(body["metadata"]))
-        yield Provider(id.kind, id.name, None if filled_in else _keys(body), each)
+        yield Provider(kind, id.name, None if filled_in else _keys(body), each)
     elif id.kind == "SopsSecret":
         for template in items_at(spec, "secretTemplates"):
             yield Provider("Secret", str(lookup(template, "name")), _keys(template), each)
@@ -222,7 +225,7 @@ def _own(each: KubeObject) -> Iterator[Provider]:
     elif id.group_kind in WORKLOADS:
         yield from (Provider("Secret", name, None, each) for name in _made_by_programs(each))
     elif id.group_kind == ("trust.cert-manager.io", "Bundle"):
-        yield from (Provider(kind, id.name, None, each, _EVERYWHERE) for kind in ("Secret", "ConfigMap"))
+        yield from (Provider(kind, id.name, None, each, _EVERYWHERE) for kind in _KINDS)
     elif id.kind in ("Gateway", "Ingress") and _asks_for_certificates(each):
         own = (ref for ref in references(each, "") if ref.namespace == id.namespace)
         yield from (Provider("Secret", ref.name, None, each) for ref in own)

@@ -199,14 +199,16 @@ def _own(each: KubeObject) -> Iterator[Provider]:
     id, body, spec = each.id, each.body, lookup(each.body, "spec")
     if not id.group and (kind := id.kind if id.kind in _KINDS else _MISSPELT.meant_by(id.kind)):
         filled_in = _FILLED_IN.search(str(body["metadata"]))
-        yield Provider(kind, id.name, None if filled_in else _keys(body), each)
+        # An object of an unknown kind is given no namespace.
+        patterns = None if id.namespace else _EVERYWHERE
+        yield Provider(kind, id.name, None if filled_in else _keys(body), each, patterns)
     elif id.kind == "SopsSecret":
         for template in items_at(spec, "secretTemplates"):
             yield Provider("Secret", str(lookup(template, "name")), _keys(template), each)
     elif id.kind == "ClusterSecret":
         keys = None if lookup(body, "data", "valueFrom") else _keys(body)
-        patterns = items_at(body, "matchNamespace") or _EVERYWHERE
-        yield Provider("Secret", id.name, keys, each, patterns, items_at(body, "avoidNamespaces"))
+        matched = items_at(body, "matchNamespace") or _EVERYWHERE
+        yield Provider("Secret", id.name, keys, each, matched, items_at(body, "avoidNamespaces"))
     elif id.kind == "ExternalSecret":
         yield _external_secret(each, spec, id.name)
     elif id.kind == "ClusterExternalSecret":

@@ -432,12 +432,6 @@ def test_the_later_of_two_objects_wins(repo):
     ]
 
 
-def test_a_folder_beside_the_clusters_is_no_mistake(repo):
-    program("git", "init", "-q", repo.base)
-    (repo.base / "beside").mkdir()
-    says(read(repo, {"path": "beside"}), "unread: ../beside lies outside the cluster's folder")
-
-
 def test_check_fails_on_what_will_not_sync_and_leaves_out_what_is_excluded(repo):
     repo.vendor_chart("web", charts.SETTINGS.replace("toJson .Values", ".Values.size"), defaults="size: 1")
     write(repo, {"deploy/_off/a.yaml": thing("ConfigMap", "off"), "deploy/on/package.json": "{}"})

@@ -119,7 +119,8 @@ def _loose_project(context: Context, name: str) -> str | None:
     """A file that seems to define the project, and that a person or Terraform may apply."""
     root, applied = context.repository.root, {applied.object.file for applied in context.applied}
     named = re.compile(rf"""\bname"?\s*[:=]\s*["']?{re.escape(name)}(?![-.\w])""")
-    for path, _ in Tree(root).walk():
+    tree = Tree(root)
+    for path, _ in tree.walk(tree.local(".")):
         if path.endswith((".yaml", ".yml", ".tf")) and path not in applied:
             with contextlib.suppress(InputError):
                 text = read_file(root, path).text

@@ -69,7 +69,7 @@ def apps_of(
         if errors:
             asked.gaps.add("")
     for app in apps:
-        folders = _folders(app.sources.values(), tree)
+        folders = tree.folders_of(app.sources.values())
         if cluster := _other_cluster(app, generators):
             tree.used |= folders
             if not (folders and folders <= set(declared)):
@@ -179,11 +179,6 @@ def _about_set(owner: KubeObject, error: TalosmithError) -> Finding:
     return replace(as_finding(error), message=message, file=owner.file, line=owner.line, fix=fix)
 
 
-def _folders(sources: Iterable[Any], tree: Tree) -> set[str]:
-    ours = (source for source in sources if tree.is_ours(lookup(source, "repoURL")))
-    return {tree.local(str(source["path"])) for source in ours if lookup(source, "path")}
-
-
 def _is_declared(template: Any, generator: Any, tree: Tree, declared: Collection[str]) -> bool:
     """Whether cluster.yaml lists every folder that the generator's apps could have."""
     sources = items_at(template, "spec", "sources") or [lookup(template, "spec", "source")]
@@ -192,11 +187,13 @@ def _is_declared(template: Any, generator: Any, tree: Tree, declared: Collection
         paths = [
             str(v) for path, v in leaves(generator) if path[-3:-2] == ("directories",) and path[-1] == "path"
         ]
-    patterns = [tree.local(path) for path in paths if path]
+    patterns = [tree.from_top(tree.local(path)) for path in paths if path]
     if not declared or not patterns or any(lookup(source, "chart") for source in sources):
         return False
-    folders = [path for path, is_folder in tree.walk(".") if is_folder]
-    found = [{folder for folder in folders if steps_match(pattern, folder)} for pattern in patterns]
+    folders = [path for path, is_folder in tree.walk(tree.local(".")) if is_folder]
+    found = [
+        {folder for folder in folders if steps_match(pattern, tree.from_top(folder))} for pattern in patterns
+    ]
     return all(matches and matches <= set(declared) for matches in found)
 
 

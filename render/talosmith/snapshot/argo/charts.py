@@ -14,7 +14,6 @@ from typing import Any
 
 from talosmith.model import yaml
 from talosmith.model.errors import InputError
-from talosmith.model.kinds import BUILT_IN
 from talosmith.model.objects import KubeObject, read_objects
 from talosmith.model.paths import FieldPath, find, lookup, with_value
 from talosmith.model.scopes import defined_kind
@@ -167,13 +166,11 @@ def objects_in(documents: Iterable[yaml.Document], file: str, *, generated: bool
 
 
 def served_api_versions(objects: Iterable[KubeObject]) -> tuple[str, ...]:
-    """What Argo CD tells helm about a cluster that holds these objects."""
-    kinds = [(group, "v2" if group == "autoscaling" else "v1", kind) for group, kind in BUILT_IN]
+    """The APIs that these objects define. `helm.template` adds those of Kubernetes itself."""
+    kinds = []
     for each in objects:
         versions = lookup(each.body, "spec", "versions")
         if (defined := defined_kind(each)) and isinstance(versions, list):
             kinds += [(defined[0], lookup(v, "name"), defined[1]) for v in versions if lookup(v, "served")]
-    names = {
-        f"{group}/{version}{tail}".lstrip("/") for group, version, kind in kinds for tail in ("", f"/{kind}")
-    }
+    names = {f"{group}/{version}{tail}" for group, version, kind in kinds for tail in ("", f"/{kind}")}
     return tuple(sorted(names))

@@ -1,6 +1,7 @@
 """A source of plain files."""
 
 import json
+import os
 
 from talosmith.model import yaml
 from talosmith.model.errors import InputError, TalosmithError
@@ -19,8 +20,8 @@ def read_directory(reading: Reading, source: Source, folder: str) -> None:
     tree = reading.setting.tree
     include, exclude = (as_text(source.get("directory", key)) for key in ("include", "exclude"))
     files = (path for path, is_folder in tree.walk(folder, hidden=True) if not is_folder)
-    for path in sorted(files, key=lambda path: path.split("/")):
-        name = path.removeprefix(f"{folder}/")
+    for path in sorted(files, key=lambda path: tree.from_top(path).split("/")):
+        name = os.path.relpath(tree.root / path, tree.root / folder)
         if exclude and glob_matches(exclude, name):
             tree.used.add(path)
         elif (

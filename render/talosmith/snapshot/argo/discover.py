@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import itertools
+import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
@@ -215,7 +216,7 @@ class Search:
         return AppSpec(name=name, file=file, line=line, namespace=namespace or name, sources={(): source})
 
     def _wanted(self, objects: Iterable[KubeObject]) -> list[AppSpec]:
-        declared = {self._tree.local(each.path) for each in self._repository.cluster.deploy}
+        declared = {posixpath.normpath(each.path.strip("/")) for each in self._repository.cluster.deploy}
         found = []
         for each in filter(is_application, objects):
             if (each.id.kind, each.id.name) in self._followed:
@@ -228,8 +229,7 @@ class Search:
         return [each for each in found if not declared & self._folders(each)]
 
     def _folders(self, wanted: AppSpec) -> set[str]:
-        ours = (source for source in wanted.sources.values() if self._tree.is_ours(lookup(source, "repoURL")))
-        return {self._tree.local(str(source["path"])) for source in ours if lookup(source, "path")}
+        return self._tree.folders_of(wanted.sources.values())
 
     def _add(self, wanted: list[AppSpec]) -> None:
         while wanted:

@@ -1,6 +1,5 @@
 """An ApplicationSet's generators, as in Argo CD's applicationset/generators."""
 
-import itertools
 import json
 import posixpath
 import re
@@ -20,7 +19,7 @@ from talosmith.snapshot.argo.apps import UnreadError
 from talosmith.snapshot.argo.charts import merged
 from talosmith.snapshot.argo.clusters import Cluster, clusters_in
 from talosmith.snapshot.argo.placeholders import Language, Parameters, normalize, placeholders_in
-from talosmith.snapshot.argo.tree import Tree, glob_matches, without_login
+from talosmith.snapshot.argo.tree import Tree, before_pattern, glob_matches, without_login
 
 _SHA = "5a3b1e0" + "0" * 33
 PULL_REQUEST = {
@@ -202,19 +201,21 @@ class Generators:
 
     def _selected(self, entries: list[Any], matches: Callable[[str, str], bool], folders: bool) -> list[str]:
         tree = self._tree
-        patterns = [
+        own = [
             (tree.local(str(lookup(e, "path")).replace("[^", "[!")), lookup(e, "exclude")) for e in entries
         ]
-        tops = {"/".join(itertools.takewhile(_is_literal, p.split("/")[:-1])) or "." for p, _ in patterns}
-        paths = {
-            path for top in tops for path, is_folder in tree.walk(tree.inside(top)) if is_folder == folders
+        patterns = [(tree.from_top(pattern), excluded) for pattern, excluded in own]
+        tops = {
+            tree.inside(before_pattern(tree.local(posixpath.dirname(pattern)))) for pattern, _ in patterns
         }
+        paths = {path for top in tops for path, is_folder in tree.walk(top) if is_folder == folders}
         found = []
-        for path in sorted(paths):
-            hits = [excluded for pattern, excluded in patterns if matches(pattern, path)]
+        for path in sorted(paths, key=tree.from_top):
+            from_top = tree.from_top(path)
+            hits = [excluded for pattern, excluded in patterns if matches(pattern, from_top)]
             if any(hits):
                 tree.used.add(path)
-            elif hits and not (folders and "/." in f"/{path}"):
+            elif hits and not (folders and "/." in f"/{from_top}"):
                 found.append(path)
         return found
 
@@ -274,10 +275,6 @@ def _mappings(entries: Any, what: str) -> list[Parameters]:
             f"{what} holds something other than mappings", fix="write parameters as `key: value`"
         )
     return entries
-
-
-def _is_literal(step: str) -> bool:
-    return not re.search(r"[*?\[{]", step)
 
 
 def steps_match(pattern: str, path: str, deep: bool = False) -> bool:

@@ -15,7 +15,7 @@ from talosmith.snapshot.argo.apps import UnreadError
 from talosmith.snapshot.argo.charts import Values, chart_files, keys_of
 from talosmith.snapshot.argo.options import Source, as_text, capabilities
 from talosmith.snapshot.argo.reader import Reading, as_mapping, not_at_hand, values_in
-from talosmith.snapshot.argo.tree import glob_matches
+from talosmith.snapshot.argo.tree import before_pattern, glob_matches
 
 _SWITCHES = {"skipTests": "--skip-tests", "skipSchemaValidation": "--skip-schema-validation"}
 _GLOB = re.compile(r"[*?\[]")
@@ -192,14 +192,18 @@ class _Files:
         if file.in_archive:
             paths = self._archive
         elif _GLOB.search(file.path):
-            top = self._reading.look(re.sub(r"[^/]*[*?\[{].*", "", file.path) or ".")
+            top = self._reading.look(before_pattern(file.path))
             paths = (path for path, _ in self._tree.walk(top, hidden=True))
         else:
             paths = [file.path]
-        found = (path for path in paths if path == file.path or _fits(file.path.split("/"), path.split("/")))
+
+        def steps(path: str) -> list[str]:
+            return (path if file.in_archive else self._tree.from_top(path)).split("/")
+
+        found = (path for path in paths if path == file.path or _fits(steps(file.path), steps(path)))
         return [
             _File(path, file.in_archive)
-            for path in sorted(found, key=lambda path: (path.split("/")[:-1], path))
+            for path in sorted(found, key=lambda path: (steps(path)[:-1], steps(path)))
             if file.in_archive or self._reading.is_file(path)
         ]
 

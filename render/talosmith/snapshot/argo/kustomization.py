@@ -98,7 +98,7 @@ class _Build:
     def __init__(self, reading: Reading, source: Source) -> None:
         self._reading, self._options = reading, source.get("kustomize")
         self._root = reading.setting.tree.root
-        self._twin = Twin(self._root)
+        self._twin = Twin(reading.setting.tree)
         self._edits = list(_edits(source))
         self._written: list[KubeObject] = []
         self.left_out: TalosmithError | None = None
@@ -143,16 +143,18 @@ class _Build:
             self._note_hashes(file, document)
 
     def run(self, folder: str, file: str) -> list[KubeObject]:
-        offline = self._reading.setting.sources.offline
+        tree, offline = self._reading.setting.tree, self._reading.setting.sources.offline
+        folder = tree.from_top(folder)
         if self._twin.written:
-            with self._twin.on_disk() as root:
+            with self._twin.on_disk() as top:
                 for command, values in self._edits:
-                    kustomize.edit(root / folder, command, values)
+                    kustomize.edit(top / folder, command, values)
                 # The twin's links lead out of it, so `_load` has held the files to their folders.
-                output = kustomize.build(root / folder, root=root, offline=offline, any_file=True)
+                output = kustomize.build(top / folder, root=top, offline=offline, any_file=True)
         else:
-            root = self._root
-            output = kustomize.build(root / folder, root=root, offline=offline, any_file=self._any_file)
+            output = kustomize.build(
+                tree.top / folder, root=tree.top, offline=offline, any_file=self._any_file
+            )
         objects = objects_in(yaml.load_documents(output, file), file, generated=True)
         return [self._traced(self._twin.restored(built)) for built in objects]
 

@@ -4,7 +4,6 @@ import contextlib
 import gzip
 import json
 import os
-import posixpath
 import re
 import zlib
 from collections.abc import Collection, Iterator
@@ -48,16 +47,7 @@ class Outline:
             signs = (root / path / name for name in (*NAMES, "Chart.yaml", ".argocd-source.yaml"))
             return has_plugin or os.path.isfile(root / path) or any(map(os.path.isfile, signs))  # noqa: PTH113
 
-        # A folder that cannot be read, as one outside the cluster's, can still be seen to change.
-        tree = self._setting.tree
-        ours = (source for source in self._wanted.sources.values() if tree.is_ours(lookup(source, "repoURL")))
-        named = {tree.local(str(path)) for source in ours if (path := lookup(source, "path"))}
-        unread = (
-            path
-            for path in named - self.inputs
-            if ".." not in posixpath.normpath(tree.from_top(path)).split("/")
-        )
-        return git.real_files(root, [*filter(counts, self.inputs), *unread])
+        return git.real_files(root, filter(counts, self.inputs))
 
     @property
     def may_hold_apps(self) -> bool:

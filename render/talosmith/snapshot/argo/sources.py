@@ -70,7 +70,11 @@ def _folder(reading: Reading, source: Source) -> str:
     if not (tree.root / folder).is_dir():
         if is_pinned:
             raise UnreadError(f"it names {folder} at {revision}, which this checkout lacks", fix=BY_HAND)
-        raise InputError(f"the app {wanted.name} names {folder}, which is not a folder", fix="mend its path")
+        path = tree.from_top(folder)
+        fix = f"write {tree.from_top(path)}: paths count from git's root" if tree.has_own(path) else None
+        raise InputError(
+            f"the app {wanted.name} names {path}, which is not a folder", fix=fix or "mend its path"
+        )
     if is_pinned:
         message = f"Argo CD reads {folder} at {revision}, but talosmith read it as it is checked out"
         reading.note("unread", message, BY_HAND, wanted.file, wanted.line)

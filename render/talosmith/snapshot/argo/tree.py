@@ -6,10 +6,11 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from talosmith.model.errors import InputError
+from talosmith.model.paths import lookup
 from talosmith.programs import git
-from talosmith.snapshot.argo.apps import UnreadError
 
 HERE = "this repository"
 """The address in an app that has no Application."""
@@ -17,10 +18,15 @@ BY_HAND = "check it by other means; `check.ignore` in cluster.yaml silences this
 
 
 class Tree:
+    """Argo CD's paths count from git's root. Ours count from the cluster's folder, so may start with `..`."""
+
     def __init__(self, root: Path) -> None:
-        self.root = root
-        self._top = next((each for each in (root, *root.parents) if (each / ".git").exists()), root)
+        self.root = root = root.resolve()
+        self.top = next((each for each in (root, *root.parents) if (each / ".git").exists()), root)
+        self._prefix = root.relative_to(self.top).as_posix()
         self._addresses: set[str] = set()
+        self._is_clone = False
+        """Whether an app names one of git's remotes, which proves that Argo CD reads from `top`."""
         self.used: set[str] = set()
         """The paths that some app has read, or that an ApplicationSet leaves out on purpose."""
 
@@ -30,47 +36,69 @@ class Tree:
         A clone may have no remote, or a fork's. Then an address counts if its path exists here.
         """
         pairs = [(_normal(address), path) for address, path in pointers]
-        if (self._top / ".git").exists():
-            self._addresses |= set(map(_normal, git.remotes(self.root)))
+        remotes = set(map(_normal, git.remotes(self.root))) if (self.top / ".git").exists() else set()
+        self._addresses |= remotes
+        self._is_clone |= any(address in remotes for address, _ in pairs)
         if not any(address in self._addresses for address, _ in pairs):
             self._addresses |= {address for address, path in pairs if self._has(path)}
 
     def is_ours(self, address: object) -> bool:
         return address == HERE or _normal(str(address)) in self._addresses
 
+    def folders_of(self, sources: Iterable[Any]) -> set[str]:
+        """Those in this repository that an app's sources name."""
+        ours = (source for source in sources if self.is_ours(lookup(source, "repoURL")))
+        return {self.local(str(path)) for source in ours if (path := lookup(source, "path"))}
+
     def local(self, path: str) -> str:
-        """A path from the top of the git repository, as one from the root."""
+        """One of Argo CD's paths or patterns, as one of ours."""
         path = posixpath.normpath(path.strip("/") or ".")
-        prefix = self.root.relative_to(self._top).as_posix()
-        is_beside = os.path.exists(self._top / path) and not os.path.exists(self.root / path)  # noqa: PTH110
-        return posixpath.relpath(path, prefix) if is_beside or f"{path}/".startswith(f"{prefix}/") else path
+        # The cluster's folder may be a repository to be, which so far lies inside some other one.
+        if not (self._is_clone or _exists(self.top / before_pattern(path))) and self.has_own(path):
+            return path
+        return self._from_root(path)
+
+    def has_own(self, path: str) -> bool:
+        """Whether a path leads somewhere if it is counted from the cluster's folder."""
+        return self.root != self.top and _exists(self.root / path.strip("/").partition("/")[0])
 
     def from_top(self, path: str) -> str:
-        return (self.root / path).relative_to(self._top).as_posix()
+        return posixpath.normpath(posixpath.join(self._prefix, path))
 
     def inside(self, *parts: str) -> str:
-        """The parts joined, if that leads nowhere else, not even by a link."""
+        """The parts joined, if that stays in the git repository, even through a link."""
         path = posixpath.normpath(posixpath.join(*parts))
         # An absolute path, or one that leaves and comes back, would differ in any other checkout.
-        lexical = Path(os.path.normpath(self.root.relative_to(self._top) / path))
-        is_portable = "\0" not in path and not lexical.is_absolute() and lexical.parts[:1] != ("..",)
-        if not (is_portable and (real := Path(os.path.realpath(self.root / path))).is_relative_to(self._top)):
+        from_top = self.from_top(path)
+        is_portable = "\0" not in path and from_top.partition("/")[0] not in ("", "..")
+        if not (is_portable and Path(os.path.realpath(self.top / from_top)).is_relative_to(self.top)):
             raise InputError(f"{path} lies outside the repository", fix="keep an app's files inside it")
-        if not (real.is_relative_to(self.root) and (self._top / lexical).is_relative_to(self.root)):
-            raise UnreadError(f"{path} lies outside the cluster's folder", fix=BY_HAND)
-        return os.path.relpath(self._top / lexical, self.root)
+        return self._from_root(from_top)
 
-    def walk(self, folder: str = ".", *, hidden: bool = False) -> Iterator[tuple[str, bool]]:
+    def walk(self, folder: str, *, hidden: bool = False) -> Iterator[tuple[str, bool]]:
         """Each path below a folder, and whether it is a folder. `hidden` enters hidden folders too."""
-        for parent, folders, files in os.walk(self.root / folder):
+        for parent, folders, files in os.walk(self.top / self.from_top(folder)):
             folders[:] = sorted(name for name in folders if name != ".git" and (hidden or name[0] != "."))
             for names, is_folder in ((folders, True), (sorted(files), False)):
                 for name in names:
-                    yield Path(parent, name).relative_to(self.root).as_posix(), is_folder
+                    yield os.path.relpath(f"{parent}/{name}", self.root), is_folder
+
+    def _from_root(self, path: str) -> str:
+        return os.path.relpath(self.top / path, self.root)
 
     def _has(self, pattern: str) -> bool:
-        fixed = self.local(re.sub(r"[^/]*[*?\[{].*", "", pattern))
-        return fixed != "." and not fixed.startswith("..") and os.path.exists(self.root / fixed)  # noqa: PTH110
+        fixed = self.local(before_pattern(pattern))
+        return self.from_top(fixed).partition("/")[0] not in (".", "..") and _exists(self.root / fixed)
+
+
+def before_pattern(path: str) -> str:
+    """The folder that holds all which a pattern may match."""
+    return re.sub(r"[^/]*[*?\[{].*", "", path) or "."
+
+
+def _exists(path: Path) -> bool:
+    """Unlike `Path.exists`, it takes any text for a name."""
+    return os.path.exists(path)  # noqa: PTH110
 
 
 def glob_matches(pattern: str, path: str) -> bool:

@@ -11,13 +11,14 @@ from typing import Any
 from talosmith.model import yaml
 from talosmith.model.objects import KubeObject, to_stream
 from talosmith.model.paths import items_at, lookup, with_value
+from talosmith.snapshot.argo.tree import Tree
 
 
 class Twin:
     """It is on disk, so a Secret's values are replaced by tokens there, and put back afterwards."""
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
         self.linked: set[str] = set()
         self.written: dict[str, str] = {}
         self._hidden: dict[str, Any] = {}
@@ -33,13 +34,15 @@ class Twin:
 
     @contextlib.contextmanager
     def on_disk(self) -> Iterator[Path]:
+        """It stands for git's root."""
         with tempfile.TemporaryDirectory(prefix="talosmith-") as name:
             for path in self.linked | self.written.keys():
-                (copy := Path(name, path)).parent.mkdir(parents=True, exist_ok=True)
+                from_top = self._tree.from_top(path)
+                (copy := Path(name, from_top)).parent.mkdir(parents=True, exist_ok=True)
                 if path in self.written:
                     copy.write_text(self.written[path], "utf-8")
                 else:
-                    copy.symlink_to(self._root / path)
+                    copy.symlink_to(self._tree.top / from_top)
             yield Path(name)
 
     def restored(self, built: KubeObject) -> KubeObject:

@@ -37,8 +37,9 @@ def recover_secrets(config: str) -> str:
     return _checked(process.run("talosctl", arguments, stdin=config)).stdout
 
 
-def patch_config(config: str, patch: str) -> str:
-    arguments: list[str | Piped] = ["machineconfig", "patch", "/dev/stdin", Piped(patch, "--patch=@")]
+def patch_config(config: str, *patches: str) -> str:
+    arguments: list[str | Piped] = ["machineconfig", "patch", "/dev/stdin"]
+    arguments += [Piped(patch, "--patch=@") for patch in patches]
     return _checked(process.run("talosctl", arguments, stdin=config)).stdout
 
 

@@ -69,10 +69,14 @@ def read_bundle(repository: Repository, secrets: Secrets) -> str:
     if file is None:
         raise missing_bundle()
     document = secrets.open(file).documents[0]
-    for part in _BUNDLE_PARTS.split():
-        if not lookup(document.value, *part.split(".")):
-            raise InputError(f"the secrets bundle lacks {part}", file=file.path, fix="restore it from git")
+    require_whole_bundle(document.value, file.path)
     return document.clear_text
+
+
+def require_whole_bundle(bundle: object, file: str) -> None:
+    for part in _BUNDLE_PARTS.split():
+        if not lookup(bundle, *part.split(".")):
+            raise InputError(f"the secrets bundle lacks {part}", file=file, fix="restore it from git")
 
 
 def missing_bundle() -> InputError:

@@ -1,13 +1,32 @@
 """Encrypting a file that talosmith writes, and making sure that it is encrypted."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from talosmith.model import encrypted, yaml
+from talosmith.model.encrypted import EncryptedValue
 from talosmith.model.errors import ProgramError
 from talosmith.model.paths import leaves, lookup, to_dotted
 from talosmith.programs import sops
 from talosmith.repo import creation_rules
 from talosmith.repo.creation_rules import RULES_FILE
+from talosmith.repo.files import SourceFile
+from talosmith.snapshot.secrets import Decrypted
+
+
+class FreshSecrets(Decrypted):
+    """What was just encrypted needs no key: the user may have given only its recipient."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.clear: dict[str, str] = {}
+
+    def _reveal(
+        self, file: SourceFile, on_disk: list[yaml.Document], secrets: list[EncryptedValue]
+    ) -> list[tuple[Any, str]]:
+        if file.path not in self.clear:
+            return super()._reveal(file, on_disk, secrets)
+        return [(each.value, each.text) for each in yaml.load_documents(self.clear[file.path], file.path)]
 
 
 def encrypt(text: str, path: str, rules: str, keys: Iterable[str] | None, regex: str | None = None) -> str:

@@ -73,6 +73,20 @@ def fill_in(template: str, path: str, variables: Mapping[str, Any]) -> str:
     return jinja.expand(template, variables, path, scaffold=True)
 
 
+def cluster_text(value: Mapping[str, Any]) -> str:
+    """A cluster.yaml with the keys that have a value, and a blank line before each block."""
+    return re.sub(r"\n(?=\w+:\n)", "\n\n", yaml.dump({key: item for key, item in value.items() if item}))
+
+
+def pin_header(versions: Mapping[str, str], schematic: str | None) -> str:
+    """The top of talos.yaml. `versions` are by the name of a GitHub repository."""
+    pairs = (
+        f"# renovate: datasource=github-releases depName={name}\n# version: {version}\n"
+        for name, version in versions.items()
+    )
+    return "".join(pairs) + (f"# schematic: {schematic}\n" if schematic else "")
+
+
 def ca_certificate(bundle: str) -> str:
     return base64.b64decode(yaml.load(bundle, BUNDLE_FILE)["certs"]["k8s"]["crt"]).decode()
 

@@ -1,5 +1,5 @@
-"""Write a new repository: the reference cluster with your names and keys, or what a running cluster needs
-(--from-config). Nothing is overwritten."""
+"""Write a new repository: the reference cluster with your names and keys, what a running cluster needs
+(--from-config), or the import of a talhelper or topf repository (--from). Nothing is overwritten."""
 
 import argparse
 import shlex
@@ -12,7 +12,15 @@ from talosmith.model.errors import TalosmithError
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", nargs="?", help="default: the current folder")
-    parser.add_argument(
+    origin = parser.add_mutually_exclusive_group()
+    origin.add_argument(
+        "--from",
+        dest="from_file",
+        metavar="FILE",
+        type=Path,
+        help="import this talconfig.yaml or topf.yaml; DIR defaults to its folder",
+    )
+    origin.add_argument(
         "--from-config",
         metavar="FILE",
         help="adopt the cluster that has this control-plane config; - reads it from stdin",
@@ -29,9 +37,33 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--github", metavar="OWNER/NAME", help="the repository that Argo CD and the API server trust"
     )
+    importing = parser.add_argument_group("with --from")
+    importing.add_argument(
+        "--compare",
+        metavar="FOLDER",
+        type=Path,
+        help="compare every node with the old tool's output; works on an earlier import too",
+    )
+    importing.add_argument(
+        "--secret-file", metavar="FILE", help="the secrets bundle, if it is elsewhere; - reads it from stdin"
+    )
+    importing.add_argument(
+        "--env-file",
+        metavar="FILE",
+        type=Path,
+        action="append",
+        help="talhelper's variables, in place of talenv.yaml and talenv.sops.yaml; may be repeated",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.from_file:
+        return _import(args)
+    for option in ("compare", "secret_file", "env_file"):
+        if getattr(args, option):
+            raise TalosmithError(
+                f"--{option.replace('_', '-')} is for an import", fix="add `--from FILE`, or leave it out"
+            )
     return _new(args) if args.from_config is None else _adopt(args)
 
 
@@ -83,6 +115,30 @@ def _adopt(args: argparse.Namespace) -> int:
         key_file=args.key_file,
     )
     lines = [f"wrote {path}" for path in created.files] or ["no file was missing, so none was written"]
+    console.result("\n".join([*lines, *_about_key(created.key_file), ""]))
+    return console.show(report)
+
+
+def _import(args: argparse.Namespace) -> int:
+    from talosmith.commands.importing.run import import_repository
+    from talosmith.commands.importing.source import Source
+
+    if args.github:
+        raise TalosmithError("--github is for a new cluster, not for an import", fix="leave it out")
+    if args.secret_file in ("-", "/dev/stdin") and (sys.stdin is None or sys.stdin.isatty()):
+        raise TalosmithError("nothing is piped in", fix="pipe the secrets bundle in, or name its file")
+    root = Path(args.folder) if args.folder else args.from_file.parent
+    console.progress("importing")
+    created, report = import_repository(
+        root,
+        Source(args.from_file, args.secret_file, tuple(args.env_file or ()), args.name, args.endpoint),
+        options.sources(args),
+        compare=args.compare,
+        recipient=args.age,
+        key_file=args.key_file,
+    )
+    lines = [f"wrote {root / path}" for path in created.files]
+    lines = lines or [f"{root / 'bootstrap'} holds a cluster already, so nothing was written"]
     console.result("\n".join([*lines, *_about_key(created.key_file), ""]))
     return console.show(report)
 

@@ -1,7 +1,6 @@
 """The files that adopting adds, while they are still in memory."""
 
 import os
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from talosmith.model.objects import Body
 from talosmith.repo.files import SourceFile
 from talosmith.repo.layout import BOOTSTRAP, CLUSTER_FILES, file_names
 from talosmith.repo.repository import Repository
+from talosmith.writing import scaffold
 
 _KEYS = (
     "name",
@@ -64,8 +64,7 @@ class Adoption:
         """In clear, by path."""
         files = {}
         if self.cluster is not None:
-            value = {key: self.cluster[key] for key in _KEYS if self.cluster.get(key)}
-            files[CLUSTER_FILES[0]] = re.sub(r"\n(?=\w+:\n)", "\n\n", yaml.dump(value))
+            files[CLUSTER_FILES[0]] = scaffold.cluster_text({key: self.cluster.get(key) for key in _KEYS})
         for layer, documents in self.patches.items():
             if taken := self.existing(layer):
                 raise InputError(
@@ -74,7 +73,7 @@ class Adoption:
                     fix="move it away and run this again",
                 )
             files[f"{BOOTSTRAP}/{layer}.yaml"] = yaml.dump_all(documents)
-        if header := self._header():
+        if header := scaffold.pin_header(self.pins, self.schematic):
             taken = self.existing("talos")
             path = f"{BOOTSTRAP}/talos.yaml{'.j2' if taken else ''}"
             files[path] = (_BESIDE.format(taken) if taken else "") + header + files.get(path, "")
@@ -88,10 +87,3 @@ class Adoption:
 
     def has(self, path: str) -> bool:
         return os.path.lexists(self.root / path)
-
-    def _header(self) -> str:
-        pairs = (
-            f"# renovate: datasource=github-releases depName={name}\n# version: {version}\n"
-            for name, version in self.pins.items()
-        )
-        return "".join(pairs) + (f"# schematic: {self.schematic}\n" if self.schematic else "")

@@ -7,18 +7,15 @@ from typing import Any
 
 from talosmith.commands.adopt.adoption import Adoption
 from talosmith.commands.adopt.running import Running
-from talosmith.model import yaml
-from talosmith.model.encrypted import EncryptedValue
 from talosmith.model.errors import TalosmithError
 from talosmith.model.paths import FieldPath, last_key, leaves
 from talosmith.repo import creation_rules, edits
 from talosmith.repo.creation_rules import RULES_FILE
 from talosmith.repo.files import SourceFile, read_file
 from talosmith.repo.layout import BOOTSTRAP, BUNDLE_FILE, file_names
-from talosmith.snapshot.secrets import Decrypted
 from talosmith.talos.config import secret_fields
 from talosmith.writing import scaffold
-from talosmith.writing.encrypt import encrypt
+from talosmith.writing.encrypt import FreshSecrets, encrypt
 
 _RULES = """\
 # The first rule that matches wins. After changing a recipient, run `sops updatekeys FILE`.
@@ -46,21 +43,6 @@ _SECRET_TEXT = re.compile(
 
 _Keys = dict[str, list[str] | None]
 """By file: the keys to encrypt, or None for all of it."""
-
-
-class FreshSecrets(Decrypted):
-    """What was just encrypted needs no key: the user may have given only its recipient."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.clear: dict[str, str] = {}
-
-    def _reveal(
-        self, file: SourceFile, on_disk: list[yaml.Document], secrets: list[EncryptedValue]
-    ) -> list[tuple[Any, str]]:
-        if file.path not in self.clear:
-            return super()._reveal(file, on_disk, secrets)
-        return [(each.value, each.text) for each in yaml.load_documents(self.clear[file.path], file.path)]
 
 
 def encrypted_files(

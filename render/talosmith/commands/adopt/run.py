@@ -5,7 +5,7 @@ from pathlib import Path
 from talosmith.commands.adopt import manifests, talos
 from talosmith.commands.adopt.adoption import Adoption
 from talosmith.commands.adopt.differences import differences
-from talosmith.commands.adopt.encryption import FreshSecrets, encrypted_files
+from talosmith.commands.adopt.encryption import encrypted_files
 from talosmith.commands.adopt.running import Running
 from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import Finding, Report, Section, count
@@ -14,6 +14,7 @@ from talosmith.repo.layout import BOOTSTRAP, CA_FILE, CLUSTER_FILES
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.writing import scaffold
+from talosmith.writing.encrypt import FreshSecrets
 
 
 def adopt(

@@ -1,6 +1,6 @@
 """What a reader makes of another tool's repository, while it is still in memory."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +9,7 @@ from talosmith.model import yaml
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.paths import last_key
 from talosmith.model.versions import Minor, Version
+from talosmith.talos.config import MachineConfig
 
 NO_DEFAULT_DISK = {"machine": {"install": {"disk": {"$patch": "delete"}}}}
 """The patch that takes away the /dev/sda which talosctl writes, and which neither tool does."""
@@ -32,6 +33,8 @@ class ImportedNode:
     vars: Mapping[str, Any] = field(default_factory=dict)
     output: str = field(repr=False)
     """The name of the old tool's file for this node, for `--compare`. It is never written."""
+    expected: Callable[[], MachineConfig] | None = field(default=None, repr=False)
+    """Gives the config with the old tool's order of patches, where the import has another."""
 
 
 @dataclass(frozen=True)

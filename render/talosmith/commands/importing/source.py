@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from talosmith.model import encrypted, yaml
-from talosmith.model.errors import InputError, TalosmithError
+from talosmith.model.errors import InputError, ProgramError, TalosmithError
 from talosmith.model.paths import FieldPath, lookup
-from talosmith.programs import sops
+from talosmith.model.versions import Minor
+from talosmith.programs import sops, talosctl
 from talosmith.repo.files import MAX_FILE_BYTES, decode, read_text
 
 
@@ -35,6 +36,9 @@ class Source:
     secret_file: str | None = None
     """The bundle, in place of the one that the tool would find. `-` is stdin."""
     env_files: tuple[Path, ...] = ()
+    name: str | None = None
+    endpoint: str | None = None
+    """These two are for cluster.yaml, which is in clear, where the source has them encrypted."""
     opened: dict[Path, SourceText] = field(default_factory=dict, repr=False)
 
     @property
@@ -62,6 +66,15 @@ def no_bundle(cause: str, file: str) -> TalosmithError:
         fix="name the bundle with `--secret-file FILE`, or pipe it to `--secret-file -`; "
         "`talosctl gen secrets --from-controlplane-config CONFIG -o -` recovers it from a node's config",
     )
+
+
+def require_talosctl(config_version: Minor, file: str) -> None:
+    """An import is rendered before it is written, and there is no cluster.yaml yet to lower the shape in."""
+    try:
+        talosctl.require(config_version)
+    except ProgramError as error:
+        error.file, error.fix = file, error.fix and error.fix.partition(", or set ")[0]
+        raise
 
 
 def _opened(text: str, label: str) -> SourceText:

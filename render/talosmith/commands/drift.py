@@ -16,6 +16,7 @@ from talosmith.model.paths import lookup
 from talosmith.model.scopes import defined_kind
 from talosmith.programs.kubernetes import Api
 from talosmith.snapshot.snapshot import Applied, Snapshot
+from talosmith.snapshot.strays import naming_strays
 from talosmith.talos.inventory import INVENTORY
 from talosmith.talos.stamps import CONFIG_MAP_ID
 from talosmith.talos.versions import prunes
@@ -25,10 +26,12 @@ NAME = "talosmith-drift"
 
 def drift(snapshot: Snapshot, connection: AbstractContextManager[Api], selection: Selection) -> Report:
     if selection.apps is None:
-        return live_drift.drift(snapshot, connection, selection)
-    from talosmith.live.apps.run import drift_of_apps
+        report = live_drift.drift(snapshot, connection, selection)
+    else:
+        from talosmith.live.apps.run import drift_of_apps
 
-    return drift_of_apps(snapshot, connection, selection)
+        report = drift_of_apps(snapshot, connection, selection)
+    return naming_strays(report, snapshot.repository)
 
 
 def least_rbac(snapshot: Snapshot, selection: Selection, user: str) -> str:

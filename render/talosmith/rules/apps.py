@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
+from talosmith.model.argo import IN_CLUSTER
 from talosmith.model.errors import InputError, did_you_mean
 from talosmith.model.findings import Finding, Severity, some
 from talosmith.model.objects import KubeObject, ObjectId
@@ -14,7 +15,7 @@ from talosmith.model.scopes import Scopes
 from talosmith.repo.files import read_file
 from talosmith.rules.context import UNREAD, Context
 from talosmith.snapshot.argo import App
-from talosmith.snapshot.argo.clusters import IN_CLUSTER, Cluster, clusters_in
+from talosmith.snapshot.argo.clusters import Cluster, clusters_in
 from talosmith.snapshot.argo.generators import steps_match
 from talosmith.snapshot.argo.tree import Tree, glob_matches, without_login
 

@@ -7,22 +7,20 @@ from dataclasses import replace
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.objects import Target
 from talosmith.model.paths import items_at, lookup
-from talosmith.model.workloads import containers, images, split_image
+from talosmith.model.workloads import cni_name, containers
 from talosmith.rules.context import UNREAD, Context
 from talosmith.snapshot.snapshot import Applied
 from talosmith.talos.config import MachineConfig, Setting
 
-_CNIS = re.compile(r"cilium|calico|flannel|kube-router|kube-ovn|antrea|weave-net|kindnet|tigera|canal")
 _CILIUM_CONFIG = Target("ConfigMap/cilium-config")
 _CNI_PATH = "/cluster/network/cni"
-_NOT_A_CNI = re.compile(r"tetragon|envoy|hubble|multus|certgen")
 
 
 def talos_network(context: Context, config: MachineConfig) -> Iterator[Finding]:
     """`config` is a control plane's machine config."""
     cni = config.cni
     flannel, proxy_off = cni == "flannel", not config.runs(Setting.PROXY)
-    found = {name: each for each in reversed(context.applied) if (name := _cni(each))}
+    found = {name: each for each in reversed(context.applied) if (name := cni_name(each.object))}
     first = {name: each for name, each in found.items() if not each.app}
     severity: Severity = "error" if context.first_layer_whole and cni != "custom" else "warning"
     doubt = "" if context.first_layer_whole else UNREAD
@@ -112,18 +110,6 @@ def _api_address(
         message = "without kube-proxy, Cilium cannot reach the API server through its Service"
         fix = f"set `k8sServiceHost: localhost` and `k8sServicePort: {wanted}`"
         yield context.finding("talos-network", "warning", agent, message, fix)
-
-
-def _cni(each: Applied) -> str | None:
-    id = each.object.id
-    if id.group_kind != ("apps", "DaemonSet") and (id.kind, id.name) != ("Deployment", "tigera-operator"):
-        return None
-    # Not by who publishes an image: Cilium and Calico also publish tools.
-    programs = (split_image(image)[0].rpartition("/")[2] for image in images(each.object.body).values())
-    named = " ".join([id.name, *programs])
-    if (match := _CNIS.search(named)) and not _NOT_A_CNI.search(id.name):
-        return "calico" if match[0] == "tigera" else match[0]
-    return None
 
 
 def _in_patch(context: Context, severity: Severity, key: str, message: str, fix: str) -> Finding:

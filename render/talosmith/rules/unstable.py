@@ -7,6 +7,7 @@ from talosmith.compare.marks import NOTHING, Fields, Marks, Probed
 from talosmith.compare.mask import Masker
 from talosmith.compare.normalise import normalise
 from talosmith.compare.objects import object_changes
+from talosmith.model.argo import is_hook
 from talosmith.model.findings import Finding
 from talosmith.model.objects import KubeObject, ObjectId, wildcard
 from talosmith.model.paths import FieldPath, items_at, lookup, to_dotted, to_pointer
@@ -25,7 +26,7 @@ def unstable_fields(context: Context, objects: Sequence[Applied], masker: Masker
     for about in objects:
         made, app = about.object, about.app
         # Argo CD does not compare hooks.
-        if app and (made.annotation("helm.sh/hook") or made.annotation("argocd.argoproj.io/hook")):
+        if app and is_hook(made):
             continue
         effect = "Argo CD will find the app out of sync" if app else "every roll-out changes it"
         if masker.is_unknown(made.id) and "ENC[" not in context.text_of(made.file):

@@ -4,12 +4,13 @@ import contextlib
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from talosmith.model import yaml
 from talosmith.model.errors import InputError
-from talosmith.model.findings import Finding
+from talosmith.model.findings import Finding, Report, Section, some
 from talosmith.model.paths import last_key, leaves, lookup
 from talosmith.programs import git
 from talosmith.repo.files import is_yaml, read_file
@@ -36,6 +37,18 @@ def stray_files(repository: Repository) -> list[Finding]:
         detail = "\n".join(f"{stray.path}: {stray.fix.partition(';')[0]}" for stray in strays)
         findings.append(_warning(folder, f"the {len(strays)} files in it are", fix, detail))
     return findings
+
+
+def left_out(strays: Sequence[Finding]) -> str:
+    """The sentence that a summary adds for them."""
+    return f"Left out {some([str(stray.file) for stray in strays], 'file')}, which nothing reads."
+
+
+def naming_strays(report: Report, repository: Repository) -> Report:
+    if not (strays := stray_files(repository)):
+        return report
+    sections = (*report.sections, Section(title="Not rendered", findings=tuple(strays)))
+    return replace(report, sections=sections, summary=f"{report.summary} {left_out(strays)}")
 
 
 def unread_strays(repository: Repository) -> list[Stray]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from talosmith.model.argo import Tracking
 from talosmith.model.objects import CRD, Body, KubeObject, ObjectId
-from talosmith.model.paths import FieldPath
 from talosmith.model.scopes import defined_kind
 from talosmith.talos.pruning import is_talos_own
 
@@ -18,8 +18,7 @@ class Receiver:
     application: Body | None = field(repr=False)
     """None for one that cluster.yaml declares."""
     objects: Mapping[ObjectId, KubeObject] = field(repr=False)
-    mark: FieldPath
-    """Where Argo CD writes the app's name on the objects that it has taken."""
+    tracking: Tracking
     sync_options: Sequence[str] = ()
     syncs_by_itself: bool = False
     whole: bool = True
@@ -70,11 +69,6 @@ def find_handover(
         if (id.is_namespace and id.name in namespaces) or _defines(id, old, kinds)
     )
     return Handover(moved, sorted(set(kept)))
-
-
-def is_marked_by_argo(each: KubeObject) -> bool:
-    """Argo CD marks no CRD, and a hook may never run."""
-    return each.id.kind != CRD and not any(map(each.annotation, ("argocd.argoproj.io/hook", "helm.sh/hook")))
 
 
 def _origin(each: KubeObject | None) -> str | None:

@@ -5,12 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from talosmith.model.argo import gets_a_mark
 from talosmith.model.cluster import Cluster, Node
 from talosmith.model.objects import Body, KubeObject, ObjectId, identify
 from talosmith.model.paths import FieldPath
 from talosmith.model.versions import Version
 from talosmith.talos import inventory
-from talosmith.talos.handover import Receiver, is_marked_by_argo
+from talosmith.talos.handover import Receiver
 from talosmith.talos.patches import documents_setting
 
 OUTPUT = "out"
@@ -190,8 +191,8 @@ class AwaitArgo(Step):
         if self.app.application:
             id = identify(self.app.application)
             conditions[id.namespace, "{.status.sync.status}=Synced"] = [f"applications.{id.group}/{id.name}"]
-        mark = "".join("." + str(step).replace(".", r"\.") for step in self.app.mark)
-        for id in (each.id for each in self.objects if is_marked_by_argo(each)):
+        mark = "".join("." + str(step).replace(".", r"\.") for step in self.app.tracking.mark)
+        for id in (each.id for each in self.objects if gets_a_mark(each)):
             resource = f"{id.kind}.{id.group}".rstrip(".").lower()
             conditions.setdefault((id.namespace, f"{{{mark}}}"), []).append(f"{resource}/{id.name}")
         return [

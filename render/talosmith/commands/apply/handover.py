@@ -1,11 +1,11 @@
 """The steps by which Argo CD takes objects over from Talos."""
 
-import re
 from typing import Any
 
 from talosmith.commands.apply.objects import edit_managers
 from talosmith.commands.apply.session import AGAIN, Session
 from talosmith.compare.live.writers import is_talos
+from talosmith.model.argo import gets_a_mark
 from talosmith.model.errors import ClusterError
 from talosmith.model.findings import count
 from talosmith.model.objects import Body, identify
@@ -13,7 +13,7 @@ from talosmith.model.paths import lookup
 from talosmith.programs import process
 from talosmith.programs.kubernetes import Api
 from talosmith.talos import inventory
-from talosmith.talos.handover import Receiver, is_marked_by_argo
+from talosmith.talos.handover import Receiver
 from talosmith.talos.steps import AwaitArgo, GiveToArgo, Release
 
 
@@ -26,7 +26,7 @@ def give_to_argo(session: Session, step: GiveToArgo) -> None:
 
 def await_argo(session: Session, step: AwaitArgo) -> None:
     """Then Talos gives up its fields, or one that leaves the app later would stay in the cluster."""
-    app, awaited = step.app, [each for each in step.objects if is_marked_by_argo(each)]
+    app, awaited = step.app, [each for each in step.objects if gets_a_mark(each)]
 
     def obstacle() -> str | None:
         with session.kubernetes() as api:
@@ -56,8 +56,8 @@ def release(session: Session, step: Release) -> None:
 
 
 def _is_marked(live: Body, app: Receiver) -> bool:
-    """An app outside Argo CD's own namespace goes by `namespace_name`."""
-    name = re.sub(r"^[^:]*_|:.*", "", str(lookup(live, *app.mark, default="")))
+    """An app that cluster.yaml declares may have any name in the cluster."""
+    name = app.tracking.app_of(live)
     return name == app.name or bool(name and not app.application)
 
 

@@ -18,6 +18,7 @@ from talosmith.snapshot.assemble import read_bundle
 from talosmith.snapshot.downloads import mismatches, unlocked
 from talosmith.snapshot.secrets import Decrypted
 from talosmith.snapshot.snapshot import Snapshot
+from talosmith.snapshot.strays import naming_strays
 from talosmith.talos import steps
 from talosmith.talos.plan import Plan, make_plan
 
@@ -41,7 +42,7 @@ def apply(start: Path, sources: Sources, options: Options, operator: Operator) -
             f"the cluster could not be read, so only the nodes are compared: {comparison.cluster.message}"
         )
         operator.notes([Finding(rule="", severity="warning", message=message)])
-    operator.show(preview(session, comparison, plan))
+    operator.show(naming_strays(preview(session, comparison, plan), session.repository))
     if refused:
         summary = f"Refused ({', '.join(dict.fromkeys(refused))}); {_UNCHANGED}."
         return Report(title="Roll-out", summary=summary, complete=False)

@@ -8,6 +8,7 @@ from talosmith.compare import dangers
 from talosmith.compare.immutable import immutable_changes
 from talosmith.compare.objects import MaskedChange
 from talosmith.compare.restarts import changed_paths, stale_workloads
+from talosmith.model.argo import is_hook
 from talosmith.model.findings import Finding, Severity, some
 from talosmith.model.objects import CRD, KubeObject, ObjectId
 from talosmith.model.paths import FieldPath, items_at, lookup, to_dotted
@@ -86,7 +87,7 @@ def removed_objects(app: App, removed: Iterable[MaskedChange]) -> Iterator[Findi
     lesser: dict[Fate, list[ObjectId]] = {}
     for each in removed:
         if (
-            _is_hook(each.object)
+            is_hook(each.object)
             or expires(each.object.body)
             or each.is_unknown
             or is_application(each.object)
@@ -112,7 +113,7 @@ def changed_objects(app: App, changes: Sequence[MaskedChange]) -> Iterator[Findi
     staying = [each for each in changes if each.change.after]
     for each in staying:
         before, after = each.change.before, each.object
-        made_anew = _is_hook(after) or each.id.name.endswith(HASHED)
+        made_anew = is_hook(after) or each.id.name.endswith(HASHED)
         immutable = immutable_changes(before.body, after.body) if before and not made_anew else []
         yield from (_immutable(app, each, path) for path in immutable if not _is_left_alone(app, each.id))
         yield from dangers.dropped_versions(each, immutable)
@@ -125,7 +126,7 @@ def changed_objects(app: App, changes: Sequence[MaskedChange]) -> Iterator[Findi
         if (
             id not in added
             and masker.is_generated_secret(id)
-            and not (_is_hook(secret) or _is_left_alone(app, id))
+            and not (is_hook(secret) or _is_left_alone(app, id))
         ):
             fix = "name an existing Secret, or use ignoreDifferences with RespectIgnoreDifferences=true"
             yield Finding(
@@ -157,13 +158,6 @@ def _immutable(app: App, each: MaskedChange, path: FieldPath) -> Finding:
 
 def _options(app: App, each: KubeObject) -> set[str]:
     return {*(app.sync_options or ()), *(option.strip() for option in each.annotation(_OPTIONS).split(","))}
-
-
-def _is_hook(each: KubeObject) -> bool:
-    return bool(each.annotation("argocd.argoproj.io/hook")) or each.annotation("helm.sh/hook") not in (
-        "",
-        "crd-install",
-    )
 
 
 def _is_left_alone(app: App, id: ObjectId) -> bool:

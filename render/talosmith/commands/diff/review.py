@@ -21,7 +21,7 @@ from talosmith.snapshot import throwaway
 from talosmith.snapshot.downloads import mismatches, unlocked
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.snapshot.stamps import digests, node_stamp
-from talosmith.snapshot.strays import stray_files
+from talosmith.snapshot.strays import left_out, stray_files
 from talosmith.talos.changes import ChangeSet
 from talosmith.talos.dangers import Danger
 from talosmith.talos.nodes import NodeChange
@@ -83,9 +83,7 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
     if steps and not differs:
         remarks.append("The stamps change, so `drift` asks for this roll-out all the same.")
     if strays := stray_files(repository):
-        remarks.append(
-            f"Left out {some([str(stray.file) for stray in strays], 'file')}, which nothing reads."
-        )
+        remarks.append(left_out(strays))
     return Report(
         title=f"Changes to {repository.cluster.name} since {base}",
         summary=" ".join([_summary(sides, manifests, apps, sections, differs), *remarks]),

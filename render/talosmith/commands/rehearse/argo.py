@@ -6,12 +6,11 @@ from typing import Any
 
 from talosmith.commands.rehearse.answers import Answer
 from talosmith.commands.rehearse.server import Server, annotated
+from talosmith.model.argo import MANAGER, is_hook
 from talosmith.model.objects import CRD, LAST_APPLIED, KubeObject
 from talosmith.model.paths import lookup
 from talosmith.snapshot.argo import App
 from talosmith.talos.manifests import definitions_first
-
-_MANAGER = "argocd-controller"
 
 
 def sync(server: Server, apps: list[App]) -> list[tuple[App, Answer]]:
@@ -45,23 +44,22 @@ def _write(server: Server, each: KubeObject, app: App) -> Answer:
     own = [option.strip() for option in each.annotation("argocd.argoproj.io/sync-options").split(",")]
     # Nothing says how an app with no Application is applied, so it gets the method with no size limit.
     options = {*own, *(("ServerSideApply=true",) if app.sync_options is None else app.sync_options)}
-    is_hook = each.annotation("argocd.argoproj.io/hook") or each.annotation("helm.sh/hook")
-    if (is_hook or {"Replace=true", "Force=true"} <= options) and not _holds_others(each):
+    if (is_hook(each) or {"Replace=true", "Force=true"} <= options) and not _holds_others(each):
         server.delete(each)
     if "Replace=true" in options:
-        return server.write(each, "replace" if server.live(each) else "create", _MANAGER)
+        return server.write(each, "replace" if server.live(each) else "create", MANAGER)
     if "ServerSideApply=true" in options and "ServerSideApply=false" not in own:
         return _apply(server, each)
     # Client-side apply keeps a copy of the object in an annotation, for which big CRDs are too big.
     sent = annotated(each, LAST_APPLIED, json.dumps(each.body, separators=(",", ":")))
     if live := server.live(each):
         before = json.loads(lookup(live, "metadata", "annotations", LAST_APPLIED, default="{}"))
-        return server.write(each.changed(_with_removals(sent.body, before)), "merge", _MANAGER)
-    return server.write(sent, "create", _MANAGER)
+        return server.write(each.changed(_with_removals(sent.body, before)), "merge", MANAGER)
+    return server.write(sent, "create", MANAGER)
 
 
 def _apply(server: Server, each: KubeObject) -> Answer:
-    return server.write(each, "apply", _MANAGER)
+    return server.write(each, "apply", MANAGER)
 
 
 def _holds_others(each: KubeObject) -> bool:

@@ -17,6 +17,7 @@ from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
 from talosmith.rules.exemptions import is_exempt
 from talosmith.snapshot.snapshot import Snapshot
+from talosmith.snapshot.strays import stray_files
 
 _TITLE = "talosmith rehearse"
 _NEVER_COVERED = Finding(
@@ -45,7 +46,7 @@ def rehearse(repository: Repository, sources: Sources, base: str | None = None) 
             section = Section(findings=(refusal_to_start(error, snapshot),))
             return Report(title=_TITLE, summary="Nothing would be applied: 1 error.", sections=(section,))
         what = f"the upgrade from {base}" if commit else "first boot"
-        return rehearse_on(server.api, head, earlier, what, notes)
+        return rehearse_on(server.api, head, earlier, what, notes + stray_files(repository))
 
 
 def rehearse_on(api: Api, head: Revision, base: Revision | None, what: str, notes: list[Finding]) -> Report:

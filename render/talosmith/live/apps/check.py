@@ -8,9 +8,10 @@ from talosmith.live.apps.expected import ExpectedApp, ExpectedApps
 from talosmith.live.apps.ignored import IgnoredFields
 from talosmith.live.apps.revisions import Revisions
 from talosmith.live.apps.status import Application, render_inputs
-from talosmith.live.apps.wording import ARGO_CD, AppWording
+from talosmith.live.apps.wording import AppWording
 from talosmith.live.drift.observe import Observed
 from talosmith.live.drift.run import about_the_object, is_gone, without_unknowable
+from talosmith.model import argo
 from talosmith.model.components import Component
 from talosmith.model.errors import ClusterError
 from talosmith.model.findings import Finding
@@ -133,4 +134,4 @@ class Check:
 
 def _is_by_another(difference: Difference) -> bool:
     """Whether it is no matter of Argo CD's revision."""
-    return difference.writer is not None and difference.writer.name != ARGO_CD
+    return difference.writer is not None and difference.writer.name != argo.MANAGER

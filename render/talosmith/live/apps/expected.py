@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from talosmith.compare.normalise import normalise
-from talosmith.live.apps.ignored import is_excluded, is_hook
 from talosmith.live.drift.expected import is_ignored
+from talosmith.model.argo import is_excluded, is_hook
 from talosmith.model.errors import TalosmithError, choose_among
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.objects import Body, KubeObject, ObjectId

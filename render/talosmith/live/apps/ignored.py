@@ -1,8 +1,8 @@
-"""What is no drift in an app: Argo CD's own marks, and what it was told to leave out."""
+"""The fields that are no drift in an app: Argo CD's own marks, and `ignoreDifferences`."""
 
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -11,48 +11,17 @@ from talosmith.compare.live.differences import Difference
 from talosmith.compare.live.writers import owners
 from talosmith.compare.marks import Fields
 from talosmith.live.drift.observe import Observed
-from talosmith.model import yaml
-from talosmith.model.errors import InputError
-from talosmith.model.objects import Body, KubeObject, ObjectId
-from talosmith.model.paths import ABSENT, FieldPath, items_at, lookup, parse_pointer
+from talosmith.model.argo import INSTALLATION_ID, TRACKING_ID, Settings, Tracking, parsed_setting
+from talosmith.model.objects import Body, ObjectId
+from talosmith.model.paths import ABSENT, FieldPath, items_at, lookup, parse_pointer, to_pointer
 
-Settings = Mapping[str, Any]
-"""The data of argocd-cm."""
-
-_IN_CLUSTER = "https://kubernetes.default.svc"
-# https://github.com/argoproj/argo-cd/blob/master/util/settings/resources_filter.go
-_ALWAYS_EXCLUDED = (
-    {"apiGroups": ["events.k8s.io", "metrics.k8s.io"]},
-    {"apiGroups": [""], "kinds": ["Event"]},
-    {"apiGroups": ["coordination.k8s.io"], "kinds": ["Lease"]},
-)
-_MARKS = "/metadata/annotations/argocd.argoproj.io~1"
+_NOTES = "/metadata/annotations/argocd.argoproj.io~1"
 _BUILT_IN_RULES = (
-    {"group": "*", "kind": "*", "jsonPointers": [f"{_MARKS}tracking-id", f"{_MARKS}installation-id"]},
+    {"group": "*", "kind": "*", "jsonPointers": [to_pointer(TRACKING_ID), to_pointer(INSTALLATION_ID)]},
     # How a person asks for a sync or a refresh.
-    {"group": "argoproj.io", "kind": "Application", "jsonPointers": ["/operation", f"{_MARKS}refresh"]},
+    {"group": "argoproj.io", "kind": "Application", "jsonPointers": ["/operation", f"{_NOTES}refresh"]},
 )
-_USUAL_LABELS = ("app.kubernetes.io/instance", "argocd.argoproj.io/instance")
 _PER_KIND = "resource.customizations.ignoreDifferences."
-
-
-def is_hook(object: KubeObject) -> bool:
-    helm = object.annotation("helm.sh/hook")
-    return bool(object.annotation("argocd.argoproj.io/hook")) or helm not in ("", "crd-install")
-
-
-def is_excluded(settings: Settings, id: ObjectId) -> bool:
-    def for_this_cluster(key: str) -> list[Any]:
-        filters = items_at(_parsed(settings.get(key)))
-        return [rule for rule in filters if _fits(_IN_CLUSTER, items_at(rule, "clusters"))]
-
-    def covers(rule: Any) -> bool:
-        return _fits(id.group, items_at(rule, "apiGroups")) and _fits(id.kind, items_at(rule, "kinds"))
-
-    excluded, included = for_this_cluster("resource.exclusions"), for_this_cluster("resource.inclusions")
-    return any(map(covers, (*_ALWAYS_EXCLUDED, *excluded))) or bool(
-        included and not any(map(covers, included))
-    )
 
 
 class IgnoredFields:
@@ -61,18 +30,14 @@ class IgnoredFields:
     def __init__(self, settings: Settings, id: ObjectId, application: Body) -> None:
         own = items_at(application, "spec", "ignoreDifferences")
         self._rules = [*_BUILT_IN_RULES, *_rules_in(settings), *own]
-        self._labels = {*_USUAL_LABELS, settings.get("application.instanceLabelKey")}
-        # An Application outside Argo CD's namespace has its namespace in the label.
-        self._instances = [name[:63].rstrip("-_.") for name in (id.name, f"{id.namespace}_{id.name}")]
+        self._id, self._tracking = id, Tracking.of(settings)
         self.unevaluated: set[str] = set()
         """The jq expressions that were needed, and could not be evaluated."""
 
     def heeded(self, observed: Observed) -> list[Difference]:
         """Rules are tried from the cheapest on, so that jq runs only where it can matter."""
-        found, live = (
-            [d for d in observed.differences if not self._is_tracking_label(d.change)],
-            observed.live,
-        )
+        live, is_label = observed.live, self._tracking.is_label
+        found = [d for d in observed.differences if not is_label(d.change.right, d.change.after, self._id)]
         rules = [rule for rule in self._rules if _applies(rule, observed.wanted.id)]
 
         def listed(key: str) -> list[str]:
@@ -86,11 +51,6 @@ class IgnoredFields:
                 found, self._paths(expression, observed.wanted.body), self._paths(expression, live)
             )
         return found
-
-    def _is_tracking_label(self, change: Change) -> bool:
-        """Whichever method is set: the label stays on objects after a change of method."""
-        is_label = change.right[:2] == ("metadata", "labels") and change.right[-1] in self._labels
-        return is_label and change.after in self._instances
 
     def _paths(self, expression: str, body: Body | None) -> list[FieldPath]:
         program = _compiled(expression)
@@ -143,7 +103,7 @@ def _applies(rule: Any, id: ObjectId) -> bool:
 
 def _rules_in(settings: Settings) -> Iterator[dict[str, Any]]:
     """As an Application spells them. The older `resource.customizations` holds all kinds in one key."""
-    older = _parsed(settings.get("resource.customizations"))
+    older = parsed_setting(settings.get("resource.customizations"))
     texts = {
         key: lookup(older, key, "ignoreDifferences") for key in (older if isinstance(older, dict) else ())
     }
@@ -153,21 +113,5 @@ def _rules_in(settings: Settings) -> Iterator[dict[str, Any]]:
             texts["*/*" if name == "all" else name.replace("_", "/")] = text
     for key, text in texts.items():
         group, _, kind = str(key).rpartition("/")
-        if isinstance(rule := _parsed(text), dict):
+        if isinstance(rule := parsed_setting(text), dict):
             yield rule | {"group": group, "kind": kind}
-
-
-def _parsed(text: Any) -> Any:
-    """Argo CD reports a setting that is no YAML, in each Application's conditions."""
-    return _load(text) if isinstance(text, str) else None
-
-
-@functools.cache
-def _load(text: str) -> Any:
-    with contextlib.suppress(InputError):
-        return yaml.load(text, "argocd-cm")
-    return None
-
-
-def _fits(text: str, patterns: list[Any]) -> bool:
-    return not patterns or any(fnmatchcase(text, str(pattern)) for pattern in patterns)

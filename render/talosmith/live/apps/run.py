@@ -9,11 +9,11 @@ from talosmith.live.apps.expected import ExpectedApp, ExpectedApps
 from talosmith.live.apps.revisions import Revisions
 from talosmith.live.apps.status import Application
 from talosmith.live.apps.verdict import listed, verdict
-from talosmith.live.apps.wording import ARGO_CD
 from talosmith.live.drift.expected import Selection, is_ignored
 from talosmith.live.drift.nodes import unreadable
 from talosmith.live.drift.observe import Observed, Observer, autoscaled
 from talosmith.live.drift.report import grouped, in_sections
+from talosmith.model import argo
 from talosmith.model.errors import ClusterError
 from talosmith.model.findings import Finding, Report, Severity, count
 from talosmith.model.paths import lookup
@@ -51,7 +51,9 @@ def drift_of_apps(
         scaled = autoscaled(
             [applied.object for applied in (*snapshot.applied(), *snapshot.applied_by_apps())]
         )
-        observer = Observer(api, cluster.drift_ignore, scaled, cluster.drift_controllers, applier=ARGO_CD)
+        observer = Observer(
+            api, cluster.drift_ignore, scaled, cluster.drift_controllers, applier=argo.MANAGER
+        )
         observed = process.parallel(observer.observe, objects)
         stopped = [c for c in checks.values() if c.live and c.live.has_stopped(expected.settings)]
         findings = [*_stopped(stopped), *_applications(checks, revisions)]

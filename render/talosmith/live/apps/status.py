@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from talosmith.live.apps.ignored import Settings
+from talosmith.model.argo import Settings
 from talosmith.model.durations import parse_duration
 from talosmith.model.errors import TalosmithError
 from talosmith.model.objects import Body, ObjectId

@@ -7,11 +7,9 @@ from talosmith.compare.live.differences import Difference
 from talosmith.compare.marks import Fields
 from talosmith.live.drift.observe import Observed
 from talosmith.live.drift.wording import Wording
+from talosmith.model import argo
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.paths import ABSENT
-
-ARGO_CD = "argocd-controller"
-"""Its field manager."""
 
 
 class AppWording(Wording):
@@ -31,7 +29,7 @@ class AppWording(Wording):
 
     def _cause(self, difference: Difference, pointer: str) -> tuple[str, str]:
         writer = difference.writer
-        if writer and writer.name == ARGO_CD:
+        if writer and writer.name == argo.MANAGER:
             why = "Argo CD wrote it and sees no difference: it left git, or a webhook or the render differs"
             fix = f"run `{self._removal(pointer)}`" if difference.change.before is ABSENT else self.roll_out
             return why, f"{fix}; if it comes back, list the field under `ignoreDifferences`"

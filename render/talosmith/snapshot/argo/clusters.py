@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from talosmith.model import encrypted
+from talosmith.model.argo import IN_CLUSTER
 from talosmith.model.encoding import to_base64
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import items_at, lookup
 from talosmith.repo.files import SourceFile, read_file
 
-IN_CLUSTER = "https://kubernetes.default.svc"
 _TYPE = "argocd.argoproj.io/secret-type"
 
 

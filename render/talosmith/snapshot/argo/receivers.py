@@ -1,6 +1,6 @@
 """The apps that may take objects over from Talos."""
 
-from talosmith.model.paths import FieldPath
+from talosmith.model.argo import Tracking, is_excluded
 from talosmith.snapshot.argo.apps import Apps
 from talosmith.talos.handover import Receiver
 
@@ -8,20 +8,13 @@ from talosmith.talos.handover import Receiver
 def receivers(apps: Apps) -> list[Receiver]:
     """Not those that no cluster will have, or that nothing is known to apply."""
     settings = apps.settings or {}
-    mark: FieldPath = ("metadata", "annotations", "argocd.argoproj.io/tracking-id")
-    if settings.get("application.resourceTrackingMethod") == "label":
-        mark = (
-            "metadata",
-            "labels",
-            settings.get("application.instanceLabelKey") or "app.kubernetes.io/instance",
-        )
     return [
         Receiver(
             name=app.name,
             file=app.file,
             application=app.application,
-            objects={each.id: each for each in app.objects},
-            mark=mark,
+            objects={each.id: each for each in app.objects if not is_excluded(settings, each.id)},
+            tracking=Tracking.of(settings),
             sync_options=app.sync_options or (),
             whole=app.whole,
             syncs_by_itself=app.syncs_by_itself,

@@ -193,7 +193,9 @@ def test_each_flag_still_parses(release, name):
         for value in [None] if argument["takes"] == "nothing" else argument["choices"] or ["7"]:
             parsed = parser.parse_args([*words, flag, *([value] if value else [])])
             found = getattr(parsed, parser._option_string_actions[flag].dest)
-            assert str(found) == str([value] if argument["repeats"] else value or True), flag
+            # A flag may have learnt to repeat since.
+            repeats = argument["repeats"] or isinstance(found, list)
+            assert str(found) == str([value] if repeats else value or True), flag
 
 
 @pytest.mark.parametrize("words", [[], ["no-such-command"], ["check", "--no-such-flag"]])

@@ -5,9 +5,10 @@ from typing import Any
 
 from talosmith.model.paths import same
 
-_DELETE = {"$patch": "delete"}
+IDENTITY = ("apiVersion", "kind", "name")
+DELETE = {"$patch": "delete"}
 # talosctl replaces these. Any other list it appends to, and any other mapping it merges.
-_REPLACED = {"podSubnets", "serviceSubnets", "auditPolicy", "configuration"}
+REPLACED = {"podSubnets", "serviceSubnets", "auditPolicy", "configuration"}
 
 
 def derive(base: Sequence[Any], wanted: Sequence[Any]) -> list[dict[str, Any]]:
@@ -17,7 +18,7 @@ def derive(base: Sequence[Any], wanted: Sequence[Any]) -> list[dict[str, Any]]:
     for key in want | have:
         identity = dict(key)
         if key not in want:
-            patches.append(identity | _DELETE)
+            patches.append(identity | DELETE)
         elif key not in have:
             patches.append(identity | want[key])
         else:
@@ -27,10 +28,9 @@ def derive(base: Sequence[Any], wanted: Sequence[Any]) -> list[dict[str, Any]]:
 
 
 def _by_identity(documents: Sequence[Any]) -> dict[tuple[tuple[str, str], ...], dict[str, Any]]:
-    names = ("apiVersion", "kind", "name")
     return {
-        tuple((name, each[name]) for name in names if name in each): {
-            key: value for key, value in each.items() if key not in names
+        tuple((name, each[name]) for name in IDENTITY if name in each): {
+            key: value for key, value in each.items() if key not in IDENTITY
         }
         for each in documents
     }
@@ -45,8 +45,8 @@ def _difference(have: Mapping[str, Any], want: Mapping[str, Any]) -> tuple[dict[
         if same(old, value):
             continue
         if value is None:
-            new[key] = _DELETE
-        elif old is None or (key in _REPLACED and value):
+            new[key] = DELETE
+        elif old is None or (key in REPLACED and value):
             new[key] = value
         elif isinstance(old, dict) and isinstance(value, dict):
             for side, part in zip((gone, new), _difference(old, value), strict=True):
@@ -55,7 +55,7 @@ def _difference(have: Mapping[str, Any], want: Mapping[str, Any]) -> tuple[dict[
         elif isinstance(old, list) and isinstance(value, list) and same(old, value[: len(old)]):
             new[key] = value[len(old) :]
         elif isinstance(old, list | dict) or value == "":  # an empty text overrides nothing
-            gone[key] = _DELETE
+            gone[key] = DELETE
             new |= {key: value} if value != [] else {}
         else:
             new[key] = value

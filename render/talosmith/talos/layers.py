@@ -55,6 +55,10 @@ def by_layer(patches: Sequence[dict[str, Any]], node: str | None) -> dict[str, l
     return layers
 
 
+def is_for_one_node(path: FieldPath) -> bool:
+    return any(path[:end] in _ONE_NODE for end in range(1, len(path) + 1))
+
+
 def _settings(path: FieldPath, value: Any) -> Iterator[tuple[FieldPath, Any]]:
     """In pieces that each belong in one layer."""
     if path in _PARENTS and value and "$patch" not in value:

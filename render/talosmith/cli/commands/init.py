@@ -15,7 +15,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--from-config",
         metavar="FILE",
-        help="adopt the cluster that has this control-plane config; - reads it from stdin",
+        action="append",
+        help="adopt the cluster that has this machine config; repeat it for more nodes; - reads stdin",
     )
     parser.add_argument("--name", help="the cluster's name")
     parser.add_argument(
@@ -69,15 +70,15 @@ def _adopt(args: argparse.Namespace) -> int:
                 f"--{option} is for a new cluster, and --from-config takes everything from the config",
                 fix="leave one of them out",
             )
-    if args.from_config in ("-", "/dev/stdin") and (sys.stdin is None or sys.stdin.isatty()):
+    if {"-", "/dev/stdin"}.intersection(args.from_config) and (sys.stdin is None or sys.stdin.isatty()):
         raise TalosmithError(
             "nothing is piped in", fix="put `talosctl get machineconfig v1alpha1 -o yaml |` in front"
         )
-    running = read_running(args.from_config)
+    configs = read_running(args.from_config)
     console.progress("deriving the repository")
     created, report = adopt(
         Path(args.folder) if args.folder else enclosing_root(Path(args.start)),
-        running,
+        configs,
         options.sources(args),
         recipient=args.age,
         key_file=args.key_file,

@@ -1,6 +1,6 @@
 """What a roll-out of the repository would change in the running config, masked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from talosmith.commands.adopt import urls
@@ -14,30 +14,33 @@ from talosmith.model.findings import Finding, count
 from talosmith.model.objects import KubeObject, ObjectId
 from talosmith.model.paths import without
 from talosmith.repo.layout import BUNDLE_FILE
+from talosmith.snapshot.assemble import NodeConfig
 from talosmith.snapshot.hooks import unwanted_hooks
 from talosmith.snapshot.snapshot import Snapshot
-from talosmith.talos.config import MachineConfig, Setting
+from talosmith.talos.config import MachineConfig
 
 _MOST_NAMED = 30
 
 
-def differences(snapshot: Snapshot, running: Running) -> list[Finding]:
+def differences(snapshot: Snapshot, nodes: Mapping[Running, Node]) -> dict[Running, list[Finding]]:
     """Each error is a difference. The rest is worth knowing."""
-    (made,) = snapshot.configs([node_of(snapshot.repository.cluster.nodes, running)])
-    return [
-        *_settings(snapshot, made.node, made.config, running.settings),
-        *_urls(made.config, running),
-        *_objects(snapshot, made.config, running),
-        *(note for note in made.notes if note.rule != "talosctl"),  # its warnings may quote the config
-    ]
+    found = {}
+    for running, made in zip(nodes, snapshot.configs(list(nodes.values())), strict=True):
+        found[running] = [
+            *_settings(snapshot, made.node, made.config, running.settings),
+            *_manifests(snapshot, made, running),
+            *(note for note in made.notes if note.rule != "talosctl"),  # its warnings may quote the config
+        ]
+    return found
 
 
-def node_of(nodes: Sequence[Node], running: Running) -> Node:
-    """The one whose config this is."""
-    planes = [node for node in nodes if node.is_control_plane]
-    named = (node for node in planes if node.name == running.settings.get(Setting.HOSTNAME))
-    reached = (node for node in planes if running.address and node.address == running.address)
-    return next(named, None) or next(reached, planes[0])
+def _manifests(snapshot: Snapshot, made: NodeConfig, running: Running) -> Iterator[Finding]:
+    if made.node.is_control_plane:
+        yield from _urls(made.config, running)
+        yield from _objects(snapshot, made.config, running)
+    elif running.manifests or running.config.external_urls:
+        message = "the manifests in a worker's config are left out: only control planes apply any"
+        yield Finding(rule="derived", severity="note", message=message)
 
 
 def _difference(message: str, **more: Any) -> Finding:

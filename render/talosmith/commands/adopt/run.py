@@ -1,11 +1,13 @@
 """The steps of adopting. Everything is tried in memory, so a failure writes nothing."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from talosmith.commands.adopt import manifests, talos
 from talosmith.commands.adopt.adoption import Adoption
 from talosmith.commands.adopt.differences import differences
 from talosmith.commands.adopt.encryption import FreshSecrets, encrypted_files
+from talosmith.commands.adopt.nodes import match_nodes
 from talosmith.commands.adopt.running import Running
 from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import Finding, Report, Section, count
@@ -18,12 +20,14 @@ from talosmith.writing import scaffold
 
 def adopt(
     root: Path,
-    running: Running,
+    configs: Sequence[Running],
     sources: Sources,
     *,
     recipient: str | None = None,
     key_file: Path | None = None,
 ) -> tuple[scaffold.Created, Report]:
+    """The first config is a control plane's, which gives the bundle and the manifests."""
+    running = configs[0]
     scaffold.check_recipient(recipient)
     if root.exists() and not root.is_dir():
         raise TalosmithError(
@@ -36,25 +40,33 @@ def adopt(
     def snapshot(repository: Repository) -> Snapshot:
         return Snapshot(repository, sources, secrets)
 
-    unpatched = talos.start(adoption, running, secrets)
+    unpatched = talos.start(adoption, configs, secrets)
     if adoption.cluster is not None:
         manifests.describe_components(adoption, running, snapshot(adoption.repository()))
     if adoption.cluster is not None or unpatched:
-        base = talos.fit_base(adoption, running, sources, secrets)
+        bases = talos.fit_bases(adoption, configs, sources, secrets)
+        base = bases[running]
         if adoption.cluster is not None:
             manifests.describe_urls(adoption, running, snapshot(adoption.repository()), base)
         kept = manifests.leftovers(adoption, running, snapshot(adoption.repository()), base, keep=unpatched)
         if unpatched:
-            talos.derive_patch(adoption, running, base, kept)
+            talos.derive_patches(adoption, bases, kept)
     files, key = encrypted_files(adoption, running, secrets, recipient, key_file)
     if not adoption.has(CA_FILE):
         files[CA_FILE] = scaffold.ca_certificate(running.bundle)
-    found = differences(snapshot(Repository.planned(adoption.root, files)), running)
-    if Path(running.label).is_file() and Path(running.label).resolve().is_relative_to(adoption.root):
-        adoption.note(
-            "root-keys", "warning", "it holds the root keys in clear", "never commit it", running.label
-        )
-    return scaffold.create(adoption.root, files, key), _report(running, [*adoption.notes, *found])
+    repository = Repository.planned(adoption.root, files)
+    nodes = match_nodes(repository.cluster.nodes, configs)
+    found = differences(snapshot(repository), nodes)
+    if others := [node.name for node in repository.cluster.nodes if node not in nodes.values()]:
+        adoption.note("not-compared", "note", f"no config was given for {', '.join(others)}")
+    for file in dict.fromkeys(each.file for each in configs):
+        if Path(file).is_file() and Path(file).resolve().is_relative_to(adoption.root):
+            adoption.note(
+                "root-keys", "warning", "it holds the cluster's keys in clear", "never commit it", file
+            )
+    labels = {each: each.label if len(configs) == 1 else node.name for each, node in nodes.items()}
+    report = _report(adoption.notes, {labels[each]: findings for each, findings in found.items()})
+    return scaffold.create(adoption.root, files, key), report
 
 
 def enclosing_root(start: Path) -> Path:
@@ -70,15 +82,29 @@ def enclosing_root(start: Path) -> Path:
     return start
 
 
-def _report(running: Running, findings: list[Finding]) -> Report:
-    different = tuple(each for each in findings if each.severity == "error")
+def _report(notes: Sequence[Finding], found: Mapping[str, Sequence[Finding]]) -> Report:
+    """`found` is by node. What several nodes have in common is said once."""
+    owners: dict[Finding, list[str]] = {}
+    for label, findings in found.items():
+        for finding in dict.fromkeys(findings):
+            owners.setdefault(finding, []).append(label)
+    different: dict[str, list[Finding]] = {}
+    for finding, labels in owners.items():
+        if finding.severity == "error":
+            different.setdefault(", ".join(labels), []).append(finding)
+    remarks = (*notes, *(finding for finding in owners if finding.severity != "error"))
+    number = sum(map(len, different.values()))
+    source = next(iter(found)) if len(found) == 1 else f"the configs of {len(found)} nodes"
     return Report(
         title="talosmith init",
-        summary=f"{count(len(different), 'difference')} from {running.label}: resolve before you roll out"
-        if different
-        else f"no difference from {running.label} remains",
+        summary=f"{count(number, 'difference')} from {source}: resolve before you roll out"
+        if number
+        else f"no difference from {source} remains",
         sections=(
-            Section(findings=tuple(each for each in findings if each.severity != "error")),
-            Section(title=f"From {running.label} to the render", findings=different),
+            Section(findings=remarks),
+            *(
+                Section(title=f"From {labels} to the render", findings=tuple(findings))
+                for labels, findings in different.items()
+            ),
         ),
     )

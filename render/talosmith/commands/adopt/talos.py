@@ -1,22 +1,27 @@
-"""The Talos side of a running config: its names, its versions, its shape and its patch."""
+"""The Talos side of running configs: their cluster's name, versions, shape and patches."""
 
-import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from talosmith.commands.adopt.adoption import Adoption
-from talosmith.commands.adopt.differences import node_of
+from talosmith.commands.adopt.nodes import (
+    describe_nodes,
+    match_nodes,
+    skip_other_nodes,
+    warn_of_missing_addresses,
+)
 from talosmith.commands.adopt.running import Running
 from talosmith.compare.fields import changes
 from talosmith.model import encrypted, pins, yaml
-from talosmith.model.cluster import CONTROL_PLANE
 from talosmith.model.errors import InputError, stop
 from talosmith.model.paths import lookup, to_dotted, with_value
 from talosmith.model.versions import Version, spell
 from talosmith.programs import process, talosctl
 from talosmith.programs.sources import Sources
 from talosmith.repo.cluster_file import ClusterFile
-from talosmith.repo.files import SourceFile, is_yaml
-from talosmith.repo.layout import BOOTSTRAP, Layout, file_names, read_cluster_file, read_layout
+from talosmith.repo.files import SourceFile
+from talosmith.repo.layout import BOOTSTRAP, Layout, read_cluster_file, read_layout
 from talosmith.snapshot.secrets import Secrets
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.talos import encryption, versions
@@ -24,46 +29,53 @@ from talosmith.talos.config import MachineConfig, Setting
 from talosmith.talos.derive import derive
 from talosmith.talos.images import Image
 from talosmith.talos.layers import by_layer
-
-_NODE_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,198}[a-z0-9])?")
-_HOST = re.compile(r"[A-Za-z0-9][A-Za-z0-9.-]*|[0-9A-Fa-f]*(:[0-9A-Fa-f.]*){2,7}")
+from talosmith.talos.sharing import share
 
 
-def start(adoption: Adoption, running: Running, secrets: Secrets) -> bool:
+def start(adoption: Adoption, configs: Sequence[Running], secrets: Secrets) -> bool:
     """Plan as much as a repository needs to be read. True if it has no patch of its own."""
+    running = configs[0]
     if adoption.cluster is not None:
         adoption.cluster |= _identity(running)
-        _skip_other_nodes(adoption, running)
+        skip_other_nodes(adoption, configs)
+        describe_nodes(adoption, configs, set())  # without their entries, the nodes' files cannot be read
     files = adoption.files()
     layout = read_layout(adoption.root, read_cluster_file(adoption.root, files), stop, files)
-    _pin_versions(adoption, running, layout)
+    _pin_versions(adoption, configs, layout)
     patches = [file for layer in layout.patches.values() for file in layer]
     if adoption.cluster is not None:
         hidden = [value for file in patches if file.is_sops for value in secrets.open(file).secrets.values()]
-        _describe_node(adoption, running, {str(value).partition("/")[0] for value in hidden})
+        describe_nodes(adoption, configs, {str(value).partition("/")[0] for value in hidden})
+        warn_of_missing_addresses(adoption)
     unpatched = not any(map(_has_content, patches))
     if unpatched:  # talosctl 1.14 accepts no control plane without a key
         adoption.patches = by_layer(encryption.keys_patch(running.settings), None)
     return unpatched
 
 
-def fit_base(adoption: Adoption, running: Running, sources: Sources, secrets: Secrets) -> MachineConfig:
-    """Settle what talosctl is told, and give the config that it then makes without manifests."""
+def fit_bases(
+    adoption: Adoption, configs: Sequence[Running], sources: Sources, secrets: Secrets
+) -> dict[Running, MachineConfig]:
+    """Settle what talosctl is told, and give the configs that it then makes without manifests."""
+    running = configs[0]
 
-    def generate() -> MachineConfig:
+    def generate(wanted: Sequence[Running]) -> dict[Running, MachineConfig]:
         snapshot = Snapshot(adoption.repository(), sources, secrets, bundle=running.bundle)
-        return snapshot.assembler.without_manifests(node_of(snapshot.repository.cluster.nodes, running))
+        nodes, assembler = match_nodes(snapshot.repository.cluster.nodes, configs), snapshot.assembler
+        made = process.parallel(lambda each: assembler.without_manifests(nodes[each]), wanted)
+        return dict(zip(wanted, made, strict=True))
 
     if adoption.cluster is None:
-        _take_schematic(adoption, running)
-        return generate()
-    if not running.settings.get(Setting.INSTALL_DISK):
+        _take_schematics(adoption, configs)
+        return generate(configs)
+    if not all(each.settings.get(Setting.INSTALL_DISK) for each in configs):
         adoption.cluster["mode"] = "cloud"  # only a metal node has to name a disk
     distances, errors = {}, []
     for shape in _shapes(adoption):
         adoption.cluster["configVersion"] = shape
         try:
-            distances[shape] = len(changes(generate().tree, running.settings.tree, to_leaves=True))
+            base = generate([running])[running]
+            distances[shape] = len(changes(base.tree, running.settings.tree, to_leaves=True))
         except InputError as error:
             errors.append(error)
         # Going back, the defaults only get further from the config once they have been nearest.
@@ -72,31 +84,49 @@ def fit_base(adoption: Adoption, running: Running, sources: Sources, secrets: Se
     if not distances:
         raise errors[0]
     adoption.cluster["configVersion"] = min(distances, key=distances.__getitem__)
-    if generate().installer != running.settings.installer:
-        _take_schematic(adoption, running)
-    return generate()
+    _take_schematics(adoption, configs)
+    return generate(configs)
 
 
-def derive_patch(
-    adoption: Adoption, running: Running, base: MachineConfig, kept: list[dict[str, Any]]
+def derive_patches(
+    adoption: Adoption, bases: Mapping[Running, MachineConfig], kept: list[dict[str, Any]]
 ) -> None:
     """`kept` are patch documents with the manifests that nothing else gives."""
+    repository = adoption.repository()
+    nodes = match_nodes(repository.cluster.nodes, list(bases))
+    derived = {running: derive(base.documents, _wanted(running, base)) for running, base in bases.items()}
+    keys = encryption.keys_patch(next(iter(bases)).settings)
+    patches = [
+        (node, [*keys, *derived[running], *kept] if node.is_control_plane else derived[running])
+        for running, node in nodes.items()
+    ]
+    if len(patches) > 1:
+        adoption.patches = share(patches)
+    else:
+        node, documents = patches[0]
+        adoption.patches = by_layer(
+            documents, node.name if repository.cluster_file.value.get("nodes") else None
+        )
+    if adoption.existing("talos") and "talos" in adoption.patches:
+        first = adoption.patches.pop("talos")
+        roles = sorted({node.role for node in nodes.values()})
+        for role in roles:
+            adoption.patches[f"talos-{role}"] = first + adoption.patches.get(f"talos-{role}", [])
+        whom = "control planes only" if len(roles) == 1 else "each role"
+        adoption.note("derived", "note", f"talos.yaml is yours, so the patch is for {whom}")
+    overridden = (
+        MachineConfig([each]).kubernetes_images for documents in derived.values() for each in documents
+    )
+    for path in dict.fromkeys(image.path for images in overridden for image in images.values()):
+        message = f"the patch sets {to_dotted(path)}, so the Kubernetes pin does not move it"
+        adoption.note("image-overridden", "warning", message, "remove it from the patch if you can")
+
+
+def _wanted(running: Running, base: MachineConfig) -> list[dict[str, Any]]:
     wanted, ours, theirs = list(running.settings.documents), base.installer, running.settings.installer
     if ours and theirs and ours.repository == theirs.repository and lookup(wanted[0], *theirs.path):
         wanted[0] = with_value(wanted[0], theirs.path, ours.reference)  # the version is the pin's to give
-    documents = derive(base.documents, wanted)
-    repository = adoption.repository()
-    node = node_of(repository.cluster.nodes, running)
-    named = node.name if repository.cluster_file.value.get("nodes") else None
-    adoption.patches = by_layer([*encryption.keys_patch(running.settings), *documents, *kept], named)
-    if adoption.existing("talos") and "talos" in adoption.patches:
-        first = adoption.patches.pop("talos")
-        adoption.patches["talos-controlplane"] = first + adoption.patches.get("talos-controlplane", [])
-        adoption.note("derived", "note", "talos.yaml is yours, so the patch is for control planes only")
-    for document in documents:
-        for image in MachineConfig([document]).kubernetes_images.values():
-            message = f"the patch sets {to_dotted(image.path)}, so the Kubernetes pin does not move it"
-            adoption.note("image-overridden", "warning", message, "remove it from the patch if you can")
+    return wanted
 
 
 def _identity(running: Running) -> dict[str, Any]:
@@ -113,42 +143,14 @@ def _identity(running: Running) -> dict[str, Any]:
     return identity
 
 
-def _skip_other_nodes(adoption: Adoption, running: Running) -> None:
-    """One config says nothing about another node's role, and a wrong guess would hand out the root keys."""
-    assert adoption.cluster is not None
-    hostname = str(running.settings.get(Setting.HOSTNAME, ""))
-    for name in filter(is_yaml, file_names(adoption.root)):
-        stem = SourceFile(name, "").stem
-        if stem == f"talos-node-{hostname}" and _NODE_NAME.fullmatch(hostname):
-            adoption.cluster["nodes"] = [{"name": hostname}]
-        elif stem.startswith("talos-node-"):
-            adoption.cluster.setdefault("skip", []).append(name)
-            fix = "add that node to `nodes` in cluster.yaml, and take the file out of `skip`"
-            adoption.note(
-                "skipped", "warning", "it is for another node, so it is skipped", fix, f"{BOOTSTRAP}/{name}"
-            )
-
-
-def _describe_node(adoption: Adoption, running: Running, hidden: set[str]) -> None:
-    """cluster.yaml is in clear, so it gets none of the `hidden` values, which the user's patches encrypt."""
-    assert adoption.cluster is not None
-    name, address = str(running.settings.get(Setting.HOSTNAME, "")), running.address or ""
-    has_own_file = "nodes" in adoption.cluster
-    named = has_own_file or (_NODE_NAME.fullmatch(name) and name not in hidden)
-    node: dict[str, Any] = {"name": name if named else CONTROL_PLANE, "role": CONTROL_PLANE}
-    if _HOST.fullmatch(address) and address not in hidden:
-        node["address"] = address
-    if named or "address" in node:
-        adoption.cluster["nodes"] = [node if named else node | {"hostname": False}]
-
-
 def _has_content(file: SourceFile) -> bool:
     if file.is_template:
         return any(line.strip()[:1] not in ("", "#") for line in file.text.split("\n"))
     return any(map(encrypted.content, yaml.load_documents(file.text, file.path)))
 
 
-def _pin_versions(adoption: Adoption, running: Running, layout: Layout) -> None:
+def _pin_versions(adoption: Adoption, configs: Sequence[Running], layout: Layout) -> None:
+    running = configs[0]
     headers = layout.patches.get("talos", [])
     pinned = {pin.name for file in headers for pin in pins.parse_pins(file.text, file.path)}
     kubernetes = next(
@@ -157,7 +159,7 @@ def _pin_versions(adoption: Adoption, running: Running, layout: Layout) -> None:
     if not adoption.may_pin:
         return
     if pins.TALOS not in pinned:
-        adoption.pins[pins.TALOS] = f"v{_talos_version(adoption, running, kubernetes)}"
+        adoption.pins[pins.TALOS] = f"v{_talos_version(adoption, configs, kubernetes)}"
     if pins.KUBERNETES not in pinned:
         if kubernetes is None:
             raise InputError(
@@ -168,9 +170,10 @@ def _pin_versions(adoption: Adoption, running: Running, layout: Layout) -> None:
         adoption.pins[pins.KUBERNETES] = f"v{kubernetes}"
 
 
-def _talos_version(adoption: Adoption, running: Running, kubernetes: Version | None) -> Version:
+def _talos_version(adoption: Adoption, configs: Sequence[Running], kubernetes: Version | None) -> Version:
     """`talosctl upgrade` leaves the installer image in the config as it was, so it is only a hint."""
-    talos = running.settings.installer.version if running.settings.installer else None
+    images = (running.settings.installer for running in configs)
+    talos = max((image.version for image in images if image and image.version), default=None)
     fix = "pin what `talosctl version` shows for the node"
     if talos and not (kubernetes and versions.is_too_old_for(talos, kubernetes)):
         adoption.note(
@@ -197,17 +200,31 @@ def _shapes(adoption: Adoption) -> list[str]:
     return [spell((major, minor)) for minor in range(newest, min(newest, versions.OLDEST_SHAPE[1]) - 1, -1)]
 
 
-def _take_schematic(adoption: Adoption, running: Running) -> None:
-    image, repository = running.settings.installer, adoption.repository()
-    node = node_of(repository.cluster.nodes, running)
-    if not (image and image.schematic and adoption.may_pin) or (
-        adoption.cluster is None and not adoption.pins
-    ):
+def _take_schematics(adoption: Adoption, configs: Sequence[Running]) -> None:
+    """The most common installer becomes the cluster's, and another node names its own."""
+    repository = adoption.repository()
+    nodes = match_nodes(repository.cluster.nodes, configs)
+    images = {node.name: running.settings.installer or Image("") for running, node in nodes.items()}
+    if all(images[name].repository == ours.repository for name, ours in _installers(adoption).items()):
         return
-    if not repository.schematic_for(node):
-        adoption.schematic = image.schematic
-    if (
-        adoption.cluster is not None
-        and Image(adoption.repository().installer_for(node)).factory != image.factory
-    ):
-        adoption.cluster["installer"] = image.factory
+    usual = Image(Counter(image.repository for image in images.values()).most_common(1)[0][0])
+    # A node can name another schematic than the cluster's, but cannot do without one.
+    is_default = all(image.schematic for image in images.values()) and adoption.may_pin
+    if is_default and (adoption.cluster is not None or adoption.pins):
+        if not any(map(repository.schematic_for, nodes.values())):
+            adoption.schematic = usual.schematic
+        if (
+            adoption.cluster is not None
+            and _installers(adoption)[next(iter(images))].factory != usual.factory
+        ):
+            adoption.cluster["installer"] = usual.factory
+    planned = _installers(adoption)
+    for entry in (adoption.cluster or {}).get("nodes", []):
+        image = images[entry["name"]]
+        if image.schematic and image.schematic != planned[entry["name"]].schematic:
+            entry["schematic"] = image.schematic
+
+
+def _installers(adoption: Adoption) -> dict[str, Image]:
+    repository = adoption.repository()
+    return {node.name: Image(repository.installer_for(node)) for node in repository.cluster.nodes}

@@ -85,6 +85,31 @@ class Token:
     is_key: bool
 
 
+@dataclass(frozen=True)
+class Span:
+    """Where a scalar is written in a text."""
+
+    start: int
+    end: int
+    value: str
+    is_block: bool
+
+
+def scalar_spans(text: str) -> list[Span]:
+    """Of a valid text, keys included. What lies between them is punctuation and comments."""
+    starts = [0, *(match.end() for match in re.finditer("[\n\x85\u2028\u2029]", text)), len(text)]
+    return [
+        Span(
+            starts[token.start_mark.line] + token.start_mark.column,
+            starts[token.end_mark.line] + token.end_mark.column,
+            token.value,
+            token.style in ("|", ">"),
+        )
+        for token in yaml.scan(text, yaml.CSafeLoader)
+        if isinstance(token, yaml.ScalarToken)
+    ]
+
+
 def load_documents(text: str, file: str, reader: Reader = Reader.KUBERNETES) -> list[Document]:
     """Every document, empty ones too. Comments above the first `---` belong to the first document."""
     return [Document(_load(chunk, file, start, reader), chunk, start) for start, chunk in split(text)]

@@ -21,8 +21,8 @@ def manifests_patch(
     if versions.has_typed_documents(config_version):
         _check_typed_names(inline, external)
         return [
-            *(_typed(INLINE_KIND, name=each.name, manifest=each.text) for each in inline),
-            *(_typed(EXTERNAL_KIND, name=each.name, url=each.url) for each in external),
+            *(typed_document(INLINE_KIND, name=each.name, manifest=each.text) for each in inline),
+            *(typed_document(EXTERNAL_KIND, name=each.name, url=each.url) for each in external),
         ]
     cluster = {
         "extraManifests": [each.url for each in external],
@@ -41,8 +41,8 @@ def hostname_patch(name: str, patches: Sequence[Any], config_version: Minor) -> 
     if any("$patch" in each or each.get("auto", "off") != "off" for each in theirs):
         return None
     if any(isinstance(lookup(each, "machine", "network", "hostname"), str | int) for each in patches):
-        return _typed("HostnameConfig") | {"$patch": "delete"}  # the two forms may not stand together
-    return _typed("HostnameConfig", hostname=name, auto="off")
+        return typed_document("HostnameConfig") | {"$patch": "delete"}  # the two forms may not stand together
+    return typed_document("HostnameConfig", hostname=name, auto="off")
 
 
 def _check_typed_names(inline: Sequence[InlineManifest], external: Sequence[ExternalManifest]) -> None:
@@ -63,7 +63,7 @@ def _check_typed_names(inline: Sequence[InlineManifest], external: Sequence[Exte
             )
 
 
-def _typed(kind: str, **fields: str) -> dict[str, Any]:
+def typed_document(kind: str, **fields: Any) -> dict[str, Any]:
     return {"apiVersion": "v1alpha1", "kind": kind, **fields}
 
 
@@ -73,5 +73,5 @@ def documents_setting(values: Mapping[FieldPath, Any]) -> list[dict[str, Any]]:
     for path, value in values.items():
         tree = with_value(tree, path, value)
     main: dict[str, Any] = {key: tree.pop(key) for key in ("machine", "cluster") if key in tree}
-    typed = [_typed(kind, **fields) for kind, fields in tree.items()]
+    typed = [typed_document(kind, **fields) for kind, fields in tree.items()]
     return [main, *typed] if main else typed

@@ -15,6 +15,8 @@ _KUBERNETES_RANGE: dict[Minor, tuple[Minor, Minor]] = {
 
 OLDEST_SHAPE: Minor = (1, 2)
 """The oldest `configVersion` that `gen config` writes."""
+NEWEST_UNTYPED_SHAPE: Minor = (1, 13)
+"""The last one that keeps Kubernetes's settings and the install in the main document."""
 
 
 def kubernetes_range(talos: Version) -> tuple[Minor, Minor] | None:
@@ -76,6 +78,11 @@ def has_secretbox(config_version: Minor) -> bool:
 
 
 def has_hostname_document(config_version: Minor) -> bool:
+    return config_version >= (1, 12)
+
+
+def has_network_documents(config_version: Minor) -> bool:
+    """For links, addresses and name servers."""
     return config_version >= (1, 12)
 
 

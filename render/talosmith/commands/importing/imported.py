@@ -18,6 +18,11 @@ _STRUCTURE = {"apiVersion", "kind", "$patch"}
 """Without the key, nobody could tell what a document is if these were encrypted."""
 
 
+def secret_keys_of(source: SourceText) -> set[str]:
+    """The keys of a patch whose values have to stay encrypted."""
+    return {last_key(path) for _, path in source.secrets} - _STRUCTURE
+
+
 @dataclass(frozen=True, kw_only=True)
 class ImportedNode:
     """An entry of `nodes` in cluster.yaml, which is in clear."""
@@ -51,7 +56,7 @@ class ImportedFile:
     @classmethod
     def like(cls, source: SourceText, stem: str, text: str) -> "ImportedFile":
         """`text`, which is no template, with all encrypted that was so in `source`."""
-        keys = {last_key(path) for _, path in source.secrets} - _STRUCTURE
+        keys = secret_keys_of(source)
         if source.has_secret_comments:  # sops would leave those in clear that are outside the secret keys
             text = yaml.dump_all(yaml.load_all(text, source.label, yaml.Reader.STRICT))
         if not keys:

@@ -66,6 +66,13 @@ def test_refused_applications(repo):
     assert all(cause in message for (_, message), (_, cause) in zip(found, expected, strict=True))
 
 
+def test_one_limit_of_a_project_is_one_finding_for_all_its_apps(repo):
+    save(repo, "apps/plain/all.yaml", thing("ConfigMap", "x"))
+    hand_over(repo, app("a", "team", "a"), app("b", "team", "b"), project("team", sourceRepos=[]))
+    (finding,) = check(repo, "invalid-input")
+    assert [line.split(": ")[1] for line in finding["detail"].split("\n")] == ["the app a", "the app b"]
+
+
 def test_a_preview_app_is_named_and_a_project_from_elsewhere_is_no_error(repo):
     save(repo, "apps/plain/all.yaml", thing("ConfigMap", "x"))
     preview = application_set({"pullRequest": {}}, "pr-{{ .number }}", "apps/plain", create=False)

@@ -173,6 +173,31 @@ def test_what_cannot_be_read_is_said(repo):
     assert "hunter2" not in repo.run("check").expect(0, *fragments).text
 
 
+def test_many_apps_that_are_unread_for_one_reason_are_one_finding(repo):
+    charts = [application(name, name, source=CHART | {"chart": name}) for name in "abcd"]
+    hand_over(repo, *charts)
+    (finding,) = repo.run("check", "--format", "json").expect(0).findings
+    assert (finding["rule"], finding["message"]) == ("unread", "4 apps could not be read in full")
+    assert all(f"the chart {name} 1.0.0" in finding["detail"] for name in "abcd")
+
+
+def test_what_an_unread_part_may_create_is_a_note(repo):
+    def verdicts():
+        findings = repo.run("check", "--format", "json").of("missing-namespace")
+        return {finding["object"]["name"]: finding["severity"] for finding in findings}
+
+    save(repo, "apps/partly/all.yaml", thing("ConfigMap", "beside", "monitoring"))
+    save(repo, "apps/whole/all.yaml", thing("ConfigMap", "apart", "nowhere"))
+    apps = [
+        application("partly", "a", sources=[CHART, {"repoURL": GIT, "path": "apps/partly"}]),
+        application("whole", "b", source={"repoURL": GIT, "path": "apps/whole"}),
+    ]
+    hand_over(repo, *apps)
+    assert verdicts() == {"beside": "note", "apart": "warning"}
+    hand_over(repo, *apps, application("more-apps", "argocd", source={"repoURL": GIT, "path": "gone"}))
+    assert set(verdicts().values()) == {"note"}
+
+
 def test_an_app_stays_inside_the_repository(repo):
     save(repo, "deploy/a/kustomization.yaml", {"resources": ["../../../key.txt"]})
     save(repo, "deploy/b/kustomization.yaml", {"resources": ["absent.yaml"]})

@@ -2,11 +2,12 @@
 
 import base64
 import json
+import re
 import shutil
 from datetime import timedelta
 from pathlib import Path
 
-from support.apps import save, thing
+from support.apps import GIT, application, hand_over, save, thing
 from support.charts import pin
 from support.commands import program
 from support.leaks import LeakWatch
@@ -80,9 +81,47 @@ def test_names_of_secrets_and_encrypted_ones_are_no_leak(repo, found):
     save(repo, "deploy/c/templates/s.yaml", thing("Secret", "s", stringData={"url": "db://{{ .Values.db }}"}))
     values = "existingSecret: db-login\nsecretKey: password\nclientSecret: $oidc.secret\n"
     values += "password: ''\ntoken: true\n"
+    values += "cookieNames: {idToken: Id-Token-1}\nLLM_API_KEY: llama-cpp\nauthToken: ref:agents/key-1\n"
     values += "apiKey: not-needed\nenvFromSecret: {DB_PASSWORD: login/password}\n"
     repo.write("bootstrap/a-values.yaml", pin("a") + values + "# -----BEGIN PRIVATE KEY-----\n")
     assert found("plaintext-secret", "--quick") == []
+
+
+def test_a_configuration_file_in_a_secret_is_an_error_only_with_a_sign_of_a_credential(repo, found):
+    files = {
+        "roles": ("roles.yml", "reader: {cluster: [monitor]}", "note"),
+        "cluster": ("config", '{"tlsClientConfig": {"insecure": false}}', "note"),
+        "bearer": ("config", '{"bearerToken": "abc"}', "error"),
+        "hook": ("alerts.yaml", "url: https://chat.example.com/T0A1/x9Yb27Qk1LmN", "error"),
+        "login": ("db.yaml", "url: postgres://me:word@db", "error"),
+        "named": ("passwords.yaml", "me: word", "error"),
+        "text": ("a.yaml", "word", "error"),
+    }
+    for name, (key, text, _) in files.items():
+        save(repo, f"deploy/a/{name}.yaml", thing("Secret", name, stringData={key: text}))
+    verdicts = {f["object"]["name"]: f["severity"] for f in found("plaintext-secret", "--quick")}
+    assert verdicts == {name: severity for name, (*_, severity) in files.items()}
+
+
+def test_the_files_of_an_app_are_checked_wherever_they_lie(repo):
+    hand_over(repo, application("a", "a", source={"repoURL": GIT, "path": "k8s/a"}))
+    for folder in ("k8s/a", "examples"):
+        save(repo, f"{folder}/secret.yaml", thing("Secret", "s", stringData={"key": "hunter2-marker"}))
+    repo.write("k8s/a/map.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {port: 80}\n")
+    repo.commit()
+    outcome = repo.run("check", "--format", "json").expect(1)
+    assert [(finding["rule"], finding["file"]) for finding in outcome.findings] == [
+        ("yaml-trap", "k8s/a/map.yaml"),
+        ("plaintext-secret", "k8s/a/secret.yaml"),
+    ]
+
+
+def test_the_key_also_opens_deploy(repo, found):
+    repo.encrypt("deploy/a/left.sops.yaml", SOPS_SECRET.replace("hunter2-marker", "REPLACE-WITH-A-KEY"))
+    assert [finding["path"] for finding in found("placeholder")] == ["/spec/secretTemplates/0/stringData/key"]
+    path = "deploy/a/left.sops.yaml"
+    repo.write(path, re.sub(r"lastmodified: .*", 'lastmodified: "2020-01-01T00:00:00Z"', repo.read(path)))
+    assert [(finding["file"], finding["severity"]) for finding in found("sops-config")] == [(path, "warning")]
 
 
 def test_sops_mistakes(repo, found):
@@ -150,7 +189,7 @@ def test_the_clusters_key_must_open_each_sops_secret(repo, found, monkeypatch):
 def test_yaml_traps(repo, found):
     traps = "flag: no\ntag: 1.10\non: 1\nzip: 0123\na: {b: 1}\na: {b: 2}\n"
     harmless = "quoted: 'no'\nratio: 0.50\ncpu: 1.5\ndefaultMode: 0644\nreal: false\nlist: [{a: 1}, {a: 2}]\n"
-    repo.write("bootstrap/a-values.yaml", pin("a") + traps + harmless)
+    repo.write("bootstrap/a-values.yaml", pin("a") + traps + harmless + "percentage: 1.0\n")
     repo.write(
         "deploy/a/map.yaml",
         "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {port: 80, b: '1'}\n",
@@ -191,7 +230,8 @@ def test_renovate_must_see_each_pin(repo, found):
     repo.remove("renovate.json")
     manager = r"{fileMatch: ['yaml$'], matchStrings: ['^# version: (?<currentValue>\\S+)$'],}"
     repo.write("renovate.json5", f"// anchored to the file\n{{customManagers: [{manager}]}}")
-    assert ["matchStrings" in each["message"] for each in found("renovate-blind", "--quick")] == [True] * 3
+    (finding,) = found("renovate-blind", "--quick")
+    assert ("matchStrings" in finding["message"], len(finding["detail"].split("\n"))) == (True, 3)
 
 
 def test_a_rule_is_switched_off_by_target_file_or_path(repo, found):

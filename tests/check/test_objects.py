@@ -277,7 +277,7 @@ def test_custom_resources_meet_their_schema(repo, found):
     fields = {
         "size": {"type": "integer", "minimum": 1},
         "mode": {"type": "string", "enum": ["Fast", "Slow"], "default": "Fast"},
-        "name": {"type": "string", "pattern": "^[a-z]+$"},
+        "name": {"type": "string", "pattern": r"^[[:lower:]\p{Greek}]+\z"},
         "free": {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
         "list": {"type": "array", "items": {"type": "object"}, "x-kubernetes-preserve-unknown-fields": True},
         "slot": {

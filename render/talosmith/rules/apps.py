@@ -12,6 +12,7 @@ from talosmith.model.objects import KubeObject, ObjectId
 from talosmith.model.paths import items_at, lookup
 from talosmith.model.scopes import Scopes
 from talosmith.repo.files import read_file
+from talosmith.rules.causes import caused_by
 from talosmith.rules.context import UNREAD, Context
 from talosmith.snapshot.argo import App
 from talosmith.snapshot.argo.clusters import IN_CLUSTER, Cluster, clusters_in
@@ -147,7 +148,9 @@ def _forbidden(app: App, project: KubeObject, cluster: Cluster, scopes: Scopes) 
             refused.setdefault("destinations", []).append(f"the namespace {namespace!r} of this cluster")
     for key, things in refused.items():
         message = f"the project {project.id.name} does not allow the app {app.name} "
-        yield _refusal(app, message + ", ".join(dict.fromkeys(things)), f"change {key} in {project.file}")
+        what = ", ".join(dict.fromkeys(things))
+        refusal = _refusal(app, message + what, f"change {key} in {project.file}")
+        yield caused_by(f"{project.id} {what}", refusal)
 
 
 def _allows_source(spec: Any, address: str) -> bool:

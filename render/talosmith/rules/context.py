@@ -1,18 +1,16 @@
 """What a rule about objects is given: all that the cluster will hold, and the files that it comes from."""
 
-import contextlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from talosmith.model import yaml
-from talosmith.model.errors import InputError, location
+from talosmith.model.errors import location
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject
 from talosmith.model.paths import FieldPath, to_pointer
-from talosmith.repo.files import is_yaml
 from talosmith.rules.files import File, line_at
 from talosmith.rules.names import NearMisses
-from talosmith.snapshot.argo.apps import DEPLOY
+from talosmith.snapshot.argo.apps import DEPLOY, Apps
 from talosmith.snapshot.snapshot import Applied, Snapshot
 
 UNREAD = ", as far as could be read"
@@ -33,7 +31,7 @@ class Context:
         self.terraform = snapshot.terraform
         self.apps = snapshot.apps.apps if with_apps else []
         self.gaps = (
-            snapshot.apps.gaps if with_apps else {""} if (repository.root / DEPLOY).is_dir() else set()
+            _gaps(snapshot.apps) if with_apps else {""} if (repository.root / DEPLOY).is_dir() else set()
         )
         """The namespaces of the apps that were not read; "" stands for any."""
         if any(about.object.id.group in FLUX for about in self.applied):
@@ -86,12 +84,9 @@ class Context:
         return self._files[path].source.text if path in self._files else ""
 
     def documents_of(self, path: str) -> dict[int, yaml.Document]:
-        """By their lines. An app's files may lie outside deploy/, and are then parsed only here."""
+        """By their lines."""
         if path not in self._documents:
             documents = self._files[path].documents if path in self._files else []
-            if not documents and is_yaml(path):
-                with contextlib.suppress(InputError):
-                    documents = yaml.load_documents(self.text_of(path), path)
             self._documents[path] = {document.line: document for document in documents}
         return self._documents[path]
 
@@ -127,3 +122,13 @@ class Context:
         text = self.text_of(each.file)
         lines = (n for n, line in enumerate(text.split("\n"), 1) if word and word in line.partition("#")[0])
         return next(lines, next(iter(documents), None))
+
+
+def _gaps(apps: Apps) -> set[str]:
+    partly_read = [app for app in apps.apps if not app.whole]
+    gaps = apps.gaps | {made.id.namespace for app in partly_read for made in app.objects if made.id.namespace}
+    failed = {finding.app for finding in apps.findings if finding.rule == "invalid-input"}
+    # An app in Argo CD's own namespace mostly holds further apps.
+    if any(app.name in failed and app.namespace == apps.home for app in partly_read):
+        gaps.add("")
+    return gaps

@@ -2,8 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from talosmith.model.paths import FieldPath
 from talosmith.programs import git
 from talosmith.repo.files import SourceFile, is_yaml, read_file
 from talosmith.repo.layout import BOOTSTRAP
-from talosmith.snapshot.argo.apps import DEPLOY
+from talosmith.snapshot.argo.apps import DEPLOY, App
 from talosmith.snapshot.argo.kustomization import NAMES
 
 
@@ -21,7 +21,7 @@ from talosmith.snapshot.argo.kustomization import NAMES
 class File:
     source: SourceFile
     documents: list[yaml.Document]
-    """Empty unless it is YAML in bootstrap/ or deploy/."""
+    """Empty unless it is YAML in bootstrap/ or deploy/, or that an app reads."""
     in_kustomization: bool = False
     """Whether a kustomization lies in its folder or above it."""
 
@@ -71,7 +71,7 @@ def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:
     """Outside the two folders, files are only searched for keys. Without `deploy`, only bootstrap/ counts."""
     files = []
     paths = _paths(root)
-    kustomized = tuple(f"{above}/" for above, _, name in (p.rpartition("/") for p in paths) if name in NAMES)
+    kustomized = _kustomized(paths)
     for path in paths:
         folder = path.partition("/")[0]
         if not (deploy or folder == BOOTSTRAP) or not (root / path).is_file():
@@ -93,6 +93,27 @@ def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:
             if folder == BOOTSTRAP or ("apiVersion:" in source.text and "{{" not in source.text):
                 on_error(error)
     return files
+
+
+def with_files_of(apps: Sequence[App], files: Sequence[File]) -> list[File]:
+    """With those parsed too that hold an app's objects or values, wherever they lie."""
+    paths = {made.file for app in apps for made in app.objects}
+    paths |= {layer.file for app in apps for use in app.chart_uses for layer in use.layers}
+    kustomized = _kustomized([file.path for file in files])
+
+    def parsed(file: File) -> File:
+        if file.path in paths and not file.documents and (is_yaml(file.path) or file.path.endswith(".json")):
+            with contextlib.suppress(InputError):  # reading the app reports it
+                documents = yaml.load_documents(file.source.text, file.path)
+                return replace(file, documents=documents, in_kustomization=file.path.startswith(kustomized))
+        return file
+
+    return list(map(parsed, files))
+
+
+def _kustomized(paths: Sequence[str]) -> tuple[str, ...]:
+    """The folders that hold a kustomization."""
+    return tuple(f"{above}/" for above, _, name in (p.rpartition("/") for p in paths) if name in NAMES)
 
 
 def _paths(root: Path) -> list[str]:

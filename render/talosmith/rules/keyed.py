@@ -3,11 +3,12 @@
 import base64
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
-from talosmith.model.encrypted import is_age_only
+from talosmith.model.encrypted import EncryptedValue, is_age_only
 from talosmith.model.errors import InputError, ProgramError
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.paths import lookup
@@ -19,6 +20,8 @@ from talosmith.snapshot.secrets import Decrypted
 _AGE_KEY = re.compile(r"AGE-SECRET-KEY-1[0-9A-Z]{58}")
 _NOTICE = timedelta(days=30)
 
+ClearValues = Mapping[EncryptedValue, Any]
+
 
 @dataclass
 class Opened:
@@ -27,6 +30,8 @@ class Opened:
     """The recipients of the age keys in bootstrap/."""
     ca: bytes | None = None
     """The certificate of the bundle's Kubernetes CA."""
+    clear: dict[EncryptedValue, Any] = field(default_factory=dict, repr=False)
+    """The values that the key opens, but for the bundle's."""
 
 
 def open_with_key(files: Sequence[File]) -> Opened:
@@ -38,18 +43,20 @@ def open_with_key(files: Sequence[File]) -> Opened:
         except ProgramError:
             return
         except InputError as error:
-            opened.findings.append(Finding.from_error("sops-config", error))
+            # A render stops at it. The operator that opens a SopsSecret does not verify the MAC.
+            severity: Severity = "error" if file.in_bootstrap else "warning"
+            opened.findings.append(Finding.from_error("sops-config", error, severity))
             return
         if file.path == BUNDLE_FILE:
             opened.ca = _decoded(lookup(clear.documents[0].value, "certs", "k8s", "crt"))
-        for value in clear.secrets.values():
+        else:
+            opened.clear.update(clear.secrets)
+        for value in clear.secrets.values() if file.in_bootstrap else ():
             for key in _AGE_KEY.findall(f"{value} {_decoded(value).decode(errors='replace')}"):
                 with contextlib.suppress(ProgramError):
                     opened.cluster_keys.update(process.run("age-keygen", ["-y"], stdin=key).stdout.split())
 
-    own = [
-        file for file in files if file.in_bootstrap and file.source.is_sops and is_age_only(file.documents)
-    ]
+    own = [file for file in files if file.source.is_sops and is_age_only(file.documents)]
     process.parallel(read, [file for file in own if not age.may_prompt(file.source.text)])
     return opened
 

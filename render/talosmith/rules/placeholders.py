@@ -1,38 +1,19 @@
 """`placeholder`: text that was meant to be replaced, and was not."""
 
-import contextlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from talosmith.model.encrypted import EncryptedValue, is_age_only
-from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import Finding
 from talosmith.model.paths import leaves, to_dotted, to_pointer
-from talosmith.programs import process
-from talosmith.repo.layout import BUNDLE_FILE
 from talosmith.rules.files import File, line_at
+from talosmith.rules.keyed import ClearValues
 from talosmith.snapshot.assemble import NodeConfig
-from talosmith.snapshot.secrets import Decrypted
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.talos.placeholders import is_credential, is_placeholder
 
-ClearValues = Mapping[EncryptedValue, Any]
-
 _COMMENT = re.compile(r"(?:^|\s)# (?:\w+\. )?REPLACE ")
 _VALUE = re.compile(r"\bREPLACE-WITH-[A-Z]")
-
-
-def clear_values(files: Sequence[File]) -> ClearValues:
-    """The encrypted values that the key at hand opens."""
-
-    def read(file: File) -> ClearValues:
-        with contextlib.suppress(TalosmithError):  # `sops-config` reports a damaged file
-            return Decrypted().open(file.source).secrets
-        return {}
-
-    wanted = [f for f in files if f.source.is_sops and f.path != BUNDLE_FILE and is_age_only(f.documents)]
-    return {key: value for values in process.parallel(read, wanted) for key, value in values.items()}
 
 
 def left_to_replace(file: File, clear: ClearValues) -> Iterator[Finding]:

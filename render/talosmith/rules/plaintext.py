@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from talosmith.model import encrypted, yaml
+from talosmith.model.errors import InputError
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.objects import ObjectId
 from talosmith.model.paths import FieldPath, items_at, leaves, lookup, to_dotted, to_pointer
@@ -27,7 +28,7 @@ _SECRET_KEY = re.compile(
 _NAMES_A_SECRET = re.compile(
     r"existing|from|use|create|mount|(tls|ca|cert|certificate|pull|credentials?)secret$"
 )
-_PLACEHOLDER = re.compile(r"\$|\{\{|<.*>$|/|ref\+|op://|vault:|(true|false|none|auto)$", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"\$|\{\{|<.*>$|/|ref[+:]|op://|vault:|(true|false|none|auto)$", re.IGNORECASE)
 _OBJECT_NAME = re.compile(r"[a-z][a-z0-9]{0,15}([-./][a-z0-9]{1,16})*")
 # What Argo CD's repository and cluster Secrets hold beside their credentials.
 _ARGO_SETTINGS = (
@@ -40,7 +41,14 @@ _SETTING = re.compile(
     r"(?i)(.*[-_.])?(user(name)?|host(name)?|port|database|dbname|region|bucket|image|client[-_]?id)"
 )
 _DUMMY = re.compile(r"(?i)\b(dummy|placeholder|unused|no-?auth|no-key|not-(needed|required|used))\b")
-_HOLDS_NAMES = re.compile(r"(?i)existing|fromsecret|secretkeys|secretref")
+_HOLDS_NAMES = re.compile(r"(?i)existing|fromsecret|secretkeys|secretref|names\b")
+# A service issues tokens and API keys, and none is a word or two.
+_ISSUED = re.compile(r".*(token|apikey)")
+_WORDS = re.compile(r"[a-z]{1,10}([-_ ][a-z]{1,10})?")
+# Any sign that a configuration file holds a credential: by a key's name, in an address, or by its randomness.
+_IN_CONFIG = re.compile(
+    r"(?i)pass|pwd|token|secret|key|credential|auth|bearer|community|://[^/\s]*@|(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{12}"
+)
 _ETCD_KEY = re.compile(r"(?i).*\b(aescbc|secretbox)(EncryptionSecret|\.keys\[\d+\]\.secret)")
 _ETCD_KEY_IN_TEXT = re.compile(r"(aescbc|secretbox)EncryptionSecret: *[\"']?[A-Za-z0-9+/]{22}")
 _ETCD_KEY_IN_CLEAR = "the key that encrypts the cluster's Secrets in etcd is in clear"
@@ -100,11 +108,7 @@ def _in_document(file: File, document: yaml.Document) -> Iterator[Finding]:
     for path in data:
         # In a chart of the user's own, helm fills the value in.
         if not ("/templates/" in file.path and "{{" in str(lookup(body, *path))):
-            # Some services take a token as the user's name, and tokens are long.
-            value = str(lookup(body, *path))
-            is_setting = _SETTING.fullmatch(str(path[-1])) and (
-                len(value) < 20 or "image" in str(path[-1]).lower()
-            )
+            is_setting = _is_setting(str(path[-1]), str(lookup(body, *path)))
             message = f"{to_dotted(path)} is in clear"
             clear = finding(path, "note" if is_setting else "error", message, _how_to_encrypt(file, "it"))
             yield caused_by(f"{id or 'a Secret'} in {file.path} has values in clear", clear)
@@ -157,6 +161,19 @@ def _secret_data(body: Any, at: FieldPath = ()) -> Iterator[tuple[FieldPath, Any
             yield from _secret_data(item, (*at, step))
 
 
+def _is_setting(key: str, value: str) -> bool:
+    """Whether an entry of a Secret is likely no credential."""
+    if _SETTING.fullmatch(key):
+        # Some services take a token as the user's name, and tokens are long.
+        return len(value) < 20 or "image" in key.lower()
+    if not re.fullmatch(r"config|.*\.(ya?ml|json)", key) or _IN_CONFIG.search(f"{key} {value}"):
+        return False
+    try:
+        return isinstance(yaml.load(value, ""), dict | list)
+    except InputError:
+        return False
+
+
 def _is_clear(value: Any) -> bool:
     if value is None or value == "" or isinstance(value, dict) or re.fullmatch(r"<[\w -]+>", str(value)):
         return False
@@ -172,6 +189,8 @@ def _looks_secret(body: Any, path: FieldPath, value: Any) -> bool:
     name = str(lookup(body, *path[:-1], "name") if path[-1] == "value" else path[-1])
     key = re.sub(r"[^a-z]", "", name.lower())
     if not _SECRET_KEY.fullmatch(key) or _NAMES_A_SECRET.search(key) or "/" in name:
+        return False
+    if _ISSUED.fullmatch(key) and _WORDS.fullmatch(value):
         return False
     # `secret: db-login` and `secretKey: password` name a Secret and one of its keys.
     names = key.endswith(("secret", "secretkey")) and not key.endswith("clientsecret")

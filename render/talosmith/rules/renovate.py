@@ -13,6 +13,7 @@ from talosmith.model.paths import items_at, lookup
 from talosmith.model.pins import Pin, parse_pins
 from talosmith.model.regex import compile_re2
 from talosmith.repo.files import read_text
+from talosmith.rules.causes import caused_by
 from talosmith.rules.files import File
 from talosmith.snapshot.argo.tree import Tree
 
@@ -62,7 +63,8 @@ def renovate_blind(root: Path, files: Sequence[File]) -> Iterator[Finding]:
         if cause and has_presets and not option:
             left_to_presets.append(pin.name)
         elif cause:
-            yield _finding(f"Renovate will not bump {pin.name}: in {name}, {cause}", fix, pin.file, pin.line)
+            message = f"Renovate will not bump {pin.name}: in {name}, {cause}"
+            yield caused_by(option or cause, _finding(message, fix, pin.file, pin.line))
     if left_to_presets:
         message = f"only its presets, which were not read, may bump {', '.join(left_to_presets)}"
         yield _finding(message, f"if they do not, {_COPY}", place, severity="note")

@@ -16,9 +16,9 @@ from talosmith.repo.repository import Repository
 from talosmith.rules import exemptions, keyed, layers, placeholders, unstable
 from talosmith.rules.apps import refused_apps
 from talosmith.rules.capabilities import talos_capabilities
-from talosmith.rules.causes import by_cause, caused_by
+from talosmith.rules.causes import by_cause, caused_by, fold_unread
 from talosmith.rules.context import Context
-from talosmith.rules.files import File, read_files
+from talosmith.rules.files import File, read_files, with_files_of
 from talosmith.rules.flux import flux_apps
 from talosmith.rules.network import talos_network
 from talosmith.rules.nodes import node_conflicts
@@ -54,15 +54,20 @@ _OBJECT_RULES = (
 def check(start: Path, sources: Sources, *, quick: bool = False, deploy: bool = True) -> Report:
     """`quick` runs only the rules that need no chart. Without `deploy`, only bootstrap/ is read."""
     run = _Run(find_root(start), deploy)
-    run.check_files(with_key=not quick)
-    scope = count(len([each for each in run.files if each.documents]), "file")
+    snapshot = None
     with run.noting():
         repository = Repository.open(run.root, run.note)
         run.findings += stray_files(repository)
         with run.noting():
             run.findings += repository.check_versions()
         if not quick:
-            context = run.check_objects(Snapshot(repository, sources))
+            snapshot = Snapshot(repository, sources)
+            run.files = with_files_of(snapshot.apps.apps if deploy else [], run.files)
+    run.check_files(with_key=not quick)
+    scope = count(len([file for file in run.files if file.documents]), "file")
+    if snapshot:
+        with run.noting():
+            context = run.check_objects(snapshot)
             if deploy:
                 scope += f", {count(len(context.apps), 'app')}"
             scope += f" and {count(len(context.applied), 'object')}"
@@ -75,7 +80,7 @@ class _Run:
         self.findings: list[Finding] = []
         self._deploy = deploy
         self.files = read_files(root, self.note, deploy=deploy)
-        self._clear: placeholders.ClearValues = {}
+        self._clear: keyed.ClearValues = {}
 
     def note(self, error: TalosmithError) -> None:
         rule = "invalid-input" if isinstance(error, InputError) else "incomplete"
@@ -90,11 +95,11 @@ class _Run:
             self.note(error)
 
     def check_files(self, *, with_key: bool) -> None:
-        self._clear = placeholders.clear_values(self.files) if with_key else {}
+        opened = keyed.open_with_key(self.files) if with_key else keyed.Opened()
+        self._clear = opened.clear
         for file in self.files:
             self.findings += (*plaintext_secrets(file), *yaml_traps(file))
             self.findings += placeholders.left_to_replace(file, self._clear)
-        opened = keyed.open_with_key(self.files) if with_key else keyed.Opened()
         self.findings += sops_config(self.root, self.files, opened.cluster_keys)
         self.findings += opened.findings
         self.findings += keyed.stale_ca(self.files, opened.ca)
@@ -201,7 +206,9 @@ def _distinct(findings: Sequence[Finding], files: Sequence[File]) -> list[Findin
     """In order, and without a render's complaint about a file that `sops-config` has explained."""
     explained = {each.file for each in findings if each.rule == "sops-config" and each.severity == "error"}
     explained &= {each.path for each in files if stops_render(each)}
-    kept = (e for e in by_cause(findings) if not (e.rule == "invalid-input" and e.file in explained))
+    kept = (
+        e for e in by_cause(fold_unread(findings)) if not (e.rule == "invalid-input" and e.file in explained)
+    )
     return sorted(
         kept, key=lambda each: (each.file or "", each.line or 0, each.rule, str(each.object), each.message)
     )

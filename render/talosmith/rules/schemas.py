@@ -1,12 +1,12 @@
 """`schema`: custom resources against their CRDs. Messages never quote a value, which may be a secret."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from talosmith.model.errors import did_you_mean
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.paths import FieldPath, items_at, leaves, lookup, to_dotted
+from talosmith.model.regex import compile_re2
 from talosmith.model.scopes import defined_kind
 from talosmith.rules.causes import caused_by
 from talosmith.rules.context import Context
@@ -41,7 +41,10 @@ def schemas(context: Context) -> Iterator[Finding]:
                 if may_be_filled_in or _may_be_stand_in(context, each, path):
                     severity = "warning"
                 subject = to_dotted(path) or "it"
-                yield context.finding("schema", severity, each, f"{subject} {message}", fix, path)
+                finding = context.finding("schema", severity, each, f"{subject} {message}", fix, path)
+                field = [step for step in path if not isinstance(step, int)]
+                # One line of a chart's values, or of a kustomize base, may give many objects.
+                yield caused_by(f"{finding.file}:{finding.line} {field} {message}", finding)
 
 
 def _mutated(context: Context) -> Iterator[str]:
@@ -142,8 +145,7 @@ def _own_faults(value: Any, schema: dict[str, Any], path: FieldPath) -> Iterator
 
 
 def _fits(pattern: str, text: str) -> bool:
-    """A pattern that only Go can read counts as met."""
     try:
-        return "[:" in pattern or bool(re.search(pattern, text))
-    except re.error:
+        return not pattern or bool(compile_re2(pattern).search(text.encode(errors="replace")))
+    except ValueError:  # the server refuses such a CRD
         return True

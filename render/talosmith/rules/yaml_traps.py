@@ -11,7 +11,7 @@ from talosmith.rules.files import File, tokens_of
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _MODE = re.compile(r".*(mode|permissions?|umask)", re.IGNORECASE)
-_VERSION = re.compile(r"tag|version|revision", re.IGNORECASE)
+_VERSION = re.compile(r"tag(?!e)|version|revision", re.IGNORECASE)
 # Any value might be a secret, so only those that cannot be much of one are quoted.
 _SHORT = 6
 

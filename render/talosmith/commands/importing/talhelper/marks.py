@@ -18,6 +18,9 @@ _LOOKS_LIKE_JINJA = re.compile(f"\\{{[{{%#]|\\{{(?=[{_TEXT}{_TYPED}])")
 TALOS, KUBERNETES = "pins.talos", "pins.kubernetes"
 INSTALLER = "node.installerImage"
 _EXPRESSIONS = {TALOS: f'pins["{pins.TALOS}"]', KUBERNETES: f'pins["{pins.KUBERNETES}"]'}
+WITHOUT_V = "-without-v"
+"""After the name of a pin's mark."""
+_EXPRESSIONS |= {name + WITHOUT_V: f'{text}.lstrip("v")' for name, text in _EXPRESSIONS.items()}
 
 Values = Mapping[str, Any]
 """By a mark's name, such as `vars.domain` or `node.vars.address`."""

@@ -155,12 +155,10 @@ class Talconfig:
         version = Version.parse(str(self.real(written)))
         if not version:
             raise self.error(f"{key} is not an exact version", "give all three numbers, as in v1.12.6")
-        self.variables.values[pin] = f"v{version}"
+        self.variables.values |= {pin: f"v{version}", pin + marks.WITHOUT_V: str(version)}
         if name := marks.whole(written.removeprefix("v")):
-            self.variables.from_shell.discard(name)
-            self.variables.secret.discard(name)
-            if self.variables.values[name] == f"v{version}":
-                self.variables.pinned[name] = pin
+            has_v = str(self.variables.values[name]).startswith("v")
+            self.variables.pinned[name] = pin if has_v else pin + marks.WITHOUT_V
         return version
 
     def _entry(self, index: int, node: dict[str, Any]) -> Entry:

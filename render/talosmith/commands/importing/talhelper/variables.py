@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from talosmith.commands.importing.source import Source, SourceText
@@ -30,6 +30,8 @@ class Variables:
         """By the name of the mark."""
         self.secret: set[str] = set()
         self.from_shell: set[str] = set()
+        self.in_bundle: set[str] = set()
+        """These are part of the bundle now, and a second copy would only go stale."""
         self.pinned: dict[str, str] = {}
         """The variables that a pin replaces, with the name of its mark."""
         for path in source.env_files or [path for name in _FILES if (path := source.folder / name).exists()]:
@@ -38,14 +40,17 @@ class Variables:
             for name, value, uses in _entries(file):
                 self._set(name, value, secret=name in secret or bool(uses & secret))
                 secret |= {name} if uses & secret else set()
+        self._in_files = set(self.values)
 
-    def written(self, *, secret: bool) -> dict[str, Any]:
-        """For cluster.yaml, or for talos-vars.sops.yaml."""
-        return {
-            name.removeprefix("vars."): value
-            for name, value in self.values.items()
-            if name.startswith("vars.") and name not in self.pinned and self.is_secret(name) == secret
-        }
+    def written(self, used: Container[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The clear ones and the secret ones. Of those that no patch has `used`, only talenv's are kept."""
+        kept = self._in_files - self.in_bundle - self.pinned.keys()
+        names = [name for name in self.values if name.startswith("vars.") and (name in used or name in kept)]
+        clear, secret = (
+            {name.removeprefix("vars."): self.values[name] for name in names if self.is_secret(name) == wanted}
+            for wanted in (False, True)
+        )
+        return clear, secret
 
     def is_secret(self, name: str) -> bool:
         return name in self.secret

@@ -280,8 +280,8 @@ def test_what_is_unread_is_named_and_what_fails_hides_nothing(repo):
     repo.edit("apps/a/child.yaml", "spec:", "spec: [")
     repo.edit("apps/b/all.yaml", "old", "new")
     outcome = diff(repo).expect(2)
-    assert [app for app, _ in said(outcome, "unread")] == ["far", "plugin", "web"]
-    assert [app for app, _ in said(outcome, "not-compared")] == ["a"]
+    assert [app for app, _ in said(outcome, "unread")] == ["far", "plugin"]
+    assert [app for app, _ in said(outcome, "not-compared")] == ["a", "web"]
     assert ("b", 'data.a: "old" -> "new"') in said(outcome, "object-changed")
     assert said(outcome, "pin-changed") == [("web", "chart web: 1.0.0 -> 2.0.0")]
     assert said(outcome, "object-removed", "pruned", "orphaned") == []
@@ -298,3 +298,29 @@ def test_an_apps_chart_is_held_to_the_lock(repo):
 
     repo.vendor_chart("web", SETTINGS)
     diff(repo).expect(2, "differs from the lock")
+
+
+def test_what_an_app_takes_over_from_talos_is_compared_and_not_added(repo, no_key):
+    def objects(value):
+        login = thing("Secret", "login", "default", stringData={"a": f"hunter-{value}"})
+        return [
+            thing("ConfigMap", name, "default", data={"a": a}) for name, a in (("same", ""), ("b", value))
+        ] + [login]
+
+    hand_over(repo, folder_app("root", "argo"))
+    save(repo, "argo/all.yaml", settings("old"))
+    save(repo, "bootstrap/web.yaml", *objects("old"))
+    repo.commit()
+    repo.remove("bootstrap/web.yaml")
+    save(repo, "apps/web/all.yaml", *objects("new"))
+    under_root(repo, folder_app("web"))
+
+    outcome = diff(repo).expect(1, "takes 3 objects over from Talos")
+
+    assert [f["object"]["kind"] for f in outcome.of("object-added")] == ["Application"]
+    assert said(outcome, "objects-moved", "object-changed", "object-removed") == [
+        ("web", 'data.a: "old" -> "new"'),
+        ("web", "data.a: changed"),
+        ("web", "objects move from Talos to the app web"),
+    ]
+    assert "hunter" not in outcome.text

@@ -15,8 +15,9 @@ from talosmith.model.versions import Version
 from talosmith.programs import process
 from talosmith.programs.sources import Sources
 from talosmith.snapshot.argo.apps import AppSpec, as_finding
+from talosmith.snapshot.argo.plugins import Plugins
 from talosmith.snapshot.argo.reader import Setting
-from talosmith.snapshot.argo.sources import inputs_of, read_app
+from talosmith.snapshot.argo.sources import read_app, trace_app
 from talosmith.snapshot.argo.tree import Tree
 
 REMOTE = {"repoURL": "http://127.0.0.1:9", "chart": "web", "targetRevision": "1.0.0", "path": None}
@@ -64,7 +65,9 @@ def read(repo, *sources, build_options=None):
     """Also holds every case to this: no file changes, and the inputs are known with no program run."""
     tree = Tree(repo.root)
     tree.learn([(GIT, "bootstrap")])
-    setting = Setting(tree, Sources(offline=True), Version(1, 34, 3), ("cluster/v1",), build_options)
+    setting = Setting(
+        tree, Sources(offline=True), Version(1, 34, 3), ("cluster/v1",), build_options, Plugins(tree)
+    )
     by_path = {("sources", i): {"repoURL": GIT, "path": "app"} | source for i, source in enumerate(sources)}
     wanted = AppSpec(name="shop", file="shop.yaml", line=1, namespace="store", sources=by_path)
     before = contents(repo)
@@ -72,7 +75,7 @@ def read(repo, *sources, build_options=None):
     assert contents(repo) == before
     with pytest.MonkeyPatch.context() as patch:
         patch.delattr(process, "_run")
-        assert inputs_of(wanted, replace(setting, sources=Sources(offline=True))) >= reading.paths
+        assert trace_app(wanted, replace(setting, sources=Sources(offline=True))).paths >= reading.paths
     return reading
 
 

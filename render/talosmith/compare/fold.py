@@ -42,7 +42,8 @@ def fold(objects: Sequence[MaskedChange], *, full: bool = False) -> Folded:
             doubt = " (its name is random, or a secret decides on it)" if each.is_unknown else ""
             folded.presence.append(each.finding(f"object-{verb}", verb + doubt))
         elif each.change.id.kind == CRD and not full:
-            folded.fields.append(each.finding("object-changed", _crd_summary(each)))
+            text = _crd_summary(each)
+            alike.setdefault((text, None, False), []).append(each.finding("object-changed", text))
         else:
             for change, words in _fields(each, full):
                 if _is_image(change) and not each.hides(change):

@@ -1,7 +1,7 @@
 """What a change does to Argo CD's apps."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from talosmith.commands.diff import app_dangers
@@ -14,7 +14,7 @@ from talosmith.commands.diff.sides import Sides
 from talosmith.compare.fold import Folded, fold
 from talosmith.compare.mask import Masker
 from talosmith.compare.objects import MaskedChange, object_changes
-from talosmith.model.errors import LockError, TalosmithError
+from talosmith.model.errors import DownloadError, LockError, TalosmithError
 from talosmith.model.findings import Finding, some
 from talosmith.model.lock import Source
 from talosmith.model.objects import KubeObject, ObjectId
@@ -23,6 +23,7 @@ from talosmith.programs import process
 from talosmith.snapshot.argo import App, Found, Search
 from talosmith.snapshot.argo.applications import is_application
 from talosmith.snapshot.argo.apps import AppSpec, as_finding
+from talosmith.talos.versions import prunes
 
 
 @dataclass
@@ -42,12 +43,18 @@ class AppChanges:
 
 
 def app_changes(
-    sides: Sides, commit: str, first_layer: Sequence[MaskedChange], *, prunes: bool, full: bool
+    sides: Sides,
+    commit: str,
+    first_layer: Sequence[MaskedChange],
+    handed_over: Container[ObjectId],
+    *,
+    full: bool,
 ) -> AppChanges:
-    """`first_layer` has the changes to what Talos applies, and `prunes` is whether Talos does."""
+    """`first_layer` has the changes to what Talos applies. Some of its removals may be `handed_over`."""
+    leaving = {each.id: each for each in first_layer if each.id in handed_over}
     try:
         with reach_of(sides, commit, first_layer) as reach:
-            return _Review(sides, reach, prunes).run(full) if reach else AppChanges()
+            return _Review(sides, reach, leaving).run(full) if reach else AppChanges()
     except TalosmithError as error:
         sides.fail(sides.head, error)
         return AppChanges()
@@ -69,8 +76,8 @@ class _Compared:
 
 
 class _Review:
-    def __init__(self, sides: Sides, reach: Reach, talos_prunes: bool) -> None:
-        self._sides, self._reach, self._talos_prunes = sides, reach, talos_prunes
+    def __init__(self, sides: Sides, reach: Reach, from_talos: Mapping[ObjectId, MaskedChange]) -> None:
+        self._sides, self._reach, self._from_talos = sides, reach, from_talos
         self._pairs = reach.pairs()
         # One for both sides, so that a CRD which comes or goes moves no object to another namespace.
         self._scopes = reach.new.scopes(reach.old.objects() if reach.old else ())
@@ -84,8 +91,11 @@ class _Review:
         compared = process.parallel(self._compare, keys)
         arrivals = {each.id: c.app.name for c in compared for each in c.changes if not each.change.before}
         departures = {
-            each.id: (c.app.name, each) for c in compared for each in c.changes if not each.change.after
-        }
+            each.id: (f"the app {c.app.name}", each)
+            for c in compared
+            for each in c.changes
+            if not each.change.after
+        } | {id: ("Talos", each) for id, each in self._from_talos.items()}
         for each in compared:
             self._report(each, arrivals, departures, full)
         heads = [new for key in keys if (new := self._pairs[key][1])]
@@ -142,8 +152,8 @@ class _Review:
         shown = [*self._generated(old, new), *changes]
         result.objects += shown
         folded = fold(shown, full=full)
-        for origin in sorted(origins - {app.name}):
-            message = f"objects move from the app {origin} to {app.name}"
+        for origin in sorted(origins - {f"the app {app.name}"}):
+            message = f"objects move from {origin} to the app {app.name}"
             folded.presence.append(Finding(rule="objects-moved", severity="note", message=message))
         result.folded += Folded(*map(own, vars(folded).values()))
         result.secrets += own(compared.secrets)
@@ -153,6 +163,8 @@ class _Review:
         dangers = [pin for pin in pins if pin.severity != "note"]
         if new:
             found = list(app_dangers.changed_objects(new, changes))
+            # The plan of a handover names those, for `apply` too.
+            found = [f for f in found if not (f.rule == "immutable-field" and f.object in self._from_talos)]
             found += app_dangers.removed_objects(new, (each for each in changes if not each.change.after))
             # A chart that goes back takes its images along, which is no further news.
             dangers += [finding for finding in found if not (dangers and finding.rule == "downgrade")]
@@ -189,7 +201,7 @@ class _Review:
                 return Fate(True, "its set no longer gives it")
             return Fate(False, "it goes to another cluster now")
         if not (owner and (holder := _holder(reach.old, owner))):
-            return Fate(self._talos_prunes, "this Talos never prunes")
+            return Fate(prunes(self._sides.head.repository.talos), "this Talos never prunes")
         parent = holder.app(self._scopes)
         if successor := self._pairs[holder.key][1]:
             return app_dangers.when_removed(successor.app(self._scopes), owner)
@@ -229,6 +241,8 @@ class _Review:
             named = set()
             for at_base, error in errors:
                 finding = as_finding(error, key[0])
+                if changed and isinstance(error, DownloadError):  # as for a chart of bootstrap/
+                    finding = replace(finding, severity="error")
                 matters = (
                     changed or isinstance(error, LockError) or (hides_apps and finding.severity == "error")
                 )

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,13 +11,14 @@ from talosmith.commands.diff.base import is_same
 from talosmith.commands.diff.sides import Sides
 from talosmith.compare.objects import MaskedChange
 from talosmith.model.objects import KubeObject
-from talosmith.model.paths import lookup, same
+from talosmith.model.paths import same
 from talosmith.programs import git, process
 from talosmith.repo.layout import BOOTSTRAP
 from talosmith.snapshot.argo import Found, Search
 from talosmith.snapshot.argo.applications import is_application
 from talosmith.snapshot.argo.charts import served_api_versions
 from talosmith.snapshot.argo.outline import SIGNS_OF_APPS
+from talosmith.snapshot.argo.settings import build_options, steers_generators
 from talosmith.snapshot.snapshot import Snapshot
 
 Key = tuple[str, str]
@@ -119,7 +121,8 @@ def can_differ(old: Found | None, new: Found | None, files: set[str]) -> bool:
     if not (old and new):
         return True
     before, after = (
-        [a.wanted.namespace, [*a.wanted.sources.values()], a.wanted.application] for a in (old, new)
+        [a.wanted.namespace, [*a.wanted.sources.values()], a.wanted.application, a.outline.plugin_flags]
+        for a in (old, new)
     )
     return not (same(before, after) and files.isdisjoint(old.outline.files | new.outline.files))
 
@@ -140,7 +143,7 @@ def _changed_surroundings(base: Snapshot, head: Snapshot, changes: Sequence[Mask
     words = _changed_groups(before, after)
     if base.repository.kubernetes != head.repository.kubernetes:
         words |= {"KubeVersion", "kubeVersion"}
-    if _build_options(before) != _build_options(after):
+    if build_options(before) != build_options(after):
         words.add("")  # which every text has
     return words
 
@@ -150,17 +153,9 @@ def _changed_groups(before: Iterable[KubeObject], after: Iterable[KubeObject]) -
     return {name.partition("/")[0] for name in differing}
 
 
-def _build_options(objects: Iterable[KubeObject]) -> object:
-    settings = (each for each in objects if each.id.name == "argocd-cm")
-    return next((lookup(each.body, "data", "kustomize.buildOptions") for each in settings), None)
-
-
 def _declares_apps(each: MaskedChange) -> bool:
     sides = filter(None, (each.change.before, each.change.after))
-    return each.id.name == "argocd-cmd-params-cm" or any(
-        is_application(side) or lookup(side.body, "metadata", "labels", "argocd.argoproj.io/secret-type")
-        for side in sides
-    )
+    return each.id.name == "argocd-cmp-cm" or any(is_application(s) or steers_generators(s) for s in sides)
 
 
 def _declarations(side: Snapshot) -> object:
@@ -183,8 +178,9 @@ def _may_be_read(head: Snapshot, paths: Sequence[str]) -> bool:
     inline = [manifest for manifest in head.in_patches if not manifest.url]
     first_layer = [each.object for each in head.applied([*repository.layout.manifests, *charts], inline)]
     outlines = [app.outline for app in head.search_apps(first_layer).found]
-    gone = [Path(path) for path in paths if not (repository.root / path).is_file()]
-    places = {str(place) for path in gone for place in (path, *path.parents)}
+    root = repository.root
+    gone = [root / path for path in paths if not (root / path).is_file()]
+    places = {os.path.relpath(place, root) for path in gone for place in (path, *path.parents)}
     return any(outline.files.intersection(paths) or outline.inputs & places for outline in outlines)
 
 

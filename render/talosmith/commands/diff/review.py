@@ -26,7 +26,6 @@ from talosmith.talos.changes import ChangeSet
 from talosmith.talos.dangers import Danger
 from talosmith.talos.nodes import NodeChange
 from talosmith.talos.plan import Plan, make_plan
-from talosmith.talos.versions import prunes
 
 _MOST_UNFOLDED = 8
 
@@ -57,8 +56,8 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
         sides.fail(head, error)
 
     remarks = list(_remarks(sides, plan, found))
-    apps = app_changes(sides, earlier.commit, manifests.objects, prunes=prunes(repository.talos), full=full)
     saved = set(plan.changes.handover.ids)
+    apps = app_changes(sides, earlier.commit, manifests.objects, saved, full=full)
     manifests = replace(manifests, objects=[each for each in manifests.objects if each.id not in saved])
     folded = fold(manifests.objects, full=full) + apps.folded
     failures = Section(title="Not compared", findings=(*sorted(sides.failures, key=repr), *apps.unread))

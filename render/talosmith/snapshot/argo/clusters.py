@@ -41,15 +41,18 @@ def is_in_cluster(server: str) -> bool:
 
 def clusters_in(objects: Iterable[KubeObject], root: Path) -> list[Cluster]:
     """This cluster is always among them."""
-    found = [
-        _cluster(secret, holder, root)
-        for holder in objects
-        for secret in _secrets(holder)
-        if lookup(secret, "metadata", "labels", _TYPE) == "cluster"
-    ]
+    found = [_cluster(secret, holder, root) for holder in objects for secret in _cluster_secrets(holder)]
     if not any(cluster.is_this_one for cluster in found):
         found.append(Cluster(name="in-cluster", server=IN_CLUSTER))
     return [cluster for index, cluster in enumerate(found) if cluster not in found[:index]]
+
+
+def holds_cluster(holder: KubeObject) -> bool:
+    return bool(_cluster_secrets(holder))
+
+
+def _cluster_secrets(holder: KubeObject) -> list[Any]:
+    return [secret for secret in _secrets(holder) if lookup(secret, "metadata", "labels", _TYPE) == "cluster"]
 
 
 def _secrets(holder: KubeObject) -> Iterator[Any]:

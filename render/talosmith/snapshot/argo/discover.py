@@ -30,9 +30,11 @@ from talosmith.snapshot.argo.apps import (
 from talosmith.snapshot.argo.charts import served_api_versions
 from talosmith.snapshot.argo.kustomization import NAMES
 from talosmith.snapshot.argo.outline import Outline
+from talosmith.snapshot.argo.plugins import Plugins, claiming_plugins
 from talosmith.snapshot.argo.reader import Reading, Setting
-from talosmith.snapshot.argo.sources import read_app
-from talosmith.snapshot.argo.tree import HERE, Tree
+from talosmith.snapshot.argo.settings import argocd_cm, build_options, steers_generators
+from talosmith.snapshot.argo.sources import read_app, trace_app
+from talosmith.snapshot.argo.tree import BY_HAND, HERE, Tree
 
 _NOT_AT_SYNC = re.compile(r"test(-\w+)?|(pre|post)-?(delete|rollback)|skip|syncfail")
 
@@ -89,25 +91,31 @@ class Search:
         self._repository = repository
         self._first_layer = first_layer
         self._tree = Tree(repository.root)
-        settings = next(
-            (e for e in first_layer if (e.id.kind, e.id.name) == ("ConfigMap", "argocd-cm")), None
-        )
         self._setting = Setting(
             self._tree,
             sources,
             repository.kubernetes,
             served_api_versions(first_layer),
-            str(lookup(settings.body, "data", "kustomize.buildOptions", default="")) if settings else None,
+            build_options(first_layer),
+            Plugins(self._tree),
         )
+        settings = argocd_cm(first_layer)
         self._home = settings.id.namespace if settings else "argocd"
         self.found: list[Found] = []
-        self._followed: set[tuple[str, str]] = set()
-        self._result = Apps(
-            settings=lookup(settings.body, "data", default={}) if settings else None, home=self._home
-        )
+        self._earlier: list[Found] = []
+        self._steering: list[KubeObject] = []
         self._run()
+        # A cluster Secret inside some app also counts for the generators that were followed before it.
+        while late := [
+            each for each in self._of_apps() if steers_generators(each) and each not in self._steering
+        ]:
+            self._steering += late
+            self._earlier, self.found = self.found, []
+            self._run()
 
     def _run(self) -> None:
+        self._followed: set[tuple[str, str]] = set()
+        self._result = Apps(home=self._home)
         skipped = []
         for file in self._repository.layout.skipped:
             with contextlib.suppress(InputError):  # it may be anything; an app that reads it will say more
@@ -135,17 +143,30 @@ class Search:
         self.read(itertools.compress(unread, answers))
 
     def settle(self, apps: Iterable[Found]) -> None:
-        """Argo CD tells a chart of every kind in the cluster, also of those that other apps bring."""
-        asking = [app for app in apps if app.reading and _asks_for_kinds(app.reading)]
+        """Render again those that depend on what other apps bring: their kinds, or Argo CD's settings."""
+        read = [(app, app.reading) for app in apps if app.reading]
+        asking = [app for app, reading in read if _asks_for_kinds(reading)]
+        refused = [app for app, reading in read if any(isinstance(e, InputError) for e in reading.errors)]
         if not self._eager:
             self.read_definers({group for app in asking for group in app.outline.asked_groups})
-        self._setting = replace(self._setting, api_versions=served_api_versions(self.objects()))
-        stale = [
-            a for a in asking if a.reading and a.reading.setting.api_versions != self._setting.api_versions
-        ]
-        for app, reading in zip(
-            stale, process.parallel(lambda a: read_app(a.wanted, self._setting), stale), strict=True
-        ):
+            if refused:
+                self._read_settings()
+        objects = self.objects()
+        self._setting = setting = replace(
+            self._setting, api_versions=served_api_versions(objects), build_options=build_options(objects)
+        )
+
+        def is_stale(app: Found, had: Setting) -> bool:
+            if had.api_versions != setting.api_versions and app in asking:
+                return True
+            return had.build_options != setting.build_options and (
+                app in refused
+                or _errors(trace_app(app.wanted, had)) != _errors(trace_app(app.wanted, setting))
+            )
+
+        stale = [app for app, reading in read if is_stale(app, reading.setting)]
+        readings = process.parallel(lambda app: read_app(app.wanted, setting), stale)
+        for app, reading in zip(stale, readings, strict=True):
             app.reading = reading
         self._follow(stale)
 
@@ -155,6 +176,7 @@ class Search:
             self.read([app for app in self.found if app.outline.may_hide_apps])
         chosen = [app for app in self.found if app.wanted.name in names]
         self.read(chosen)
+        self._read_settings()
         self.settle(chosen)
         scopes = self.scopes()
         ids = (each.id for app in chosen for each in app.objects)
@@ -167,17 +189,22 @@ class Search:
 
     def objects(self) -> list[KubeObject]:
         """Of both layers, as far as they were rendered."""
-        return [*self._first_layer, *(each for app in self.found for each in app.objects)]
+        return [*self._first_layer, *self._of_apps()]
 
     def scopes(self, more: Iterable[KubeObject] = ()) -> Scopes:
         return Scopes([*more, *self.objects()], self._repository.cluster.scopes)
 
     def result(self, apps: Iterable[Found] = ()) -> Apps:
         """Some apps that were read, and the findings of the search itself."""
-        result, scopes = (
-            Apps(**{name: copy.copy(part) for name, part in vars(self._result).items()}),
-            self.scopes(),
-        )
+        result = Apps(**{name: copy.copy(part) for name, part in vars(self._result).items()})
+        objects, scopes = self.objects(), self.scopes()
+        if settings := argocd_cm(objects):
+            result.settings = lookup(settings.body, "data", default={})
+        for name, holder in claiming_plugins(objects).items():
+            message = f"the plugin {name} may claim apps that name no tool; they were read without it"
+            result.findings.append(
+                Finding(rule="unread", severity="note", message=message, file=holder.file, fix=BY_HAND)
+            )
         for app in apps:
             reading = app.reading
             assert reading
@@ -190,6 +217,12 @@ class Search:
             if reading.errors:
                 result.gaps.add(app.wanted.namespace)
         return result
+
+    def _of_apps(self) -> list[KubeObject]:
+        return [each for app in self.found for each in app.objects]
+
+    def _read_settings(self) -> None:
+        self.read([app for app in self.found if not app.reading and app.outline.may_hold_settings])
 
     def _declared(self) -> list[AppSpec]:
         return [
@@ -222,7 +255,8 @@ class Search:
             if (each.id.kind, each.id.name) in self._followed:
                 continue
             self._followed.add((each.id.kind, each.id.name))
-            asked = apps_of(Scopes().place(each, self._home), self._tree, self.objects, declared)
+            owner = Scopes().place(each, self._home)
+            asked = apps_of(owner, self._tree, lambda: [*self.objects(), *self._steering], declared)
             asked.report_to(self._result)
             found += asked.apps
         # What cluster.yaml says of a folder counts instead of what is discovered.
@@ -238,8 +272,13 @@ class Search:
             wanted = self._wanted(each for app in found for each in app.objects)
 
     def _outlined(self, wanted: list[AppSpec]) -> list[Found]:
-        found = [Found(spec, Outline(spec, self._setting)) for spec in wanted]
-        process.parallel(self._render, found if self._eager else filter(self._may_hold_apps, found))
+        found = [
+            next((replace(app) for app in self._earlier if app.wanted == spec), None)
+            or Found(spec, Outline(spec, self._setting))
+            for spec in wanted
+        ]
+        unread = [app for app in found if not app.reading]
+        process.parallel(self._render, unread if self._eager else filter(self._may_hold_apps, unread))
         return found
 
     def _may_hold_apps(self, app: Found) -> bool:
@@ -315,6 +354,10 @@ def read_apps(repository: Repository, sources: Sources, first_layer: list[KubeOb
 
 def _asks_for_kinds(reading: Reading) -> bool:
     return reading.asks_for_kinds or any(type(error) is RejectedError for error in reading.errors)
+
+
+def _errors(reading: Reading) -> list[str]:
+    return [error.message for error in reading.errors]
 
 
 def _sources_of(app: Found) -> set[str]:

@@ -19,6 +19,7 @@ from talosmith.snapshot.argo.apps import UnreadError
 from talosmith.snapshot.argo.charts import merged
 from talosmith.snapshot.argo.clusters import Cluster, clusters_in
 from talosmith.snapshot.argo.placeholders import Language, Parameters, normalize, placeholders_in
+from talosmith.snapshot.argo.settings import sets_new_globbing
 from talosmith.snapshot.argo.tree import Tree, before_pattern, glob_matches, without_login
 
 _SHA = "5a3b1e0" + "0" * 33
@@ -32,7 +33,6 @@ PULL_REQUEST = {
     "head_short_sha": _SHA[:8],
     "head_short_sha_7": _SHA[:7],
 }
-_NEW_GLOBBING = "applicationsetcontroller.enable.new.git.file.globbing"
 _ADD_SECRET = "keep the cluster's Secret in git, with only its `config` encrypted"
 
 
@@ -226,8 +226,7 @@ class Generators:
 
     @cached_property
     def _new_globbing(self) -> bool:
-        settings = (found.body for found in self._known() if found.id.name == "argocd-cmd-params-cm")
-        return any(lookup(body, "data", _NEW_GLOBBING) == "true" for body in settings)
+        return any(map(sets_new_globbing, self._known()))
 
     def _about_path(self, options: Any, folder: str, file: str = "") -> Parameters:
         folder, prefix = folder or ".", str(lookup(options, "pathParamPrefix", default=""))

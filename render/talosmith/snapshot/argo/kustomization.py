@@ -54,13 +54,15 @@ def kustomization_in(reading: Reading, folder: str) -> str | None:
     return next((reading.look(folder, name) for name in NAMES if reading.is_file(folder, name)), None)
 
 
-def read_kustomization(reading: Reading, source: Source, folder: str) -> None:
+def read_kustomization(reading: Reading, source: Source, folder: str, flags: str | None, set_in: str) -> None:
+    """`flags` are those of `kustomize build`, if they are known, and `set_in` says where they stand."""
     if not (file := kustomization_in(reading, folder)):
+        tool = "plugin" if source.get("plugin") else "kustomize"
         raise InputError(
-            f"its `kustomize` options make Argo CD build {folder}, but there is no kustomization.yaml",
-            fix="remove `kustomize` from the source, or mend its path",
+            f"its `{tool}` options make Argo CD build {folder}, but there is no kustomization.yaml",
+            fix=f"remove `{tool}` from the source, or mend its path",
         )
-    build = _Build(reading, source)
+    build = _Build(reading, source, flags, set_in)
     build.visit(file, "", is_top=True)
     if reading.paths_only:
         return
@@ -95,7 +97,7 @@ def _edits(source: Source) -> Iterator[tuple[list[str], list[str]]]:
 
 
 class _Build:
-    def __init__(self, reading: Reading, source: Source) -> None:
+    def __init__(self, reading: Reading, source: Source, flags: str | None, set_in: str) -> None:
         self._reading, self._options = reading, source.get("kustomize")
         self._root = reading.setting.tree.root
         self._twin = Twin(reading.setting.tree)
@@ -103,13 +105,12 @@ class _Build:
         self._written: list[KubeObject] = []
         self.left_out: TalosmithError | None = None
         self.fetches = False
-        # Another version of kustomize has build options of its own.
-        flags = None if lookup(self._options, "version") else reading.setting.build_options
+        self._set_in = set_in
         self._may_use_helm = flags is None or bool(re.search(r"--enable-helm(?!=false)", flags))
         self._any_file = flags is None or "LoadRestrictionsNone" in flags
         for flag in re.findall(r"(?<!\S)-[\w-]+", flags or ""):
             if flag not in _BUILD_OPTIONS:
-                message = f"talosmith does not model {flag} in kustomize.buildOptions"
+                message = f"talosmith does not model {flag} in {set_in}"
                 self._leave_out(UnreadError(message, fix=BY_HAND), reading.wanted.file)
 
     def visit(self, file: str, namespace: str, *, is_top: bool = False, plugins_of: str = "") -> None:
@@ -224,7 +225,7 @@ class _Build:
                 f"Argo CD refuses {name}, since that file is not in or below {folder}",
                 file=file,
                 fix="name a folder with a kustomization, or add "
-                "`--load-restrictor LoadRestrictionsNone` to kustomize.buildOptions in argocd-cm",
+                f"`--load-restrictor LoadRestrictionsNone` to {self._set_in}",
             )
         self._reading.setting.tree.used.add(path)
         if self._reading.is_file(path):  # through a link to a folder, the twin could write to the user's
@@ -298,10 +299,10 @@ class _Build:
         entries = helm_charts.entries_in(file, document, namespace)
         if entries and not self._may_use_helm:
             raise InputError(
-                "Argo CD refuses a chart in a kustomization: kustomize.buildOptions lacks --enable-helm",
+                f"Argo CD refuses a chart in a kustomization: {self._set_in} lacks --enable-helm",
                 file=file,
                 line=document.line_of(("helmCharts",)),
-                fix="set `kustomize.buildOptions: --enable-helm` in argocd-cm (the chart's `configs.cm`)",
+                fix="add that flag there; the argo-cd chart has these settings under `configs`",
             )
         for error in (unread := helm_charts.unread_fields(file, document)):
             self._leave_out(error, file)

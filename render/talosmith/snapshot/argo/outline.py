@@ -19,7 +19,7 @@ from talosmith.programs.sources import Sources
 from talosmith.snapshot.argo.apps import AppSpec
 from talosmith.snapshot.argo.kustomization import NAMES
 from talosmith.snapshot.argo.reader import Reading, Setting
-from talosmith.snapshot.argo.sources import inputs_of
+from talosmith.snapshot.argo.sources import trace_app
 
 SIGNS_OF_APPS = re.compile(
     r"""kind["']?:\s*["']?Application(Set)?\b|repoURL|argoproj\.io/secret-type|argocd-cmd-params-cm"""
@@ -35,7 +35,12 @@ class Outline:
     @cached_property
     def inputs(self) -> frozenset[str]:
         """Asking also tells the tree that they are used."""
-        return inputs_of(self._wanted, self._setting)
+        return frozenset(trace_app(self._wanted, self._setting).paths)
+
+    @property
+    def plugin_flags(self) -> list[str | None]:
+        """They decide the result too, and stand in no file of the app's own."""
+        return list(map(self._setting.plugins.build_flags, self._wanted.sources.values()))
 
     @cached_property
     def files(self) -> set[str]:
@@ -54,6 +59,12 @@ class Outline:
         """A chart that is not at hand is judged by its values, since fetching every chart takes long."""
         at_hand = Sources(self._setting.sources.vendor, offline=True)
         return bool(SIGNS_OF_APPS.search(self._text)) or _has_apps(self._charts_text(at_hand))
+
+    @property
+    def may_hold_settings(self) -> bool:
+        """Argo CD's own, by name or as part of its chart or its install.yaml."""
+        names = (str(chart[1]) for chart in self._charts())
+        return bool(re.search(r"argocd-cm\b|argo-cd", " ".join([self._text, *names])))
 
     @property
     def may_hide_apps(self) -> bool:

@@ -18,6 +18,7 @@ from talosmith.programs.sources import Sources
 from talosmith.repo.files import read_file
 from talosmith.snapshot.argo.apps import AppSpec, InexactChartError, UnreadError
 from talosmith.snapshot.argo.charts import ChartUse, Values, objects_in
+from talosmith.snapshot.argo.plugins import Plugins
 from talosmith.snapshot.argo.tree import BY_HAND, Tree, without_login
 
 
@@ -31,6 +32,7 @@ class Setting:
     api_versions: tuple[str, ...]
     build_options: str | None
     """Argo CD's `kustomize.buildOptions`, if its settings are known."""
+    plugins: Plugins
 
 
 @dataclass

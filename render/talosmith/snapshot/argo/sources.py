@@ -24,9 +24,9 @@ def read_app(wanted: AppSpec, setting: Setting) -> Reading:
     return reading
 
 
-def inputs_of(wanted: AppSpec, setting: Setting) -> frozenset[str]:
-    """At least the `paths` of `read_app`, with no program run and nothing downloaded."""
-    return frozenset(_read(Reading(wanted, setting, paths_only=True)).paths)
+def trace_app(wanted: AppSpec, setting: Setting) -> Reading:
+    """With no program run and nothing downloaded. It has at least the `paths` of `read_app`."""
+    return _read(Reading(wanted, setting, paths_only=True))
 
 
 def _read(reading: Reading) -> Reading:
@@ -95,7 +95,8 @@ def _render(reading: Reading, source: Source, folder: str | None) -> None:
             fix="keep the one for the tool that renders it",
         )
     tool = tools[0] if tools else _detected(reading, folder)
-    if tool == "plugin":
+    flags = reading.setting.plugins.build_flags(source.options)
+    if tool == "plugin" and flags is None:
         raise UnreadError(f"the app {reading.wanted.name} is rendered by a plugin", fix=BY_HAND)
     if folder is None and (
         tool != "helm" or not (source.get("chart") or source.get("path") in (None, "", "."))
@@ -103,8 +104,12 @@ def _render(reading: Reading, source: Source, folder: str | None) -> None:
         raise UnreadError("talosmith reads a remote archive only as one whole chart", fix=BY_HAND)
     if folder is None or tool == "helm":
         read_chart(reading, source, folder)
+    elif tool == "plugin":
+        read_kustomization(reading, source, folder, flags, f"the plugin {source.get('plugin', 'name')}")
     elif tool == "kustomize":
-        read_kustomization(reading, source, folder)
+        # Another version of kustomize has build options of its own.
+        flags = None if source.get("kustomize", "version") else reading.setting.build_options
+        read_kustomization(reading, source, folder, flags, "kustomize.buildOptions in argocd-cm")
     else:
         read_directory(reading, source, folder)
 
@@ -124,9 +129,10 @@ def _latest(reading: Reading) -> list[KubeObject]:
         id = later.id._replace(namespace=(later.id.namespace or namespace) if is_namespaced else "")
         is_generated = id.name == f"{lookup(later.body, 'metadata', 'generateName')}generated"
         if not is_generated and (earlier := kept.get(id)):
-            message = (
-                f"it replaces the one from {location(earlier.file, earlier.line)}, and Argo CD warns of that"
-            )
+            place = location(earlier.file, earlier.line)
+            is_same_place = place == location(later.file, later.line)
+            what = "the app renders it twice" if is_same_place else f"it replaces the one from {place}"
+            message = f"{what}, and Argo CD warns of that"
             reading.note(
                 "two-owners", message, "remove one, unless this is meant", later.file, later.line, id
             )

@@ -83,7 +83,7 @@ def test_objects_that_leave_or_change(repo):
 
     expect(dangers(repo), {name: case[2] for name, case in cases.items() if case[2]})
     text = repo.run("diff").out
-    assert "objects move from the app giver to taker" in text
+    assert "objects move from the app giver to the app taker" in text
     assert "shared/data" not in text
 
 

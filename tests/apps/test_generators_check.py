@@ -21,7 +21,7 @@ def check(repo, rule):
 
 
 def test_refused_applications(repo):
-    for folder in ("deploy/My_App", "deploy/taken", "deploy/adopted", "apps/plain"):
+    for folder in ("deploy/taken", "deploy/adopted", "apps/plain"):
         save(repo, f"{folder}/all.yaml", thing("ConfigMap", "x"))
     save(repo, "apps/wide/all.yaml", thing("Namespace", "wide"), thing("ConfigMap", "x", "kube-system"))
     save(repo, "setup/project.yaml", project("by-hand"))
@@ -33,7 +33,6 @@ def test_refused_applications(repo):
         twice,
         app("taken"),
         app("adopted", path="deploy/adopted"),
-        app("spaced", namespace="No_Good"),
         app("misspelt", "teem"),
         app("loose", "by-hand"),
         app("fine", "team", "team-a"),
@@ -51,12 +50,10 @@ def test_refused_applications(repo):
         project("closed", sourceRepos=["https://*"], namespaceResourceBlacklist=[{"kind": "Config*"}]),
     )
     expected = [
-        ("My_App", "not a valid name"),
         ("denied", "the namespace 'team-x'"),
         ("foreign", "the kind ConfigMap"),
         ("foreign", f"the source {GIT}"),
         ("misspelt", "no AppProject is named teem"),
-        ("spaced", "not a valid namespace"),
         ("taken", "overwrites this Application"),
         ("twice", "twice twice"),
         ("wide", "the kind Namespace"),
@@ -95,3 +92,17 @@ def test_an_encrypted_name_of_a_cluster_is_never_used(repo):
     assert "needs name of the cluster in bootstrap/clusters.sops.yaml" in unread["message"]
     repo.encrypt("bootstrap/clusters.sops.yaml", secret, "--encrypted-regex", "^config$")
     assert check(repo, "unread") == []
+
+
+def test_a_name_that_is_refused_is_one_finding(repo):
+    folders = application_set(FOLDERS, "{{ .path.basename }}", "{{ .path.path }}", create=False)
+    hand_over(repo, folders, app("spaced", namespace="No_Good"))
+    save(repo, "apps/plain/all.yaml", thing("ConfigMap", "x"))
+    save(repo, "deploy/My_App/all.yaml", thing("ConfigMap", "x"))
+    repo.write("deploy/My_Chart/Chart.yaml", "{apiVersion: v2, name: a, version: 1.0.0}\n")
+    found = repo.run("check", "--format", "json").findings
+    assert sorted(finding["message"] for finding in found) == [
+        "'My_App' is not a valid name for an Application",
+        "'My_Chart' is not a valid name for an Application",
+        "the app spaced goes to 'No_Good', not a valid namespace",
+    ]

@@ -85,3 +85,12 @@ def test_no_path_leaves_the_git_repository(repo):
         ("linked", "../../link lies outside the repository"),
         ("up", "../../../outside lies outside the repository"),
     ]
+
+
+def test_the_rules_on_files_reach_an_apps_files(repo):
+    hand_over(repo, app("web", "apps/web"))
+    save(repo, "apps/web/login.yaml", thing("Secret", "login", stringData={"password": "hunter2-hunter2"}))
+    move_down(repo)
+    outcome = repo.run("check", "--format", "json").expect(1)
+    assert [f["file"] for f in outcome.of("plaintext-secret")] == ["../../apps/web/login.yaml"]
+    assert "hunter" not in outcome.text

@@ -20,9 +20,6 @@ from talosmith.snapshot.argo.clusters import Cluster, clusters_in
 from talosmith.snapshot.argo.generators import steps_match
 from talosmith.snapshot.argo.tree import Tree, glob_matches, without_login
 
-_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-_RENAME = "use lower-case letters, digits and `-`; a template has `.path.basenameNormalized` and `normalize`"
-
 
 def refused_apps(context: Context) -> Iterator[Finding]:
     apps = [app for app in context.apps if app.application]
@@ -56,11 +53,6 @@ def _refusal(app: App, message: str, fix: str) -> Finding:
 
 def _invalid_fields(app: App) -> Iterator[Finding]:
     destination = lookup(app.application, "spec", "destination")
-    uses_namespace = app.creates_namespace or any(made.id.namespace == app.namespace for made in app.objects)
-    if len(app.name) > 253 or not re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", app.name):
-        yield _refusal(app, f"{app.name!r} is not a valid name for an Application", _RENAME)
-    elif uses_namespace and (len(app.namespace) > 63 or not re.fullmatch(_LABEL, app.namespace)):
-        yield _refusal(app, f"the app {app.name} goes to {app.namespace!r}, not a valid namespace", _RENAME)
     if lookup(destination, "server") and lookup(destination, "name"):
         yield _refusal(app, f"the destination of the app {app.name} has both a server and a name", "keep one")
 

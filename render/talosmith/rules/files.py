@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -95,11 +96,18 @@ def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:
     return files
 
 
-def with_files_of(apps: Sequence[App], files: Sequence[File]) -> list[File]:
+def with_files_of(root: Path, apps: Sequence[App], files: Sequence[File]) -> list[File]:
     """With those parsed too that hold an app's objects or values, wherever they lie."""
     paths = {made.file for app in apps for made in app.objects}
     paths |= {layer.file for app in apps for use in app.chart_uses for layer in use.layers}
-    kustomized = _kustomized([file.path for file in files])
+    above = sorted(path for path in paths - {file.path for file in files} if path.startswith("../"))
+    files = [*files, *(File(read_file(root, path), []) for path in above if (root / path).is_file())]
+    beside = (
+        posixpath.join(folder, name) for path in above for folder in Path(path).parents for name in NAMES
+    )
+    kustomized = _kustomized(
+        [*(file.path for file in files), *(p for p in set(beside) if (root / p).is_file())]
+    )
 
     def parsed(file: File) -> File:
         if file.path in paths and not file.documents and (is_yaml(file.path) or file.path.endswith(".json")):

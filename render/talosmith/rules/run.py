@@ -62,7 +62,7 @@ def check(start: Path, sources: Sources, *, quick: bool = False, deploy: bool = 
             run.findings += repository.check_versions()
         if not quick:
             snapshot = Snapshot(repository, sources)
-            run.files = with_files_of(snapshot.apps.apps if deploy else [], run.files)
+            run.files = with_files_of(run.root, snapshot.apps.apps if deploy else [], run.files)
     run.check_files(with_key=not quick)
     scope = count(len([file for file in run.files if file.documents]), "file")
     if snapshot:

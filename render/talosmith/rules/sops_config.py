@@ -1,5 +1,6 @@
 """`sops-config`: encrypted files against their names, and against .sops.yaml."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -71,11 +72,12 @@ def _name(file: File) -> Iterator[Finding]:
 
 def _against_rule(root: Path, file: File) -> Iterator[Finding]:
     # sops takes the nearest one above the working folder, which may be the file's own.
-    folders = [each for each in (root / file.path).parents if (each / RULES_FILE).is_file()]
+    place = Path(os.path.normpath(root / file.path))
+    folders = [each for each in place.parents if (each / RULES_FILE).is_file()]
     found = None
     for folder in folders:
         text = read_text(folder / RULES_FILE, RULES_FILE)
-        if found := find_rule(text, (root / file.path).relative_to(folder).as_posix()):
+        if found := find_rule(text, place.relative_to(folder).as_posix()):
             break
     if not found:
         message = f"no creation rule in {RULES_FILE} matches it, so sops cannot encrypt it or update its keys"

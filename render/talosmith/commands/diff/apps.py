@@ -276,9 +276,7 @@ class _Review:
 
     @property
     def _has_unclaimed_yaml(self) -> bool:
-        """Hidden files and folders hold the settings of tools, such as CI's."""
-        visible = (path for path in self._reach.unclaimed if not path.replace("../", "").startswith("."))
-        return any(path.endswith((".yaml", ".yml", "sonnet")) for path in visible)
+        return any(path.endswith((".yaml", ".yml", "sonnet")) for path in self._reach.unclaimed)
 
     def _name(self, finding: Finding, *, at_base: bool) -> None:
         if at_base:

@@ -35,7 +35,7 @@ class Reach:
     keys: set[Key] = field(default_factory=set)
     """Of the apps that can differ."""
     unclaimed: set[str] = field(default_factory=set)
-    """The changed files that no known app reads."""
+    """The changed files that no known app reads, and some other may."""
 
     @property
     def both(self) -> list[Search]:
@@ -98,7 +98,7 @@ def reach_of(sides: Sides, commit: str, changes: Sequence[MaskedChange]) -> Iter
         reach = Reach(earlier.search_apps(_first_layer_before(head, changes), twin), new, files, edited)
         reach.read(_mentioning(new, signs))
         claimed = (app.outline.files for side in reach.both for app in side.found)
-        reach.unclaimed = {path for path in edited.difference(*claimed) if not _is_for_talos(head, path)}
+        reach.unclaimed = {path for path in edited.difference(*claimed) if _may_be_for_apps(head, path)}
         if reach.unclaimed:
             unread = [app for app in new.found if not app.reading]
             new.read(itertools.compress(unread, process.parallel(lambda a: a.outline.may_hide_apps, unread)))
@@ -165,6 +165,11 @@ def _declarations(side: Snapshot) -> object:
 
 def _is_for_talos(head: Snapshot, path: str) -> bool:
     return path.startswith(f"{BOOTSTRAP}/") and all(f.path != path for f in head.repository.layout.skipped)
+
+
+def _may_be_for_apps(head: Snapshot, path: str) -> bool:
+    """Of a file that no known app reads. Hidden files and folders at the top hold the settings of tools."""
+    return not (_is_for_talos(head, path) or path.replace("../", "").startswith(".") or path.endswith(".md"))
 
 
 def _may_be_read(head: Snapshot, paths: Sequence[str]) -> bool:

@@ -16,12 +16,29 @@ from talosmith.snapshot.argo.reader import Reading, Setting, as_unread
 from talosmith.snapshot.argo.tree import BY_HAND, HERE, without_login
 
 _PINNED = re.compile(r"[0-9a-f]{7,40}|v?\d+\.\d+\.\d+")
+_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_RENAME = "use lower-case letters, digits and `-`; a template has `.path.basenameNormalized` and `normalize`"
 
 
 def read_app(wanted: AppSpec, setting: Setting) -> Reading:
+    name, namespace = wanted.name, wanted.namespace
+    if wanted.application and not re.fullmatch(rf"(?=.{{1,253}}$){_LABEL}(\.{_LABEL})*", name):
+        return _refused(trace_app(wanted, setting), f"{name!r} is not a valid name for an Application")
     reading = _read(Reading(wanted, setting))
     reading.objects = _latest(reading)
+    if wanted.application and not re.fullmatch(rf"(?=.{{1,63}}$){_LABEL}", namespace):
+        scopes = Scopes(reading.objects)
+        placed = (scopes.place(made, namespace).id.namespace for made in reading.objects)
+        if wanted.creates_namespace or namespace in placed:
+            return _refused(reading, f"the app {name} goes to {namespace!r}, not a valid namespace")
     return reading
+
+
+def _refused(reading: Reading, message: str) -> Reading:
+    """It applies nothing, so that what follows from the name is not reported as well."""
+    refused = Reading(reading.wanted, reading.setting, paths=reading.paths, charts=reading.charts)
+    refused.fail(InputError(message, fix=_RENAME))
+    return refused
 
 
 def trace_app(wanted: AppSpec, setting: Setting) -> Reading:

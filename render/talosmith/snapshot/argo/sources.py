@@ -16,17 +16,34 @@ from talosmith.snapshot.argo.reader import Reading, Setting, as_unread
 from talosmith.snapshot.argo.tree import BY_HAND, HERE, without_login
 
 _PINNED = re.compile(r"[0-9a-f]{7,40}|v?\d+\.\d+\.\d+")
+_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_RENAME = "use lower-case letters, digits and `-`; a template has `.path.basenameNormalized` and `normalize`"
 
 
 def read_app(wanted: AppSpec, setting: Setting) -> Reading:
+    name, namespace = wanted.name, wanted.namespace
+    if wanted.application and not re.fullmatch(rf"(?=.{{1,253}}$){_LABEL}(\.{_LABEL})*", name):
+        return _refused(trace_app(wanted, setting), f"{name!r} is not a valid name for an Application")
     reading = _read(Reading(wanted, setting))
     reading.objects = _latest(reading)
+    if wanted.application and not re.fullmatch(rf"(?=.{{1,63}}$){_LABEL}", namespace):
+        scopes = Scopes(reading.objects)
+        placed = (scopes.place(made, namespace).id.namespace for made in reading.objects)
+        if wanted.creates_namespace or namespace in placed:
+            return _refused(reading, f"the app {name} goes to {namespace!r}, not a valid namespace")
     return reading
 
 
-def inputs_of(wanted: AppSpec, setting: Setting) -> frozenset[str]:
-    """At least the `paths` of `read_app`, with no program run and nothing downloaded."""
-    return frozenset(_read(Reading(wanted, setting, paths_only=True)).paths)
+def _refused(reading: Reading, message: str) -> Reading:
+    """It applies nothing, so that what follows from the name is not reported as well."""
+    refused = Reading(reading.wanted, reading.setting, paths=reading.paths, charts=reading.charts)
+    refused.fail(InputError(message, fix=_RENAME))
+    return refused
+
+
+def trace_app(wanted: AppSpec, setting: Setting) -> Reading:
+    """With no program run and nothing downloaded. It has at least the `paths` of `read_app`."""
+    return _read(Reading(wanted, setting, paths_only=True))
 
 
 def _read(reading: Reading) -> Reading:
@@ -95,7 +112,8 @@ def _render(reading: Reading, source: Source, folder: str | None) -> None:
             fix="keep the one for the tool that renders it",
         )
     tool = tools[0] if tools else _detected(reading, folder)
-    if tool == "plugin":
+    flags = reading.setting.plugins.build_flags(source.options)
+    if tool == "plugin" and flags is None:
         raise UnreadError(f"the app {reading.wanted.name} is rendered by a plugin", fix=BY_HAND)
     if folder is None and (
         tool != "helm" or not (source.get("chart") or source.get("path") in (None, "", "."))
@@ -103,8 +121,12 @@ def _render(reading: Reading, source: Source, folder: str | None) -> None:
         raise UnreadError("talosmith reads a remote archive only as one whole chart", fix=BY_HAND)
     if folder is None or tool == "helm":
         read_chart(reading, source, folder)
+    elif tool == "plugin":
+        read_kustomization(reading, source, folder, flags, f"the plugin {source.get('plugin', 'name')}")
     elif tool == "kustomize":
-        read_kustomization(reading, source, folder)
+        # Another version of kustomize has build options of its own.
+        flags = None if source.get("kustomize", "version") else reading.setting.build_options
+        read_kustomization(reading, source, folder, flags, "kustomize.buildOptions in argocd-cm")
     else:
         read_directory(reading, source, folder)
 
@@ -124,9 +146,10 @@ def _latest(reading: Reading) -> list[KubeObject]:
         id = later.id._replace(namespace=(later.id.namespace or namespace) if is_namespaced else "")
         is_generated = id.name == f"{lookup(later.body, 'metadata', 'generateName')}generated"
         if not is_generated and (earlier := kept.get(id)):
-            message = (
-                f"it replaces the one from {location(earlier.file, earlier.line)}, and Argo CD warns of that"
-            )
+            place = location(earlier.file, earlier.line)
+            is_same_place = place == location(later.file, later.line)
+            what = "the app renders it twice" if is_same_place else f"it replaces the one from {place}"
+            message = f"{what}, and Argo CD warns of that"
             reading.note(
                 "two-owners", message, "remove one, unless this is meant", later.file, later.line, id
             )

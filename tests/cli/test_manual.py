@@ -12,7 +12,8 @@ import pytest
 from support.commands import program, talosmith
 from support.leaks import LeakWatch
 from talosmith.cli import COMMANDS, build_parser
-from talosmith.repo.cluster_file import SCHEMA, ClusterFile
+from talosmith.repo.cluster_file import ClusterFile
+from talosmith.repo.cluster_part import SCHEMA
 from talosmith.repo.files import SourceFile
 from talosmith.rules.exemptions import RENDER_WARNINGS, RULES
 

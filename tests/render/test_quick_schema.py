@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 from support.values import json_values
 from talosmith.model import yaml
 from talosmith.model.paths import leaves, with_value, without
-from talosmith.repo.cluster_file import SCHEMA
+from talosmith.repo.cluster_part import SCHEMA
 from talosmith.repo.quick_schema import surely_valid
 
 RULES = json.loads(SCHEMA.read_text())

@@ -1,10 +1,13 @@
 """A chart's address, and what its archive says of itself."""
 
 import re
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from talosmith.model.errors import InputError
+from talosmith.model.paths import items_at, lookup
 from talosmith.model.pins import Pin
 from talosmith.model.versions import Version
 
@@ -74,10 +77,49 @@ class ChartRef:
 
 
 @dataclass(frozen=True)
+class ChartFolder:
+    """A chart that lies in the git repository."""
+
+    path: str
+    """From the cluster's folder."""
+    name: str
+    version: str
+    app_version: str
+
+    def __str__(self) -> str:
+        return f"in {self.path}"
+
+
+@dataclass(frozen=True)
 class Chart:
     """A chart that is at hand."""
 
-    ref: ChartRef
+    ref: ChartRef | ChartFolder
     archive: Path
+    """Or its folder."""
     version: str
     app_version: str
+    dependencies: tuple[Path, ...] = ()
+    """What `helm dependency build` would put into that folder."""
+
+
+def missing_dependencies(
+    read: Callable[[str], Any], present: Container[str]
+) -> Iterator[tuple[str, str, str]]:
+    """The address, name and version of each chart that `helm dependency build` would add to a folder.
+
+    `read` gives the value of one of its files, or None. `present` are the names in its charts/.
+    """
+
+    def listed(*names: str) -> list[Any]:
+        return [entry for name in names for entry in items_at(read(name), "dependencies")]
+
+    locked = listed("Chart.lock", "requirements.lock")
+    for entry in listed("Chart.yaml", "requirements.yaml"):
+        name, address, version = (
+            str(lookup(entry, key, default="")) for key in ("name", "repository", "version")
+        )
+        if not Version.parse(version):
+            version = next((str(lookup(e, "version")) for e in locked if lookup(e, "name") == name), version)
+        if address and name not in present and f"{name}-{version}.tgz" not in present:
+            yield address, name, version

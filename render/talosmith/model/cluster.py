@@ -19,6 +19,14 @@ class Node:
     vars: Mapping[str, Any] = field(default_factory=dict)
     hostname: bool = True
     schematic: str | None = None
+    installer: str | None = None
+    groups: tuple[str, ...] = ()
+
+    @property
+    def layers(self) -> tuple[str, ...]:
+        """The names of its patch files, in the order in which they apply."""
+        groups = (f"talos-group-{group}" for group in self.groups)
+        return ("talos", f"talos-{self.role}", *groups, f"talos-node-{self.name}")
 
     @property
     def is_control_plane(self) -> bool:
@@ -32,7 +40,19 @@ class Selector:
     target: Target
     path: FieldPath = ()
     value: Any = ABSENT
+    file: str | None = field(default=None, compare=False)
     line: int | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class ChartPatch:
+    """An entry of a chart's `patches`, in kustomize's words."""
+
+    target: Mapping[str, str]
+    patch: Any
+    """A mapping for a strategic merge, or a list of JSON patch operations."""
+    file: str = field(compare=False)
+    line: int = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -44,6 +64,7 @@ class ChartOptions:
     expect: tuple[Selector, ...] = ()
     forbid: tuple[Selector, ...] = ()
     drop: tuple[Selector, ...] = ()
+    patches: tuple[ChartPatch, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -87,7 +108,6 @@ class Cluster:
     nodes: tuple[Node, ...]
     talos_access: tuple[str, ...]
     kubernetes_access: str | None
-    skip: tuple[str, ...]
     charts: Mapping[str, ChartOptions]
     external_manifests: Mapping[str, str]
     drift_ignore: tuple[Selector, ...]

@@ -9,7 +9,7 @@ from talosmith.model.objects import KubeObject, to_stream
 
 @dataclass(frozen=True)
 class Component:
-    """All that one file in bootstrap/ gives."""
+    """All that one chart, or one file of manifests, gives."""
 
     name: str
     file: str
@@ -18,7 +18,12 @@ class Component:
     """A values file's further documents."""
     chart: Chart | None = None
     has_secrets: bool = False
-    """Whether its file holds encrypted values."""
+    """Whether encrypted values can reach it."""
+
+    @property
+    def files(self) -> set[str]:
+        """Those that its objects name: a base's values file may hold further documents too."""
+        return {self.file, *(each.file for each in self.extras)}
 
     @property
     def all_objects(self) -> tuple[KubeObject, ...]:

@@ -30,6 +30,9 @@ class InputError(TalosmithError):
 class RejectedError(InputError):
     """helm or talosctl refused the input. The message is theirs, and may quote that input."""
 
+    secrets: Collection[object] = ()
+    """The encrypted values in the part that was refused, where that is known."""
+
 
 class StandInError(TalosmithError):
     """A keyless render failed, and a stand-in may be to blame. Never a finding."""

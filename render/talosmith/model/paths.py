@@ -1,6 +1,6 @@
 """Paths into parsed YAML, and their JSON Pointer spelling."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Final
 
 FieldPath = tuple[str | int, ...]
@@ -100,3 +100,10 @@ def same(left: Any, right: Any) -> bool:
     if isinstance(left, list):
         return all(map(same, left, right))
     return isinstance(left, bool) == isinstance(right, bool)
+
+
+def merged(base: Any, over: Any) -> Any:
+    """As helm merges values files: mappings key by key, and anything else whole."""
+    if not (isinstance(base, Mapping) and isinstance(over, Mapping)):
+        return over
+    return {**base, **{key: merged(base.get(key), item) for key, item in over.items()}}

@@ -93,6 +93,15 @@ def missing_pin(text: str, file: str, what: str, example: str) -> InputError:
     return InputError(f"no pin for {what}", file=file, line=1, fix=fix)
 
 
+def refuse_lone_version(text: str, file: str, what: str, example: str) -> None:
+    """For a file that needs no pin, since its base has one. A `# version:` in it is meant to win."""
+    lines = _lines(text)
+    for index, _, in_header in _comments(lines):
+        if in_header and _VERSION.fullmatch(lines[index]) and not _SOURCE.fullmatch(lines[index - 1]):
+            message = f"no pin for {what}: `# version:` does not directly follow `# renovate:`"
+            raise InputError(message, file=file, line=index + 1, fix=f"write both lines:\n{example}")
+
+
 def parse_schematic_comment(text: str, file: str) -> str | None:
     """The ID in `# schematic: <id>`, if the file has that line."""
     lines = _lines(text)
@@ -171,3 +180,12 @@ def _refuse_second_version(lines: list[str], pins: list[Pin]) -> None:
                 line=pin.line + 1,
                 fix="keep one",
             )
+
+
+def doubled(what: str, first: Pin, second: Pin) -> InputError:
+    return InputError(
+        f"a second pin for {what}; the first is at {first.file}:{first.line}",
+        file=second.file,
+        line=second.line,
+        fix="keep one",
+    )

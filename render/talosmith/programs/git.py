@@ -1,6 +1,7 @@
 """git, for reading a repository and its history. A user's working tree and index are never touched."""
 
 import contextlib
+import functools
 import json
 import os
 import tempfile
@@ -107,6 +108,14 @@ def files(root: Path) -> list[str]:
     Submodules and links to folders are entered. One in which git lists nothing is itself a path.
     """
     return sorted(_through_links(root, _listed(root), _listed))
+
+
+@functools.cache
+def ignores(root: Path, path: str) -> bool:
+    """False without git."""
+    with contextlib.suppress(ProgramError):
+        return run_git(root, "check-ignore", "--quiet", "--", path).code == 0
+    return False
 
 
 def walk(root: Path, folder: str) -> list[str]:

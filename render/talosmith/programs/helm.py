@@ -1,9 +1,10 @@
 """helm 3 and 4."""
 
+import contextlib
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -50,16 +51,18 @@ def template(
     namespace: str,
     values: str,
     kubernetes: Version,
+    values_below: Sequence[str] = (),
     api_versions: Sequence[str] = (),
     parameters: Sequence[Parameter] = (),
     switches: Sequence[str] = ("--include-crds",),
 ) -> str:
-    """A chart's manifests. The error quotes helm, which may quote the values."""
+    """A chart's manifests. `values` is laid over `values_below`. The error quotes helm, which may quote the values."""
     arguments: list[str | process.Piped] = [
         "template",
         f"--namespace={namespace}",
         f"--kube-version={kubernetes}",
         *switches,
+        *(process.Piped(text.removesuffix("\n") + "\n", "--values=") for text in values_below),
         "--values=-",
         *(parameter.argument for parameter in parameters),
         # By itself helm knows no kinds, whatever the version: helm/helm#11809.
@@ -81,6 +84,23 @@ def template(
             fix="mend the values, or the chart's entry in cluster.yaml",
         )
     return result.stdout
+
+
+@contextlib.contextmanager
+def with_dependencies(chart: Path, dependencies: Sequence[Path]) -> Iterator[Path]:
+    """A chart's folder with more in its charts/, made of links so that the user's own stays as it is."""
+    if not dependencies:
+        yield chart
+        return
+    with tempfile.TemporaryDirectory(prefix="talosmith-") as name:
+        folder = Path(name)
+        (folder / "charts").mkdir()
+        for each in chart.iterdir():
+            if each.name != "charts":
+                (folder / each.name).symlink_to(each)
+        for each in {p.name: p for p in (*chart.glob("charts/*"), *dependencies)}.values():
+            (folder / "charts" / each.name).symlink_to(each)
+        yield folder
 
 
 def evaluate(text: str, values: Mapping[str, Any]) -> Any:

@@ -2,9 +2,12 @@
 
 import os
 import re
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+from talosmith.model import yaml
 from talosmith.model.errors import RejectedError
 from talosmith.programs import process
 
@@ -25,6 +28,22 @@ def build(folder: Path, *, root: Path, offline: bool, any_file: bool) -> str:
     env = _NO_NETWORK if offline else {"GIT_TERMINAL_PROMPT": "0"}
     result = process.run_public("kustomize", ["build", *flags, str(folder.absolute())], env=env)
     _check(result, root, "cannot build it", "`kustomize build` in this folder shows the whole message")
+    return result.stdout
+
+
+def patch(manifests: str, patches: Sequence[Mapping[str, Any]]) -> str:
+    """`manifests` may hold secrets, so they go through a pipe. The error quotes kustomize."""
+    kustomization = {"resources": ["/dev/stdin"], "sortOptions": {"order": "fifo"}, "patches": list(patches)}
+    with tempfile.TemporaryDirectory(prefix="talosmith-") as folder:
+        Path(folder, "kustomization.yaml").write_text(yaml.dump(kustomization), "utf-8")
+        arguments = ["build", "--load-restrictor=LoadRestrictionsNone", folder]
+        result = process.run("kustomize", arguments, stdin=manifests, env=_NO_NETWORK)
+        _check(
+            result,
+            Path(folder),
+            "cannot apply this patch",
+            "compare it with `talosmith render --as manifests`",
+        )
     return result.stdout
 
 

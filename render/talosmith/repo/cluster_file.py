@@ -1,13 +1,15 @@
-"""Reading cluster.yaml against its JSON Schema."""
+"""What cluster.yaml says, once it is laid over that of its bases."""
 
-import json
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+import functools
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from talosmith.model import yaml
 from talosmith.model.cluster import (
     CONTROL_PLANE,
     ChartOptions,
+    ChartPatch,
     Cluster,
     DeclaredApp,
     Exemption,
@@ -15,84 +17,46 @@ from talosmith.model.cluster import (
     Selector,
     StandInRule,
 )
-from talosmith.model.errors import InputError, did_you_mean
+from talosmith.model.errors import InputError
 from talosmith.model.objects import Target
-from talosmith.model.paths import ABSENT, FieldPath, lookup, parse_pointer, to_dotted
+from talosmith.model.paths import ABSENT, FieldPath, find, lookup, parse_pointer
+from talosmith.repo.cluster_part import ClusterPart, one_or_many
 from talosmith.repo.files import SourceFile
-from talosmith.repo.quick_schema import surely_valid
-
-if TYPE_CHECKING:
-    from jsonschema import ValidationError
-
-SCHEMA = Path(__file__).with_name("cluster.schema.json")
-
-_TYPE_NAMES = {"object": "a mapping", "array": "a list", "string": "text", "boolean": "true or false"}
 
 
 class ClusterFile:
-    def __init__(self, source: SourceFile) -> None:
-        self.path = source.path
-        self.value = yaml.load(source.text, source.path, yaml.Reader.STRICT) or {}
-        documents = yaml.load_documents(source.text, source.path, yaml.Reader.STRICT)
-        self._document = next((each for each in documents if each.value is not None), documents[0])
-        self._validate()
+    def __init__(self, own: SourceFile | ClusterPart, bases: Sequence[ClusterPart] = ()) -> None:
+        self.parts = (*bases, own if isinstance(own, ClusterPart) else ClusterPart(own))
+        """The bases, in the order in which they apply, then the cluster's own."""
+        self.path = own.path
+        self.value = functools.reduce(_laid_over, (part.value for part in self.parts))
+        for key in ("name", "endpoint"):
+            if key not in self.value:
+                raise self.error((), f"the file lacks the key {key!r}", f"add `{key}:`")
         self.cluster = self._cluster()
 
-    def line_of(self, path: FieldPath) -> int:
-        return self._document.line_of(path)
+    def part_with(self, path: FieldPath) -> ClusterPart:
+        """The one whose entry at `path` counts; if none has that, the cluster's own."""
+        having = (part for part in reversed(self.parts) if lookup(part.value, *path) is not None)
+        empty = (part for part in reversed(self.parts) if find(part.value, path) is not ABSENT)
+        return next(having, None) or next(empty, self.parts[-1])
+
+    def place(self, path: FieldPath) -> tuple[str, int]:
+        """The file and the line of the entry at `path`."""
+        part = self.part_with(path)
+        return part.path, part.line_of(path)
 
     def error(self, path: FieldPath, message: str, fix: str | None) -> InputError:
         """An error about the entry at `path`."""
-        return InputError(message, file=self.path, line=self.line_of(path), fix=fix)
-
-    def _validate(self) -> None:
-        schema = json.loads(SCHEMA.read_bytes())
-        if surely_valid(self.value, schema, schema):
-            return
-
-        from jsonschema import Draft202012Validator
-
-        errors = Draft202012Validator(schema).iter_errors(self.value)
-        # A misspelt key also makes a required one go missing; the misspelling is the news.
-        for error in sorted(errors, key=lambda each: each.validator != "additionalProperties"):
-            raise self._explain(error)
-
-    def _explain(self, error: "ValidationError") -> InputError:
-        path: FieldPath = tuple(error.absolute_path)
-        where = to_dotted(path) or "the file"
-        schema: Any = error.schema
-        value: Any = error.instance
-        if error.validator == "additionalProperties":
-            key = next(key for key in value if key not in schema["properties"])
-            fix = (
-                did_you_mean(key, schema["properties"])
-                or f"the keys here are {', '.join(schema['properties'])}"
-            )
-            return self.error((*path, key), f"unknown key {to_dotted((*path, key))!r}", fix)
-        if error.validator == "required":
-            key = next(key for key in schema["required"] if key not in value)
-            return self.error(path, f"{where} lacks the key {key!r}", f"add `{key}:`")
-        if error.validator == "enum":
-            message = f"{where} must be one of {', '.join(schema['enum'])}"
-            return self.error(path, message, did_you_mean(str(value), schema["enum"]) or "choose one of them")
-        if "propertyNames" in error.absolute_schema_path:
-            return self.error((*path, value), f"{value!r} in {where} must be {schema['title']}", "rename it")
-        types = schema.get("type", [])
-        kind = types if isinstance(types, str) else next(iter(types), "")
-        wanted = schema.get("title") or _TYPE_NAMES.get(kind)
-        unquoted = kind == "string" and isinstance(value, bool | int | float)
-        message = f"{where} must be {wanted}" if wanted else f"{where}: {error.message}"
-        return self.error(
-            path, message, "put it in quotes" if unquoted else "see docs/repository.md for the keys"
-        )
+        return self.part_with(path).error(path, message, fix)
 
     def _get(self, *path: str | int, default: Any = None) -> Any:
         return lookup(self.value, *path, default=default)
 
     def _items(self, *path: str) -> list[tuple[Any, int]]:
         """A list's entries, each with its line."""
-        items = self._get(*path, default=[])
-        return [(item, self._document.line_of((*path, index))) for index, item in enumerate(items)]
+        part, items = self.part_with(path), self._get(*path, default=[])
+        return [(item, part.line_of((*path, index))) for index, item in enumerate(items)]
 
     def _cluster(self) -> Cluster:
         version = self._get("configVersion", default="").removeprefix("v").split(".")
@@ -108,13 +72,12 @@ class ClusterFile:
             installer=self._get("installer"),
             stamp=self._get("stamp", default=False),
             nodes=self._nodes(),
-            talos_access=_one_or_many(self._get("access", "talos")),
+            talos_access=one_or_many(self._get("access", "talos")),
             kubernetes_access=kubernetes,
-            skip=_one_or_many(self._get("skip")),
             charts={name: self._chart(name) for name in self._get("charts", default={})},
             external_manifests=self._get("externalManifests", default={}),
             drift_ignore=self._selectors("drift", "ignore"),
-            drift_controllers=_one_or_many(self._get("drift", "controllers")),
+            drift_controllers=one_or_many(self._get("drift", "controllers")),
             check_ignore=tuple(
                 Exemption(
                     e["rule"],
@@ -136,7 +99,7 @@ class ClusterFile:
                     e["path"],
                     e.get("namespace"),
                     e.get("recurse", False),
-                    _one_or_many(e.get("exclude")),
+                    one_or_many(e.get("exclude")),
                     line,
                 )
                 for e, line in self._items("deploy")
@@ -150,7 +113,8 @@ class ClusterFile:
                 raise self.error(
                     ("nodes", index), f"a second node named {entry['name']}", "rename one of them"
                 )
-            nodes[entry["name"]] = Node(**entry | {"vars": entry.get("vars") or {}})
+            groups = tuple(dict.fromkeys(one_or_many(entry.get("groups"))))
+            nodes[entry["name"]] = Node(**entry | {"vars": entry.get("vars") or {}, "groups": groups})
         if nodes and not any(node.is_control_plane for node in nodes.values()):
             raise self.error(("nodes",), "no node is a control plane", "give one `role: controlplane`")
         return tuple(nodes.values()) or (Node(CONTROL_PLANE, hostname=False),)
@@ -160,19 +124,55 @@ class ClusterFile:
             namespace=self._get("charts", name, "namespace", default=name),
             namespace_labels=self._get("charts", name, "namespaceLabels", default={}),
             namespace_annotations=self._get("charts", name, "namespaceAnnotations", default={}),
-            api_versions=_one_or_many(self._get("charts", name, "apiVersions")),
+            api_versions=one_or_many(self._get("charts", name, "apiVersions")),
             expect=self._selectors("charts", name, "expect"),
             forbid=self._selectors("charts", name, "forbid"),
             drop=self._selectors("charts", name, "drop"),
+            patches=self._patches("charts", name, "patches"),
         )
+
+    def _patches(self, *path: str) -> tuple[ChartPatch, ...]:
+        file, patches = self.part_with(path).path, []
+        for index, (entry, line) in enumerate(self._items(*path)):
+            patch, target = entry["patch"], entry.get("target")
+            try:
+                patch = yaml.load(patch, file) if isinstance(patch, str) else patch
+            except InputError as error:
+                message = f"line {error.line} of this patch: {error.message}"
+                raise self.error((*path, index, "patch"), message, error.fix) from None
+            if isinstance(target, str):
+                target = _kustomize_target(Target(target))
+            if not (patch and isinstance(patch, dict | list)):
+                fix = "write the fields to merge, or a list of JSON patch operations"
+                raise self.error((*path, index, "patch"), "this is no patch", fix)
+            if not (target or (lookup(patch, "kind") and lookup(patch, "metadata", "name"))):
+                fix = "add `target: {kind: ..., name: ...}`"
+                raise self.error((*path, index), "this patch does not say which objects it is for", fix)
+            patches.append(ChartPatch(target or {}, patch, file, line))
+        return tuple(patches)
 
     def _selectors(self, *path: str) -> tuple[Selector, ...]:
         entries = [({"target": e} if isinstance(e, str) else e, line) for e, line in self._items(*path)]
+        file = self.part_with(path).path
         return tuple(
-            Selector(Target(e["target"]), parse_pointer(e.get("path", "")), e.get("value", ABSENT), line)
+            Selector(
+                Target(e["target"]), parse_pointer(e.get("path", "")), e.get("value", ABSENT), file, line
+            )
             for e, line in entries
         )
 
 
-def _one_or_many(value: str | list[str] | None) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else tuple(value or ())
+def _laid_over(base: Any, over: Any) -> Any:
+    """Mappings merge by key. A key with nothing below it, as when all is commented out, changes nothing."""
+    if isinstance(base, Mapping) and isinstance(over, Mapping):
+        return {**base, **{key: _laid_over(base.get(key), item) for key, item in over.items()}}
+    return base if over is None else over
+
+
+def _kustomize_target(target: Target) -> dict[str, str]:
+    """kustomize takes a regular expression for each part."""
+    kind, *rest = target.text.split("/")
+    kind, _, group = kind.partition(".")
+    parts = {"group": group, "kind": kind, **dict(zip(("name", "namespace"), reversed(rest), strict=False))}
+    patterns = {key: ".*".join(map(re.escape, text.split("*"))) for key, text in parts.items() if text}
+    return patterns | {"kind": f"(?i){patterns.get('kind', '.*')}"}

@@ -1,7 +1,9 @@
 """Reading a user's file, however their editor saved it."""
 
 import codecs
+import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,13 +17,17 @@ _NAME = re.compile(r"(?P<stem>.+?)(?P<sops>\.sops)?\.ya?ml(?P<template>\.j2)?", 
 @dataclass(frozen=True)
 class SourceFile:
     path: str
-    """From the repository's root."""
+    """From the cluster's folder. That of a base's file may start with `..`."""
     text: str = field(repr=False)
     """As on disk, but with LF line ends, a final newline and no BOM."""
 
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+    @property
+    def folder(self) -> str:
+        return self.path.rpartition("/")[0]
 
     @property
     def stem(self) -> str:
@@ -40,6 +46,62 @@ class SourceFile:
     def _part(self, group: str) -> str | None:
         match = _NAME.fullmatch(self.name)
         return match[group] if match else None
+
+
+Planned = Mapping[str, str | None]
+"""Texts, by path, that count in place of what is on disk. None is a file that will be gone."""
+
+
+@dataclass(frozen=True)
+class Disk:
+    """The files in and around a cluster's folder, as they are or as they are planned."""
+
+    root: Path
+    planned: Planned = field(default_factory=dict, repr=False)
+
+    def has(self, path: str) -> bool:
+        return self.planned[path] is not None if path in self.planned else os.path.isfile(self.root / path)  # noqa: PTH113
+
+    def read(self, path: str) -> SourceFile:
+        text = self.planned.get(path)
+        return read_file(self.root, path) if text is None else SourceFile(path, text)
+
+    def below(self, folder: str) -> list[str]:
+        """The paths of a folder's files from that folder: its own, then the deeper ones. None is hidden."""
+        found = {path.removeprefix(f"{folder}/") for path in self.planned if path.startswith(f"{folder}/")}
+        for parent, folders, files in os.walk(self.root / folder):
+            # A link to a folder counts as one file, unless it is a layer's folder.
+            links = [name for name in folders if Path(parent, name).is_symlink()]
+            above = Path(parent).relative_to(self.root / folder)
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            for name in (*files, *links):
+                if name in links and name.endswith(".d") and not above.parts:
+                    found.update(f"{name}/{path}" for path in Disk(self.root).below(f"{folder}/{name}"))
+                else:
+                    found.add((above / name).as_posix())
+        kept = (
+            path
+            for path in found
+            if "/." not in f"/{path}" and self.planned.get(f"{folder}/{path}", "") is not None
+        )
+        return sorted(kept, key=lambda path: ("/" in path, path.split("/")))
+
+    def join(self, folder: str, path: str) -> str:
+        """The shortest spelling, from the cluster's folder, of a path that counts from `folder`."""
+        return os.path.relpath(self.root / folder / path, self.root)
+
+    def is_in_git(self, path: str) -> bool:
+        """Whether it lies in the cluster's git repository, links followed. Without git, anything does."""
+        top = git_top(self.root)
+        real = Path(os.path.realpath(self.root / path))
+        return top is None or (
+            real.is_relative_to(top.resolve()) and ".git" not in real.relative_to(top.resolve()).parts
+        )
+
+
+def git_top(root: Path) -> Path | None:
+    """The root of the git repository that holds a folder. It takes no git."""
+    return next((each for each in (root, *root.parents) if (each / ".git").exists()), None)
 
 
 def is_yaml(name: str) -> bool:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from talosmith.model import pins
-from talosmith.model.charts import ChartRef
-from talosmith.model.cluster import ChartOptions, Cluster, Node
+from talosmith.model.cluster import Cluster, Node
 from talosmith.model.errors import InputError, OnError, TalosmithError, choose_among, stop
 from talosmith.model.findings import Finding
 from talosmith.model.lock import Lock
@@ -14,37 +13,25 @@ from talosmith.model.pins import Pin
 from talosmith.model.schematic import schematic_id
 from talosmith.model.versions import Minor, Version, spell
 from talosmith.repo.cluster_file import ClusterFile
-from talosmith.repo.files import SourceFile
+from talosmith.repo.files import Disk, Planned, SourceFile
 from talosmith.repo.layout import (
     BOOTSTRAP,
     Layout,
-    Planned,
     find_root,
     read_cluster_file,
-    read_layout,
     read_lock,
 )
+from talosmith.repo.releases import Release, read_release
+from talosmith.repo.roles import read_layout
 from talosmith.talos import versions
 from talosmith.talos.images import installer_image
 
-_CHART_PIN = "# renovate: datasource=helm depName={} registryUrl=https://...\n# version: 1.2.3"
 _RELEASE_PIN = "# renovate: datasource=github-releases depName={}\n# version: v1.2.3"
 
 
 @dataclass(frozen=True)
-class Release:
-    """A chart as the repository wants it."""
-
-    name: str
-    file: SourceFile
-    pin: Pin
-    ref: ChartRef
-    options: ChartOptions
-
-
-@dataclass(frozen=True)
 class Repository:
-    root: Path
+    disk: Disk
     cluster_file: ClusterFile
     layout: Layout
     releases: Mapping[str, Release]
@@ -62,12 +49,12 @@ class Repository:
     @classmethod
     def planned(cls, root: Path, files: Planned, on_error: OnError = stop) -> "Repository":
         """The repository at `root`, as it will be once `files` are written."""
-        cluster_file = read_cluster_file(root, files)
+        disk, cluster_file = Disk(root, files), read_cluster_file(root, files)
         layout = read_layout(root, cluster_file, on_error, files)
         releases = {}
-        for name, file in layout.values.items():
+        for name in layout.values:
             try:
-                releases[name] = _release(name, file, cluster_file.cluster)
+                releases[name] = read_release(name, disk, cluster_file, layout)
             except InputError as error:
                 on_error(error)
         lock = None
@@ -75,10 +62,15 @@ class Repository:
             lock = read_lock(root)
         except InputError as error:
             on_error(error)
-        headers = layout.patches.get("talos", [])
-        found = _talos_pins(headers)
+        headers = next(layout.by_folder(layout.patches.get("talos", [])), [])
+        found = _talos_pins(layout)
         talos, kubernetes = (_required(name, found, headers) for name in (pins.TALOS, pins.KUBERNETES))
-        return cls(root, cluster_file, layout, releases, found, talos, kubernetes, lock)
+        return cls(disk, cluster_file, layout, releases, found, talos, kubernetes, lock)
+
+    @property
+    def root(self) -> Path:
+        """The cluster's folder, which need not be git's root."""
+        return self.disk.root
 
     @property
     def cluster(self) -> Cluster:
@@ -93,8 +85,18 @@ class Repository:
         return sorted([*self.releases, *self.layout.manifests])
 
     def patches_for(self, node: Node) -> list[SourceFile]:
-        layers = ("talos", f"talos-{node.role}", f"talos-node-{node.name}")
-        return [file for layer in layers for file in self.layout.patches.get(layer, [])]
+        return [file for layer in node.layers for file in self.layout.patches.get(layer, [])]
+
+    def file_of(self, component: str) -> SourceFile:
+        """The one that findings name."""
+        return (
+            self.releases[component].file if component in self.releases else self.layout.manifests[component]
+        )
+
+    def secret_files(self, files: Sequence[SourceFile]) -> list[SourceFile]:
+        """The encrypted files whose values can reach what `files` give."""
+        variables = self.layout.variables if any(file.is_template for file in files) else []
+        return [file for file in (*files, *variables) if file.is_sops]
 
     def charts_in(self, namespaces: Container[str]) -> list[str]:
         """Charts share a Namespace, and each may label it."""
@@ -123,7 +125,7 @@ class Repository:
 
     def installer_for(self, node: Node) -> str:
         """The installer image, unless a patch overrides it."""
-        return installer_image(self.talos, self.cluster.installer, self.schematic_for(node))
+        return installer_image(self.talos, node.installer or self.cluster.installer, self.schematic_for(node))
 
     def check_versions(self) -> list[Finding]:
         """Refuse versions that a node would refuse. Returns a warning where that cannot be known."""
@@ -152,43 +154,39 @@ class Repository:
         return []
 
     def _default_schematic(self) -> str | None:
-        headers = self.layout.patches["talos"]
-        pinned = next(filter(None, (pins.parse_schematic_comment(f.text, f.path) for f in headers)), None)
-        file = self.layout.default_schematic
+        """A later folder's file or comment wins."""
+        file, folders = self.layout.default_schematic, self.layout.folders
+        headers = [
+            each for own in self.layout.by_folder(self.layout.patches["talos"]) for each in reversed(own)
+        ]
+        comments = ((each, pins.parse_schematic_comment(each.text, each.path)) for each in reversed(headers))
+        header, pinned = next(((each, id) for each, id in comments if id), (None, None))
         computed = schematic_id(file.text, file.path) if file else None
-        if file and pinned and computed != pinned:
+        if file and header and computed != pinned:
+            if file.folder != header.folder:
+                return computed if folders.index(file.folder) > folders.index(header.folder) else pinned
             raise InputError(
-                f"its ID is {computed}, but {headers[0].path} says `# schematic: {pinned}`",
+                f"its ID is {computed}, but {header.path} says `# schematic: {pinned}`",
                 file=file.path,
                 fix="remove that comment, or make the two agree",
             )
         return computed or pinned
 
 
-def _release(name: str, file: SourceFile, cluster: Cluster) -> Release:
-    found = pins.parse_pins(file.text, file.path)
-    if not found:
-        raise pins.missing_pin(file.text, file.path, "the chart", _CHART_PIN.format(name))
-    if len(found) > 1:
-        raise _doubled("the chart", *found[:2])
-    if found[0].document:
-        raise InputError(
-            "the pin is not in the first document, which holds the values",
-            file=file.path,
-            line=found[0].line - 1,
-            fix="move its two lines to the top of the file",
-        )
-    return Release(
-        name, file, found[0], ChartRef.from_pin(found[0]), cluster.charts.get(name) or ChartOptions(name)
-    )
-
-
-def _talos_pins(headers: list[SourceFile]) -> dict[str, Pin]:
+def _talos_pins(layout: Layout) -> dict[str, Pin]:
+    """A later folder's pin wins."""
     found: dict[str, Pin] = {}
-    for file in headers:
-        for pin in pins.parse_pins(file.text, file.path):
-            if (first := found.setdefault(pin.name, pin)) is not pin:
-                raise _doubled(pin.name, first, pin)
+    for headers in layout.by_folder(layout.patches.get("talos", [])):
+        own: dict[str, Pin] = {}
+        for file in headers:
+            if found:
+                pins.refuse_lone_version(
+                    file.text, file.path, "Talos or Kubernetes", _RELEASE_PIN.format("...")
+                )
+            for pin in pins.parse_pins(file.text, file.path):
+                if (first := own.setdefault(pin.name, pin)) is not pin:
+                    raise pins.doubled(pin.name, first, pin)
+        found |= own
     return found
 
 
@@ -204,13 +202,4 @@ def _required(name: str, found: Mapping[str, Pin], headers: list[SourceFile]) ->
         file=pin.file,
         line=pin.line,
         fix="pin all three numbers",
-    )
-
-
-def _doubled(what: str, first: Pin, second: Pin) -> InputError:
-    return InputError(
-        f"a second pin for {what}; the first is at {first.file}:{first.line}",
-        file=second.file,
-        line=second.line,
-        fix="keep one",
     )

@@ -1,11 +1,9 @@
 """Files below bootstrap/ that have no role, and the names that would give them one."""
 
 import difflib
-import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from talosmith.model import encrypted, yaml
@@ -31,7 +29,7 @@ _ENCRYPTED = re.compile(r"^sops:$", re.MULTILINE)
 @dataclass(frozen=True)
 class Stray:
     path: str
-    """From the repository's root."""
+    """From the cluster's folder."""
     stem: str | None
     """That of the role which it seems meant for."""
     fix: str
@@ -43,17 +41,6 @@ class Stray:
         return self.stem.removesuffix("-values") if self.stem and self.stem.endswith("-values") else None
 
 
-def files_in_folders(folder: Path) -> Iterator[str]:
-    """The paths of the files that lie deeper than `folder` itself, apart from hidden ones."""
-    for parent, folders, files in os.walk(folder):
-        # A link to a folder is not entered, and counts as one file.
-        links = [name for name in folders if Path(parent, name).is_symlink()]
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for name in sorted(links if parent == str(folder) else links + files):
-            if not name.startswith("."):
-                yield Path(parent, name).relative_to(folder).as_posix()
-
-
 def is_note_or_script(file: SourceFile) -> bool:
     """Notepad saves `x.yaml` as `x.yaml.txt`, which is neither."""
     is_data = re.search(r"\.ya?ml(\.txt)?$", file.name, re.IGNORECASE)
@@ -62,7 +49,7 @@ def is_note_or_script(file: SourceFile) -> bool:
 
 def is_misnamed(file: SourceFile, stems: Collection[str]) -> bool:
     """Whether a file that its name makes manifests seems meant for a chart, or for one of `stems`."""
-    by_name, has_pin = _meant_stem(file.path, stems), _CHART_PIN.search(file.text)
+    by_name, has_pin = _meant_stem(file.name, stems), _CHART_PIN.search(file.text)
     if not (by_name or has_pin):
         return False
     return _first_document(file) is None or holds_settings(file) or bool(by_name and has_pin)
@@ -74,19 +61,33 @@ def holds_settings(file: SourceFile) -> bool:
     return bool(first) and not (lookup(first, "metadata") or (lookup(first, "kind") and "items" in first))
 
 
-def stray(file: SourceFile, stems: Collection[str], charts: Collection[str], taken: Collection[str]) -> Stray:
-    """`charts` are those that lack a file, and `taken` the names of the files in bootstrap/."""
-    folder, _, inside = file.path.partition("/")
+def holds_objects(file: SourceFile) -> bool:
+    first = _first_document(file)
+    return bool(lookup(first, "apiVersion") and lookup(first, "kind")) and not holds_settings(file)
+
+
+def is_schematic(file: SourceFile) -> bool:
+    first = _first_document(file)
+    return isinstance(first, dict) and bool(first) and first.keys() <= {"customization", "overlay"}
+
+
+def stray(
+    file: SourceFile, folder: str, stems: Collection[str], charts: Collection[str], taken: Collection[str]
+) -> Stray:
+    """`charts` are those that lack a file, and `taken` the names of the files in `folder` itself."""
+    inside = file.path.removeprefix(f"{folder}/")
     pin = _CHART_PIN.search(file.text)
-    stem = _meant_stem(file.path, stems, pin)
+    stem = _meant_stem(inside, stems, pin)
     suffix = ".sops.yaml" if _ENCRYPTED.search(file.text) else ".yaml"
     if stem and stem.endswith("-values"):
         stem = next((f"{chart}-values" for chart in charts if f"-{chart}-" in f"-{stem}"), stem)
-    elif stem and _TEMPLATE.search(file.name):
+    if stem and _TEMPLATE.search(file.name):
         suffix = ".yaml.j2"
     better = (stem or _ENDINGS.sub("", file.name)) + suffix
     if not stem and _PATCH.search(file.text):
-        fix = f"append it to {folder}/talos{suffix}, or to the patch of a role or a node, after a line `---`"
+        template = ".j2" if _TEMPLATE.search(file.name) else ""
+        layer = inside.rpartition("/")[0] if re.match(r"talos[^/]*\.d/", inside) else "talos.d"
+        fix = f"move it to {folder}/{layer}/{better}{template}, or to the folder of a role, a group or a node"
     elif not stem and (not _ENDINGS.search(file.name) or holds_settings(file)):
         fix = f"move it out of {folder}/"
     elif rival := next((name for name in taken if name != inside and _role(name) == _role(better)), None):
@@ -99,12 +100,14 @@ def stray(file: SourceFile, stems: Collection[str], charts: Collection[str], tak
 
 
 def _meant_stem(path: str, stems: Collection[str], pin: re.Match[str] | None = None) -> str | None:
-    *folders, name = path.split("/")[1:]
+    *folders, name = path.split("/")
     words = re.findall(r"[a-z0-9]+", _ENDINGS.sub("", name).lower())
     spelt = {re.sub(r"[^a-z0-9]", "", stem.lower()): stem for stem in stems}
     # A node's name has to match exactly, since cp1 is as close to cp2 as to a typo.
     exact = ("".join(words), "".join(words).replace("talos", "talosnode", 1))
-    near = difflib.get_close_matches(exact[0], [key for key in spelt if "talosnode" not in key], 1, 0.85)
+    near = difflib.get_close_matches(
+        exact[0], [key for key in spelt if not re.match("talos(node|group)", key)], 1, 0.85
+    )
     if known := next((spelt[key] for key in (*exact, *near) if key in spelt), None):
         return known
     rest = [word for word in words if not difflib.get_close_matches(word, ["values"], 1, 0.8)]

@@ -11,8 +11,7 @@ from typing import Any
 
 from talosmith.model import yaml
 from talosmith.model.errors import InputError
-from talosmith.model.paths import items_at, lookup
-from talosmith.snapshot.argo.charts import merged
+from talosmith.model.paths import items_at, lookup, merged
 
 Keys = tuple[str, ...]
 

@@ -95,9 +95,8 @@ class Assembler:
         self._bundle = bundle or read_bundle(repository, secrets)
         talosctl.require(repository.config_version)
         for node in repository.cluster.nodes:
-            for file in repository.patches_for(node):
-                if file.is_sops:
-                    self._secrets.open(file)
+            for file in repository.secret_files(repository.patches_for(node)):
+                self._secrets.open(file)
 
     def config(self, node: Node, manifests: ManifestsPatch) -> NodeConfig:
         """One that may go to a node."""
@@ -125,7 +124,7 @@ class Assembler:
         return guarded(
             lambda opener: self._config(node, manifests, opener),
             secrets,
-            self._repository.patches_for(node),
+            self._repository.secret_files(self._repository.patches_for(node)),
             self._repository.cluster.stand_ins,
         )
 
@@ -251,10 +250,11 @@ def _overridden_installer(patches: Sequence[Patch]) -> list[Finding]:
             rule="installer-overridden",
             severity="warning",
             message="this patch overrides the installer image, so the Talos pin and schematic do not set it",
-            file=patch.file.path,
-            line=patch.document.line_of(path[1:] if "kind" in patch.document.value else path),
+            file=file,
+            line=line,
             fix="remove the image, and give the schematic with `# schematic: <id>` or talos-schematic.yaml",
         )
         for patch in patches
         if (path := patch.config.path_of(Setting.INSTALLER))
+        for file, line in [patch.place(path[1:] if "kind" in patch.document.value else path)]
     ][-1:]

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from talosmith.model.components import ExternalManifest
-from talosmith.model.errors import DownloadError, LockError, TalosmithError
+from talosmith.model.errors import DownloadError, InputError, LockError, TalosmithError
 from talosmith.model.findings import Finding, some
 from talosmith.model.lock import Source
 from talosmith.programs import process
 from talosmith.programs.sources import Sources, title
+from talosmith.snapshot.charts import downloaded_charts
 from talosmith.snapshot.snapshot import Snapshot
 
 
@@ -23,11 +24,16 @@ class Downloads:
 
 def downloads(snapshot: Snapshot, *, apps: bool = True) -> Downloads:
     """An encrypted address is never among them."""
-    found: list[Source] = [release.ref for release in snapshot.repository.releases.values()]
+    repository, found, errors = snapshot.repository, list[Source](), list[TalosmithError]()
+    for release in repository.releases.values():
+        try:
+            found += downloaded_charts(repository, release)
+        except InputError as error:
+            errors.append(error)
     named = [*snapshot.external(), *snapshot.in_patches]
     manifests = {m: ExternalManifest(m.name, m.url) for m in named if m.url and not m.secret}
     found += manifests.values()
-    errors = [unread.error for unread in snapshot.unread("download", "patch") if not unread.manifest]
+    errors += [unread.error for unread in snapshot.unread("download", "patch") if not unread.manifest]
     if apps:
         # A component that does not render can still be fetched, and `check` is there to say what ails it.
         found += (*snapshot.apps.charts, *snapshot.apps.manifests)

@@ -13,6 +13,7 @@ from talosmith.model.encrypted import EncryptedValue
 from talosmith.model.errors import InputError, RejectedError, StandInError, TalosmithError
 from talosmith.model.paths import to_pointer
 from talosmith.repo.files import SourceFile
+from talosmith.repo.roles import is_talos_patch
 from talosmith.snapshot.secrets import Secrets, StandIns
 
 _T = TypeVar("_T")
@@ -33,7 +34,7 @@ def guarded(
         failure = error
     # Raised outside the handler, so that the first error is not even kept as its context.
     if secrets.keyless:
-        raise _keyless(failure, step, secrets, files, used, rules)
+        raise _keyless(failure, step, secrets, used, rules)
     raise _with_key(failure, step, used, rules)
 
 
@@ -78,14 +79,13 @@ def _keyless(
     failure: InputError,
     step: Callable[[Secrets], Any],
     secrets: Secrets,
-    files: Sequence[SourceFile],
     used: Mapping[EncryptedValue, Any],
     rules: Sequence[StandInRule],
 ) -> TalosmithError:
     suspects = [key for key, value in used.items() if _quotes(failure.message, key, value)]
     if not suspects and isinstance(failure, RejectedError):
         # A program may refuse a value without naming it, and then there is no telling.
-        suspects = [key for key in used if _in_document(failure, key, secrets, files)]
+        suspects = [key for key in used if key in failure.secrets]
     elif not suspects:
         other = _failure(step, StandIns(rules, variant=1))
         suspects = [] if other and other.message == failure.message else list(used)
@@ -100,7 +100,7 @@ def _keyless(
 
 
 def _way_out(suspects: Sequence[EncryptedValue]) -> str:
-    if any(each.path in (("kind",), ("version",)) for each in suspects if "/talos" in each.file):
+    if any(each.path in (("kind",), ("version",)) for each in suspects if is_talos_patch(each.file)):
         return "encrypt the file afresh, with an `encrypted_regex` in .sops.yaml that covers only its secrets"
     entry = f"{{file: {suspects[0].file}, path: {to_pointer(suspects[0].path)}, value: ...}}"
     return f"if it renders with the key, give it a shape under `standIns` in cluster.yaml: `{entry}`"
@@ -117,15 +117,6 @@ def _quotes(message: str, key: EncryptedValue, value: Any) -> bool:
 def _names_key(message: str, key: EncryptedValue) -> bool:
     name = key.path[-1]
     return isinstance(name, str) and bool(re.search(rf"[./]{re.escape(name)}\b(?![./]\w)", message))
-
-
-def _in_document(
-    failure: InputError, key: EncryptedValue, secrets: Secrets, files: Sequence[SourceFile]
-) -> bool:
-    if key.file != failure.file:
-        return False
-    documents = secrets.open(next(file for file in files if file.path == key.file)).documents
-    return key.document == sum(each.start <= (failure.line or 1) for each in documents[1:])
 
 
 def _names(keys: Sequence[EncryptedValue]) -> str:

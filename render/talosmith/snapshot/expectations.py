@@ -13,13 +13,15 @@ _IDENTITY = {("apiVersion",), ("kind",), ("metadata",), ("metadata", "name")}
 
 
 def drop(
-    objects: Sequence[KubeObject], selectors: Sequence[Selector], file: str, notes: list[Finding]
+    objects: Sequence[KubeObject], selectors: Sequence[Selector], notes: list[Finding]
 ) -> tuple[KubeObject, ...]:
-    """`file` is cluster.yaml."""
     for selector in selectors:
         if selector.path in _IDENTITY:
             raise InputError(
-                "this drop would leave no object", file=file, line=selector.line, fix="leave out `path`"
+                "this drop would leave no object",
+                file=selector.file,
+                line=selector.line,
+                fix="leave out `path`",
             )
         if not _selected(objects, selector):
             message = f"drop matches nothing: {_spell(selector)}"
@@ -29,7 +31,7 @@ def drop(
                     rule="unused-drop",
                     severity="warning",
                     message=message,
-                    file=file,
+                    file=selector.file,
                     line=selector.line,
                     fix=fix,
                 )
@@ -46,13 +48,13 @@ def drop(
     return tuple(kept)
 
 
-def verify(name: str, objects: Sequence[KubeObject], options: ChartOptions, file: str) -> None:
+def verify(name: str, objects: Sequence[KubeObject], options: ChartOptions) -> None:
     for selector in options.forbid:
         if found := _selected(objects, selector):
             ids = ", ".join(str(each.id) for each in found)
             raise InputError(
                 f"the chart {name} gives {ids}, but forbid names {_spell(selector)}",
-                file=file,
+                file=selector.file,
                 line=selector.line,
                 fix="change the values so that it does not, or `drop` it",
             )
@@ -65,7 +67,7 @@ def verify(name: str, objects: Sequence[KubeObject], options: ChartOptions, file
             fix = "check the values, the chart's apiVersions and its release notes"
             raise InputError(
                 f"the chart {name} does not meet what cluster.yaml expects: {fault}",
-                file=file,
+                file=selector.file,
                 line=selector.line,
                 fix=f"{fix}; {hint}" if hint else fix,
             )

@@ -11,7 +11,6 @@ from talosmith.model.versions import Version
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.patches import Patch
-from talosmith.snapshot.secrets import Secrets
 from talosmith.talos.config import USER_PREFIX, MachineConfig, inline_objects
 from talosmith.talos.patches import manifests_patch
 
@@ -53,13 +52,11 @@ class Manifest:
 def from_cluster_file(repository: Repository, manifest: ExternalManifest) -> Manifest:
     patch = MachineConfig(manifests_patch([], [manifest], repository.config_version))
     (id,) = patch.downloads(repository.talos)
-    line = repository.cluster_file.line_of(("externalManifests", manifest.name))
-    return Manifest(id, manifest.name, repository.cluster_file.path, line, manifest.url)
+    file, line = repository.cluster_file.place(("externalManifests", manifest.name))
+    return Manifest(id, manifest.name, file, line, manifest.url)
 
 
-def from_patches(
-    config: MachineConfig, patches: Sequence[Patch], secrets: Secrets, talos: Version
-) -> Iterator[Manifest]:
+def from_patches(config: MachineConfig, patches: Sequence[Patch], talos: Version) -> Iterator[Manifest]:
     """`config` is what the patches add up to."""
 
     def origin(value: str, key: str | None = None) -> tuple[str, int, EncryptedValue | None]:
@@ -67,9 +64,7 @@ def from_patches(
             (p, path) for p in reversed(patches) for path, leaf in leaves(p.document.value) if leaf == value
         )
         patch, path = next(found, (patches[-1], ()))
-        opened = secrets.open(patch.file).secrets.items()
-        line = patch.document.line_of((*path[:-1], key) if key else path)
-        return patch.file.path, line, next((secret for secret, clear in opened if clear == value), None)
+        return *patch.place((*path[:-1], key) if key else path), patch.document.secrets.get(path)
 
     for number, (id, url) in enumerate(config.downloads(talos).items(), 1):
         file, line, secret = origin(url)

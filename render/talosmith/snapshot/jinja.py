@@ -1,55 +1,162 @@
-"""Jinja, sandboxed and strict, for patches, URLs and scaffolds. Chart output never passes through it."""
+"""Jinja, sandboxed and strict, for users' templates and for scaffolds. Chart output never passes through it."""
 
+import contextlib
 import functools
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from types import CodeType
 from typing import Any
 
 import jinja2
+from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from talosmith.model.errors import InputError, TalosmithError
+from talosmith.model.encoding import to_base64
+from talosmith.model.errors import InputError, TalosmithError, did_you_mean
+from talosmith.model.paths import FieldPath, to_dotted
+from talosmith.repo.files import SourceFile
+
+Include = Callable[[str, str], SourceFile | None]
+"""Finds the file that a name means in the template at a path."""
 
 # For files that have to keep `{{ }}` as it is.
 _SCAFFOLD_MARKS = ("[%", "%]", "[=", "=]", "[#", "#]")
 _USUAL_MARKS = ("{%", "%}", "{{", "}}", "{#", "#}")
 
 
-def expand(text: str, variables: Mapping[str, Any], file: str, *, scaffold: bool = False) -> str:
+@dataclass(frozen=True, repr=False)
+class Expansion:
+    text: str
+    files: list[SourceFile]
+    """The template, and what it included."""
+    bare: set[str] = field(default_factory=set)
+    """The texts that it printed as they are."""
+
+
+def expand(
+    file: SourceFile, variables: Mapping[str, Any], include: Include | None = None, *, scaffold: bool = False
+) -> Expansion:
+    environment = _Environment(file, include, scaffold)
     try:
-        return _compile(text, scaffold).render(variables)
-    except TalosmithError:
+        text = environment.get_template(file.path).render(variables)
+    except TalosmithError as error:
+        if not error.file:
+            error.file, error.line = _place(error, environment)
         raise
     except jinja2.TemplateSyntaxError as error:
         raise InputError(
             f"not a valid template: {error.message}",
-            file=file,
+            file=error.name or file.path,
             line=error.lineno,
             fix="mend it; text that only looks like Jinja goes between {% raw %} and {% endraw %}",
         ) from None
     except Exception as error:  # an expression can fail in any way that Python can
-        lines = [
-            line
-            for frame, line in traceback.walk_tb(error.__traceback__)
-            if frame.f_code.co_filename == "<template>"
-        ]
-        raise InputError(
-            f"the template fails: {error}",
-            file=file,
-            line=lines[-1] if lines else None,
-            fix=f"it can use {', '.join(variables)}; `| default(...)` covers a value that may be missing",
-        ) from None
+        message = f"the template fails: {error}"
+        fix = f"it can use {', '.join(variables)}; `| default(...)` covers a value that may be missing"
+        if isinstance(error, jinja2.TemplateNotFound):
+            message = f"there is no file {error.name} to include"
+            fix = "give its path from this file, or from the root of the git repository"
+        elif isinstance(error, RecursionError):
+            message, fix = "the template includes or calls itself without end", "break the cycle"
+        path, line = _place(error, environment)
+        raise InputError(message, file=path, line=line, fix=fix) from None
+    return Expansion(text, list(environment.files.values()), environment.bare)
+
+
+def included_names(text: str) -> Iterator[str]:
+    """What a template includes or imports, with `*` for each part that it works out."""
+
+    def spell(node: nodes.Node) -> str:
+        if isinstance(node, nodes.Concat | nodes.Add):
+            return "".join(map(spell, node.iter_child_nodes()))
+        return str(node.value) if isinstance(node, nodes.Const) else "*"
+
+    with contextlib.suppress(jinja2.TemplateSyntaxError):
+        kinds = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
+        for statement in jinja2.Environment().parse(text).find_all(kinds):
+            name = statement.template  # type: ignore[attr-defined]
+            yield from map(spell, name.items if isinstance(name, nodes.List | nodes.Tuple) else [name])
+
+
+class Watched(dict[str, Any]):
+    """A mapping that notes which of its fields a template reads, at any depth."""
+
+    def __init__(self, value: Mapping[str, Any], path: FieldPath, read: set[FieldPath]) -> None:
+        super().__init__(value)
+        self._path, self._read = path, read
+
+    def __getitem__(self, key: str) -> Any:
+        path = (*self._path, key)
+        if key not in self:
+            close = did_you_mean(str(key), self)
+            return jinja2.StrictUndefined(f"{to_dotted(path)} is not set" + (f"; {close}" if close else ""))
+        if isinstance(value := super().__getitem__(key), dict):
+            return Watched(value, path, self._read)
+        self._read.add(path)
+        return value
+
+    def __iter__(self) -> Iterator[str]:
+        """With this, a copy of it goes through `__getitem__` too."""
+        return super().__iter__()
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+    def items(self) -> Any:
+        return dict(self).items()
+
+    def values(self) -> Any:
+        return dict(self).values()
+
+
+class _Environment(ImmutableSandboxedEnvironment):
+    """For one expansion. Templates go by their paths."""
+
+    def __init__(self, file: SourceFile, include: Include | None, scaffold: bool) -> None:
+        super().__init__(
+            *(_SCAFFOLD_MARKS if scaffold else _USUAL_MARKS),
+            undefined=jinja2.StrictUndefined,
+            keep_trailing_newline=True,
+            trim_blocks=scaffold,
+            finalize=self._printed,
+            loader=_Loader(),
+        )
+        self.files, self._include = {file.path: file}, include
+        self.bare: set[str] = set()
+        # The same input must give the same bytes.
+        del self.filters["random"], self.globals["lipsum"]
+        self.filters["b64encode"] = lambda text: to_base64(str(text))
+        # YAML does not read JSON's pairs of escapes for an emoji.
+        self.policies["json.dumps_kwargs"] = {"sort_keys": True, "ensure_ascii": False}
+
+    def join_path(self, template: str, parent: str) -> str:
+        file = self._include and self._include(template, parent)
+        if not file:
+            raise jinja2.TemplateNotFound(template)
+        return self.files.setdefault(file.path, file).path
+
+    def _printed(self, value: Any) -> Any:
+        if type(value) is str:  # `tojson` and `safe` give Markup
+            self.bare.add(value)
+        return "null" if value is None else value
+
+
+class _Loader(jinja2.BaseLoader):
+    def load(self, environment: Any, name: str, globals: Any = None) -> jinja2.Template:
+        code = _compile(environment.files[name], environment.trim_blocks)
+        return jinja2.Template.from_code(environment, code, globals)
 
 
 @functools.cache
-def _compile(text: str, scaffold: bool) -> jinja2.Template:
-    environment = ImmutableSandboxedEnvironment(
-        *(_SCAFFOLD_MARKS if scaffold else _USUAL_MARKS),
-        undefined=jinja2.StrictUndefined,
-        keep_trailing_newline=True,
-        trim_blocks=scaffold,
-        finalize=lambda value: "null" if value is None else value,
-    )
-    # The same input must give the same bytes.
-    del environment.filters["random"], environment.globals["lipsum"]
-    return environment.from_string(text)
+def _compile(file: SourceFile, scaffold: bool) -> CodeType:
+    return _Environment(file, None, scaffold).compile(file.text, file.path, file.path)
+
+
+def _place(error: Exception, environment: _Environment) -> tuple[str, int | None]:
+    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    ours = [(path, line) for path, line in frames if path in environment.files]
+    return ours[-1] if ours else (next(iter(environment.files)), None)

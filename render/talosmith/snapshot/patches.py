@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from talosmith.model import yaml
 from talosmith.model.cluster import Node
 from talosmith.model.errors import InputError, RejectedError
-from talosmith.model.paths import leaves
+from talosmith.model.paths import FieldPath, leaves
 from talosmith.programs.sources import Sources
 from talosmith.repo.files import SourceFile
 from talosmith.repo.repository import Repository
+from talosmith.snapshot.inputs import Input, open_input
 from talosmith.snapshot.secrets import OpenDocument, Secrets
-from talosmith.snapshot.variables import expand
 from talosmith.talos.api_server import unique_entries
 from talosmith.talos.config import MachineConfig
 
@@ -23,8 +23,16 @@ from talosmith.talos.config import MachineConfig
 class Patch:
     """One document. talosctl gets each by itself, so that a file may hold two of a kind."""
 
-    file: SourceFile
+    input: Input
     document: OpenDocument
+
+    @property
+    def file(self) -> SourceFile:
+        return self.input.file
+
+    def place(self, path: FieldPath = ()) -> tuple[str, int]:
+        """The file and the line on which a field was written."""
+        return self.input.place(self.document.line_of(path))
 
     @property
     def config(self) -> MachineConfig:
@@ -37,18 +45,18 @@ def node_patches(
     """In the order in which they apply."""
     patches = []
     for file in repository.patches_for(node):
-        if file.is_template:
-            file = SourceFile(file.path, expand(file.text, file.path, repository, sources, node))
-        for document in secrets.open(file, yaml.Reader.STRICT).documents:
+        opened = open_input(file, repository, sources, secrets, node)
+        for document in opened.documents:
             if document.value and not isinstance(document.value, dict):
+                path, line = opened.place(document.line)
                 raise InputError(
                     "a patch must be a mapping; talosctl refuses JSON patches on multi-document configs",
-                    file=file.path,
-                    line=document.line,
+                    file=path,
+                    line=line,
                     fix="write the fields as they stand in the config, with `$patch: delete` to remove one",
                 )
             if document.value:
-                patches.append(Patch(file, document))
+                patches.append(Patch(opened, document))
     return patches
 
 
@@ -58,11 +66,12 @@ def refuse_repeats(config: MachineConfig, patches: Sequence[Patch]) -> None:
     for patch in reversed(patches):
         for what, value in sorted(repeated.intersection(unique_entries(patch.config))):
             paths = [path for path, leaf in leaves(patch.document.value) if leaf == value]
-            shown = "an entry" if patch.file.is_sops else value
+            shown = "an entry" if patch.input.secrets else value
+            file, line = patch.place(paths[-1] if paths else ())
             raise InputError(
                 f"{shown} would stand twice among {what}, and kube-apiserver would not start",
-                file=patch.file.path,
-                line=patch.document.line_of(paths[-1] if paths else ()),
+                file=file,
+                line=line,
                 fix="remove it here: a patch adds to the lists of earlier patches and to Talos's own, "
                 "which already exempt kube-system",
             )
@@ -85,7 +94,8 @@ def trace(
     if not 0 < count <= len(patches):
         return None
     patch = patches[count - 1]
-    error.file, error.line = patch.file.path, _line(error.message, patch)
+    error.file, error.line = patch.input.place(_line(error.message, patch))
+    error.secrets = set(patch.document.secrets.values())
     # talosctl counts lines from the start of the document, not of the file.
     error.message = re.sub(r"error decoding document \S* \(line \d+\): |(?<=  )line \d+: ", "", error.message)
     return patch

@@ -11,7 +11,6 @@ from talosmith.model.errors import InputError, OnError, StandInError
 from talosmith.model.objects import ObjectId
 from talosmith.model.paths import same
 from talosmith.snapshot.renderer import Renderer, Rendering
-from talosmith.snapshot.secrets import Secrets, StandIns
 
 
 class Prober:
@@ -66,7 +65,7 @@ class Prober:
                 # A chart that stamps the time must get the chance to show it.
                 time.sleep(min(1.0, max(0.0, int(rendering.finished) + 1 - time.time())))
                 later.append(renderer.again(first.name, rendering, renderer.secrets))
-            for secrets in other_secrets(renderer) if first.has_secrets else ():
+            for secrets in renderer.other_secrets if first.has_secrets else ():
                 with_others.append(renderer.again(first.name, rendering, secrets))
         except (StandInError, InputError) as error:
             self._on_error(error)
@@ -80,12 +79,6 @@ class Prober:
             blind = EVERYTHING if id in unknown and not renderer.secrets.keyless else rest
             marks[id] = Marks(random, (secret.get(id, NOTHING) - random) | blind)
         return Probed(marks, unknown)
-
-
-def other_secrets(renderer: Renderer) -> list[Secrets]:
-    """A real boolean equals one of its two stand-ins, so with the key it takes both."""
-    variants = (1,) if renderer.secrets.keyless else (0, 1)
-    return [StandIns(renderer.repository.cluster.stand_ins, variant) for variant in variants]
 
 
 def differences(

@@ -15,6 +15,7 @@ from talosmith.programs import process
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
 from talosmith.snapshot import expectations, namespaces, template
+from talosmith.snapshot.chart_patches import patched
 from talosmith.snapshot.errors import guarded
 from talosmith.snapshot.hooks import drop_hooks
 from talosmith.snapshot.secrets import Secrets, StandIns
@@ -75,6 +76,10 @@ class Renderer:
         shown = [self.secrets.scrubbed(note) for note in dict.fromkeys(notes)]
         return Rendering(complete, shown, components, scopes, self._finished)
 
+    @property
+    def other_secrets(self) -> list[Secrets]:
+        return self.secrets.others(self.repository.cluster.stand_ins)
+
     def again(self, name: str, rendering: Rendering, secrets: Secrets) -> Component:
         """One component afresh, for comparing with `rendering`. It is not verified, and gets no Namespace."""
         return self._guarded(
@@ -88,13 +93,12 @@ class Renderer:
             return error
 
     def _guarded(self, name: str, secrets: Secrets, step: Callable[[Secrets], _T]) -> _T:
-        file = self.repository.layout.file_of(name)
-        return guarded(step, secrets, [file], self.repository.cluster.stand_ins)
+        files = self.repository.secret_files(self.repository.layout.files_of(name))
+        return guarded(step, secrets, files, self.repository.cluster.stand_ins)
 
     def _read(self, name: str, secrets: Secrets) -> Component:
         if release := self.repository.releases.get(name):
-            chart = template.fetch_chart(release, self.sources)
-            return template.template_release(release, chart, self.repository.kubernetes, secrets)
+            return template.template_release(self.repository, release, self.sources, secrets)
         return template.read_manifests(name, self.repository.layout.manifests[name], secrets)
 
     def _placed(self, component: Component, scopes: Scopes, notes: list[Finding]) -> Component:
@@ -104,18 +108,17 @@ class Renderer:
         namespace = release.options.namespace
         kept = drop_hooks(component, notes, keyless=self.secrets.keyless)
         objects = namespaces.place(kept.objects, namespace, scopes, notes)
+        objects = patched(objects, release.options.patches, notes)
         return replace(
             component,
-            objects=expectations.drop(
-                objects, release.options.drop, self.repository.cluster_file.path, notes
-            ),
+            objects=expectations.drop(objects, release.options.drop, notes),
             extras=namespaces.place(component.extras, namespace, scopes, notes),
         )
 
     def _verified(
         self, component: Component, scopes: Scopes, notes: list[Finding], on_error: OnError
     ) -> Component:
-        name, file = component.name, self.repository.cluster_file.path
+        name = component.name
 
         def placed(secrets: Secrets, notes: list[Finding]) -> Component:
             return self._placed(
@@ -128,7 +131,7 @@ class Renderer:
 
         def verify(secrets: Secrets) -> None:
             objects = (result if secrets is self.secrets else placed(secrets, [])).objects
-            expectations.verify(name, objects, self.repository.releases[name].options, file)
+            expectations.verify(name, objects, self.repository.releases[name].options)
 
         try:
             if component.chart:
@@ -139,7 +142,7 @@ class Renderer:
 
     def _safe_name(self, named: KubeObject, components: list[Component], scopes: Scopes) -> str:
         """A chart may make a name out of a secret. One that it also gives with stand-ins is not such."""
-        owner = next(each for each in components if each.file == named.file)
+        owner = next(each for each in components if named.file in each.files)
         if self.secrets.keyless or not owner.has_secrets:
             return str(named.id)
         with contextlib.suppress(TalosmithError):

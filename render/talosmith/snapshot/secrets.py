@@ -11,7 +11,7 @@ from talosmith.model.encoding import to_base64
 from talosmith.model.encrypted import EncryptedValue
 from talosmith.model.errors import InputError
 from talosmith.model.findings import Finding
-from talosmith.model.paths import find, leaves, to_dotted, with_value
+from talosmith.model.paths import FieldPath, find, leaves, to_dotted, with_value
 from talosmith.programs import sops
 from talosmith.repo.files import SourceFile
 from talosmith.snapshot.stand_ins import stand_in
@@ -21,9 +21,11 @@ MASK = "<secret>"
 
 @dataclass(frozen=True, repr=False)
 class OpenDocument(yaml.Document):
-    """`value` and `clear_text` may hold secrets. `text` and the line numbers are those on disk."""
+    """`value` and `clear_text` may hold secrets. `text` is that on disk, or what a template gave."""
 
     clear_text: str
+    secrets: Mapping[FieldPath, EncryptedValue] = field(default_factory=dict)
+    """The fields that come from an encrypted value."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Secrets(ABC):
 
     def __init__(self) -> None:
         self._opened: dict[SourceFile, OpenFile] = {}
+        self._others: dict[tuple[StandInRule, ...], list[Secrets]] = {}
 
     def open(self, file: SourceFile, reader: yaml.Reader = yaml.Reader.KUBERNETES) -> OpenFile:
         """`reader` is that of the program for which a plain file is meant."""
@@ -48,6 +51,10 @@ class Secrets(ABC):
             _refuse_ciphertext(opened, file)
             self._opened[file] = opened
         return self._opened[file]
+
+    def others(self, rules: Sequence[StandInRule]) -> list["Secrets"]:
+        """Ways that give each secret another value. A real boolean equals one of its two stand-ins."""
+        return self._others.setdefault(tuple(rules), [StandIns(rules, variant) for variant in (0, 1)])
 
     def scrub(self, text: str) -> str:
         """`text` without the secrets opened so far. A second line of defence: it knows two spellings."""
@@ -77,8 +84,10 @@ class Secrets(ABC):
         clear += [(None, "")] * (len(on_disk) - len(clear))
         places = on_disk + on_disk[-1:] * (len(clear) - len(on_disk))
         documents = [
-            OpenDocument(value, place.text, place.start, text)
-            for (value, text), place in zip(clear, places, strict=True)
+            OpenDocument(
+                value, place.text, place.start, text, {s.path: s for s in secrets if s.document == index}
+            )
+            for index, ((value, text), place) in enumerate(zip(clear, places, strict=True))
         ]
         return OpenFile(
             documents, {each: find(documents[each.document].value, each.path) for each in secrets}
@@ -117,6 +126,9 @@ class StandIns(Secrets):
         self.rules = rules
         self._variant = variant
         self._known = known or {}
+
+    def others(self, rules: Sequence[StandInRule]) -> list[Secrets]:
+        return self._others.setdefault(tuple(rules), [StandIns(rules, 1 - self._variant)])
 
     def _reveal(
         self, file: SourceFile, on_disk: list[yaml.Document], secrets: list[EncryptedValue]

@@ -19,7 +19,7 @@ from talosmith.repo.repository import Repository
 from talosmith.snapshot.assemble import Assembler, ManifestsPatch, NodeConfig
 from talosmith.snapshot.external import Manifest, from_cluster_file, from_patches
 from talosmith.snapshot.patches import Patch, node_patches
-from talosmith.snapshot.probe import Prober, other_secrets
+from talosmith.snapshot.probe import Prober
 from talosmith.snapshot.renderer import Renderer, Rendering
 from talosmith.snapshot.secrets import Secrets, StandIns
 from talosmith.snapshot.stamps import digests
@@ -127,7 +127,7 @@ class Snapshot:
         for node in self.repository.cluster.control_planes:
             try:
                 config, patches = self.state(node).config, self.patches(node)
-                found |= {m.id: m for m in from_patches(config, patches, self.secrets, self.repository.talos)}
+                found |= {m.id: m for m in from_patches(config, patches, self.repository.talos)}
             except TalosmithError as error:
                 self._note("patch", error)
         return list(found.values())
@@ -201,19 +201,19 @@ class Snapshot:
     def state(self, node: Node, config: MachineConfig | None = None, *, charts: bool = True) -> NodeState:
         """A node as git wants it. Without a `config` from talosctl, that is estimated."""
         repository = self.repository
-        ciphertexts = set()
-        for file in repository.patches_for(node):
-            for secret in self.secrets.open(file).secrets if file.is_sops else ():
-                document = self.secrets.open(file).documents[secret.document].value
-                holder = (tree_key(document),) if lookup(document, "kind") else ()
-                ciphertexts.add(((*holder, *secret.path), secret.ciphertext))
+        patches = self.patches(node, charts=charts and not config)
+        ciphertexts = {
+            ((tree_key(document.value), *path) if lookup(document.value, "kind") else path, secret.ciphertext)
+            for document in (patch.document for patch in patches)
+            for path, secret in document.secrets.items()
+        }
         config = config or estimate(
             repository.cluster,
             node,
             repository.config_version,
             repository.kubernetes,
             repository.installer_for(node),
-            [patch.document.value for patch in self.patches(node, charts=charts)],
+            [patch.document.value for patch in patches],
         )
         schematic = repository.schematic_for(node)
         if (image := config.installer) and image.reference != repository.installer_for(node):
@@ -248,8 +248,8 @@ class Snapshot:
         """The fields of a node's config that come from a secret."""
         fields = config.secret_fields
         try:
-            if any(file.is_sops for file in self.repository.patches_for(node)):
-                for secrets in other_secrets(self.renderer):
+            if self.repository.secret_files(self.repository.patches_for(node)):
+                for secrets in self.renderer.other_secrets:
                     fields |= Fields.between(
                         config.tree, self.assembler.without_manifests(node, secrets).tree
                     )

@@ -6,15 +6,24 @@ may change only where a new key of cluster.yaml is in use: `_digest` leaves empt
 
 import hashlib
 import json
+import posixpath
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from talosmith.model import encrypted, yaml
+from talosmith.model.charts import ChartFolder, ChartRef
 from talosmith.model.cluster import Node
-from talosmith.model.paths import leaves
+from talosmith.model.errors import StandInError
+from talosmith.model.objects import IDENTITY
+from talosmith.model.paths import ABSENT, FieldPath, leaves, lookup, merged
 from talosmith.repo.files import SourceFile
 from talosmith.repo.repository import Repository
-from talosmith.snapshot.variables import expand, external_manifests
+from talosmith.snapshot.charts import chart_contents
+from talosmith.snapshot.includes import included_paths
+from talosmith.snapshot.inputs import open_input
+from talosmith.snapshot.secrets import StandIns
+from talosmith.snapshot.variables import external_manifests
 from talosmith.talos.config import MachineConfig
 from talosmith.talos.effects import gives_manifests
 
@@ -35,14 +44,16 @@ def node_stamp(repository: Repository, node: Node) -> str | None:
     cluster, bundle = repository.cluster, repository.layout.bundle
     if not cluster.stamp:
         return None
+    patches = _Contents(repository, repository.patches_for(node), node)
     return _digest(
         cluster=cluster.name,
         endpoint=cluster.endpoint,
         config_version=repository.config_version,
-        installer=cluster.installer,
+        installer=node.installer or cluster.installer,
         role=node.role,
         hostname=node.hostname and node.name,
-        patches=_patches(repository, node),
+        patches=_without_overridden(patches.documents),
+        secret_use=patches.secret_use,
         bundle=bundle and _documents(bundle),
     )
 
@@ -53,16 +64,17 @@ def manifest_stamps(repository: Repository) -> dict[str, Stamp] | None:
         return None
     stamps = {
         name.replace(" ", "__"): Stamp(
-            name, repository.layout.file_of(name).path, _component(repository, name)
+            name, repository.file_of(name).path, component_digest(repository, name)
         )
         for name in repository.component_names
     }
     for manifest in external_manifests(repository, None):
-        stamp = Stamp(manifest.name, repository.cluster_file.path, _digest(url=manifest.url))
-        stamps[f"external.{manifest.name}"] = stamp
+        file, _ = repository.cluster_file.place(("externalManifests", manifest.name))
+        stamps[f"external.{manifest.name}"] = Stamp(manifest.name, file, _digest(url=manifest.url))
     node = repository.cluster.control_planes[0]
-    if settings := _manifest_settings(_patches(repository, node)):
-        stamps[PATCHES] = Stamp(PATCHES, repository.patches_for(node)[0].path, _digest(settings=settings))
+    files = repository.patches_for(node)
+    if settings := _manifest_settings(_without_overridden(_Contents(repository, files, node).documents)):
+        stamps[PATCHES] = Stamp(PATCHES, files[0].path, _digest(settings=settings))
     return stamps
 
 
@@ -72,28 +84,102 @@ def digests(repository: Repository) -> dict[str, str] | None:
     return None if stamps is None else {key: stamp.digest for key, stamp in stamps.items()}
 
 
-def _component(repository: Repository, name: str) -> str:
-    documents = _documents(repository.layout.file_of(name))
+def component_digest(repository: Repository, name: str) -> str:
     if not (release := repository.releases.get(name)):
-        return _digest(documents=documents)
-    ref, options = release.ref, release.options
+        return _digest(documents=_documents(repository.layout.manifests[name]))
+    ref, options, contents = release.ref, release.options, _Contents(repository, release.files)
     return _digest(
-        documents=documents,
-        chart=(ref.repository, ref.name, ref.version.removeprefix("v")),
+        documents=_laid_over(contents.by_file),
+        secret_use=contents.secret_use,
+        chart=(ref.repository, ref.name, ref.version.removeprefix("v"))
+        if isinstance(ref, ChartRef)
+        else _folder(repository, ref),
         namespace=options.namespace,
         labels=options.namespace_labels,
         annotations=options.namespace_annotations,
         api_versions=sorted(options.api_versions),
         drop=[(selector.target.text, selector.path) for selector in options.drop],
+        patches=[(dict(each.target), each.patch) for each in options.patches],
     )
 
 
-def _patches(repository: Repository, node: Node) -> list[Any]:
-    documents = []
-    for file in repository.patches_for(node):
-        text = expand(file.text, file.path, repository, None, node) if file.is_template else file.text
-        documents += _documents(SourceFile(file.path, text), yaml.Reader.STRICT)
-    return documents
+class _Contents:
+    """What some files say. A template gets stand-ins for its secrets."""
+
+    def __init__(self, repository: Repository, files: Sequence[SourceFile], node: Node | None = None) -> None:
+        self._repository, self._node = repository, node
+        self.secret_use: list[Any] = []
+        """What a stand-in does not show: a boolean's new ciphertext, and the other branch of an `if`."""
+        reader = yaml.Reader.STRICT if node else yaml.Reader.KUBERNETES
+        self.by_file = [
+            self._expanded(file) if file.is_template else _documents(file, reader) for file in files
+        ]
+        self.documents = [document for documents in self.by_file for document in documents]
+
+    def _expanded(self, file: SourceFile) -> list[Any]:
+        repository, node, rules = self._repository, self._node, self._repository.cluster.stand_ins
+        try:
+            made = open_input(file, repository, None, StandIns(rules), node)
+            if made.secrets:
+                other = open_input(file, repository, None, StandIns(rules, variant=1), node)
+                ciphertexts = sorted(secret.ciphertext for secret in (*made.secrets, *other.secrets))
+                self.secret_use += [ciphertexts, [each.value for each in other.documents if each.value]]
+            return [each.value for each in made.documents if each.value]
+        except StandInError:  # it expands only with the key, so all that it may read counts
+            texts = [
+                file.text,
+                *(repository.disk.read(path).text for path in sorted(included_paths(repository))),
+            ]
+            variables = [*map(_documents, repository.layout.variables), repository.cluster_file.value]
+            self.secret_use += [texts, variables]
+            return []
+
+
+def _laid_over(files: Sequence[list[Any]]) -> list[Any]:
+    """A release's values as one, so that a base's value does not count where the cluster replaces it."""
+    values: Any = {}
+    further: dict[str, Any] = {}
+    for documents in files:
+        for index, document in enumerate(documents):
+            identity = [lookup(document, *path) for path in sorted(IDENTITY)]
+            if index or (lookup(document, "kind") and lookup(document, "metadata", "name")):
+                further[repr(identity if identity[2] else document)] = document
+            else:
+                values = merged(values, document)
+    return [*filter(None, [values]), *further.values()]
+
+
+def _without_overridden(patches: Sequence[Any]) -> list[Any]:
+    """A scalar outside any list does not count where a later patch sets it. Talos may ignore an empty one."""
+    later: set[tuple[str, FieldPath]] = set()
+
+    def kept(value: Any, holder: str, path: FieldPath) -> Any:
+        if isinstance(value, dict) and value:
+            fields = {key: kept(item, holder, (*path, key)) for key, item in value.items()}
+            return {key: item for key, item in fields.items() if item is not ABSENT} or ABSENT
+        is_setting = not isinstance(value, dict | list) and len(path) > 1 and "$patch" not in path
+        if is_setting and (holder, path) in later:
+            return ABSENT
+        if is_setting and value:
+            later.add((holder, path))
+        return value
+
+    rest = [
+        kept(patch, repr([lookup(patch, "kind"), lookup(patch, "name")]), ()) for patch in reversed(patches)
+    ]
+    return [patch for patch in reversed(rest) if patch is not ABSENT]
+
+
+def _folder(repository: Repository, chart: ChartFolder) -> dict[str, Any]:
+    """Moving the folder changes nothing, and nor do line ends, or comments outside its templates."""
+    found: dict[str, Any] = {}
+    for path, data in chart_contents(repository.disk, chart).items():
+        name = posixpath.relpath(path, chart.path)
+        if name in ("Chart.yaml", "values.yaml"):
+            found[name] = _documents(repository.disk.read(path))
+        else:
+            found[name] = hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()
+    return found
 
 
 def _manifest_settings(patches: list[Any]) -> list[Any]:

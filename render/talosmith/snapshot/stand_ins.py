@@ -14,6 +14,7 @@ from talosmith.model.cluster import StandInRule
 from talosmith.model.encoding import to_base64
 from talosmith.model.encrypted import EncryptedValue
 from talosmith.model.paths import lookup
+from talosmith.repo.roles import is_talos_patch
 
 _PEM_LENGTH = 100
 _PADDED = {24: 16, 44: 32, 88: 64}  # base64 of these lengths is most likely a key of so many bytes
@@ -82,7 +83,7 @@ def stand_in(
 def _covers(rule: StandInRule, secret: EncryptedValue) -> bool:
     """A rule for a list or a mapping holds for each secret in it."""
     above = tuple(map(str, secret.path[: len(rule.path)]))
-    return secret.file in (rule.file, f"bootstrap/{rule.file}") and rule.path == above
+    return f"/{secret.file}".endswith(f"/{rule.file}") and rule.path == above
 
 
 def _digest(ciphertext: str, variant: int) -> bytes:
@@ -100,10 +101,12 @@ def _not_text(type: str, number: int, variant: int) -> Any:
 
 def _form(secret: EncryptedValue, document: Any) -> str:
     names = [step.lower() for step in secret.path if isinstance(step, str)] or [""]
-    in_talos = re.match(r"bootstrap/talos(-controlplane|-worker|-node-.*)?\.sops\.", secret.file)
     kind = str(lookup(document, "kind", default="")).lower()
     tables = (
-        (_BY_PATH_IN_TALOS if in_talos else (), "/".join([kind, *names]).removeprefix("/")),
+        (
+            _BY_PATH_IN_TALOS if is_talos_patch(secret.file) else (),
+            "/".join([kind, *names]).removeprefix("/"),
+        ),
         (_BY_NAME, names[-1]),
         (_BY_NAME_IF_LONG if secret.length >= _PEM_LENGTH else (), names[-1]),
     )

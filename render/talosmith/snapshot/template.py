@@ -1,24 +1,29 @@
-"""From one file in bootstrap/ to its objects, as helm or the user wrote them."""
+"""From the files of one component to its objects, as helm or the user wrote them."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from talosmith.model import yaml
 from talosmith.model.charts import Chart
 from talosmith.model.components import Component
-from talosmith.model.errors import DownloadError, InputError, StandInError
-from talosmith.model.objects import IDENTITY, KubeObject, read_objects
+from talosmith.model.errors import InputError, RejectedError, StandInError
+from talosmith.model.objects import IDENTITY, KubeObject, ObjectId, read_objects
 from talosmith.model.paths import leaves, lookup, same, with_value
 from talosmith.model.scopes import defined_kind
 from talosmith.model.versions import Version
 from talosmith.programs import helm
 from talosmith.programs.sources import Sources
 from talosmith.repo.files import SourceFile
-from talosmith.repo.repository import Release
+from talosmith.repo.releases import Release
+from talosmith.repo.repository import Repository
+from talosmith.snapshot.charts import fetch_chart
 from talosmith.snapshot.hooks import unwanted_hooks
-from talosmith.snapshot.secrets import OpenDocument, OpenFile, Secrets
+from talosmith.snapshot.inputs import Input, open_input
+from talosmith.snapshot.secrets import OpenDocument, Secrets
+
+Layer = tuple[Input, OpenDocument]
+"""A values file, and the document that goes to helm."""
 
 _KEY_AND_ODD_SPACE = re.compile(r"^[ -]*([\w./-]+:[\xa0\u3000])", re.MULTILINE)
 _OBJECT_KEYS = frozenset(
@@ -27,18 +32,10 @@ _OBJECT_KEYS = frozenset(
 """Those that people, or kubectl's sorting, put above `apiVersion`."""
 
 
-def fetch_chart(release: Release, sources: Sources) -> Chart:
-    try:
-        return sources.chart(release.ref)
-    except DownloadError as error:
-        error.file, error.line = release.pin.file, release.pin.line
-        raise
-
-
 def read_manifests(name: str, file: SourceFile, secrets: Secrets) -> Component:
     opened = secrets.open(file)
     try:
-        objects = _written_objects(opened.documents, opened, file, secrets)
+        objects = _written_objects(opened.documents, file, secrets)
     except InputError as error:
         error.fix = (
             f"{error.fix}. If this file is something else, list it under `skip` in cluster.yaml; "
@@ -48,26 +45,56 @@ def read_manifests(name: str, file: SourceFile, secrets: Secrets) -> Component:
     return Component(name, file.path, tuple(objects), has_secrets=bool(opened.secrets))
 
 
-def template_release(release: Release, chart: Chart, kubernetes: Version, secrets: Secrets) -> Component:
-    opened = secrets.open(release.file)
-    values, further = split_values(opened, release.file.path)
-    extras = _written_objects(further, opened, release.file, secrets)
-    objects = template_chart(release, chart.archive, values.clear_text if values else "", kubernetes)
-    return Component(
-        release.name, release.file.path, tuple(objects), tuple(extras), chart, bool(opened.secrets)
-    )
-
-
-def template_chart(release: Release, archive: Path, values: str, kubernetes: Version) -> list[KubeObject]:
+def template_release(
+    repository: Repository, release: Release, sources: Sources, secrets: Secrets
+) -> Component:
+    chart = fetch_chart(repository, release, sources)
+    layers, extras = read_values(repository, release, sources, secrets)
     try:
-        output = helm.template(
-            archive,
-            release=release.name,
-            namespace=release.options.namespace,
-            values=values,
-            kubernetes=kubernetes,
-            api_versions=release.options.api_versions,
-        )
+        objects = _template_chart(release, chart, layers, repository.kubernetes)
+    except RejectedError as error:
+        error.file = _blamed(error, release, chart, layers, repository.kubernetes)
+        error.secrets = {secret for _, values in layers for secret in values.secrets.values()}
+        raise
+    has_secrets = any(secrets.open(file).secrets for file in repository.secret_files(release.files))
+    return Component(release.name, release.file.path, tuple(objects), tuple(extras), chart, has_secrets)
+
+
+def read_values(
+    repository: Repository, release: Release, sources: Sources | None, secrets: Secrets
+) -> tuple[list[Layer], list[KubeObject]]:
+    """The values of each file that has any, and the further documents. A later file's replaces its namesake."""
+    layers, extras = [], list[KubeObject]()
+    for file in release.files:
+        opened = open_input(file, repository, sources, secrets)
+        with opened.placing_errors():
+            values, further = split_values(opened.documents, file.path)
+            objects = _written_objects(further, file, secrets)
+        layers += [(opened, values)] if values else []
+        replaced = {_in_namespace(each.id, release) for each in objects}
+        extras = [each for each in extras if _in_namespace(each.id, release) not in replaced] + objects
+    return layers, extras
+
+
+def _in_namespace(id: ObjectId, release: Release) -> ObjectId:
+    return id._replace(namespace=id.namespace or release.options.namespace)
+
+
+def _template_chart(
+    release: Release, chart: Chart, layers: Sequence[Layer], kubernetes: Version
+) -> list[KubeObject]:
+    *below, last = [values.clear_text for _, values in layers] or [""]
+    try:
+        with helm.with_dependencies(chart.archive, chart.dependencies) as whole:
+            output = helm.template(
+                whole,
+                release=release.name,
+                namespace=release.options.namespace,
+                values=last,
+                values_below=below,
+                kubernetes=kubernetes,
+                api_versions=release.options.api_versions,
+            )
         documents = map(_named, yaml.load_documents(output, "helm's output"))
         return _without_equal_crds(read_objects(documents, release.file.path, generated=True))
     except InputError as error:
@@ -76,6 +103,28 @@ def template_chart(release: Release, archive: Path, values: str, kubernetes: Ver
             error.fix = "report it to the chart's authors, or pin another version"
         error.file, error.line = release.file.path, None
         raise
+
+
+def _blamed(
+    error: RejectedError, release: Release, chart: Chart, layers: Sequence[Layer], kubernetes: Version
+) -> str:
+    """The file from which on helm fails in this way: a values file, or a template of the user's own chart."""
+
+    def fails(count: int) -> bool:
+        try:
+            _template_chart(release, chart, layers[:count], kubernetes)
+        except InputError as other:
+            return other.message == error.message
+        return False
+
+    own = re.search(r"[\w.-]+/(templates/[\w./-]+\.\w+)", error.message) if not release.pin else None
+    count = len(layers)
+    while count > (0 if own else 1) and fails(count - 1):
+        count -= 1
+    if own and not count and (chart.archive / own[1]).is_file() and "execution error" not in error.message:
+        error.fix = "mend the template"
+        return f"{release.source}/{own[1]}"
+    return layers[count - 1][0].file.path if count else release.file.path
 
 
 def _without_equal_crds(objects: list[KubeObject]) -> list[KubeObject]:
@@ -92,13 +141,15 @@ def _named(document: yaml.Document) -> yaml.Document:
     return replace(document, value=with_value(document.value, ("metadata", "name"), f"{start}*"))
 
 
-def split_values(opened: OpenFile, file: str) -> tuple[OpenDocument | None, Sequence[OpenDocument]]:
+def split_values(
+    documents: Sequence[OpenDocument], file: str
+) -> tuple[OpenDocument | None, Sequence[OpenDocument]]:
     """The values, if there are any, and the further documents."""
-    first, *further = opened.documents
+    first, *further = documents
     # A header, `---` and a Secret are one document to YAML. The values are empty, not that Secret.
     if all(lookup(first.value, *path) for path in IDENTITY - {("metadata", "namespace")}):
         _refuse_values_above(first, file)
-        return None, opened.documents
+        return None, documents
     if not isinstance(first.value, dict | None):
         raise InputError(
             "the values are not a mapping", file=file, line=first.line, fix="write them as `key: value`"
@@ -133,15 +184,16 @@ def _refuse_values_above(document: OpenDocument, file: str) -> None:
 
 
 def _written_objects(
-    documents: Sequence[OpenDocument], opened: OpenFile, file: SourceFile, secrets: Secrets
+    documents: Sequence[OpenDocument], file: SourceFile, secrets: Secrets
 ) -> list[KubeObject]:
-    skipped = len(opened.documents) - len(documents)
-    for secret in opened.secrets if secrets.keyless else ():
-        if secret.document >= skipped and secret.path in IDENTITY:
+    for document in documents if secrets.keyless else ():
+        for path in (path for path in document.secrets if path in IDENTITY):
             raise StandInError(
-                f"{secret} is encrypted, so without the key nobody can tell which object this is",
+                f"{document.secrets[path]} is encrypted, so without the key nobody can tell which object this is",
                 file=file.path,
-                line=opened.documents[secret.document].line_of(secret.path),
-                fix="encrypt the file afresh with `encrypted_regex: ^(data|stringData)$` in .sops.yaml",
+                line=document.line_of(path),
+                fix="encrypt the file afresh with `encrypted_regex: ^(data|stringData)$` in .sops.yaml"
+                if file.is_sops
+                else "take an object's kind, name and namespace from plain variables",
             )
     return read_objects(documents, file.path)

@@ -70,7 +70,7 @@ def read_templates(folder: Path) -> dict[str, str]:
 
 def fill_in(template: str, path: str, variables: Mapping[str, Any]) -> str:
     variables = {**variables, "random_secret": lambda length: secrets.token_urlsafe(length)[:length]}
-    return jinja.expand(template, variables, path, scaffold=True)
+    return jinja.expand(SourceFile(path, template), variables, scaffold=True).text
 
 
 def ca_certificate(bundle: str) -> str:

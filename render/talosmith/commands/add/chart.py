@@ -33,7 +33,9 @@ def find_chart(draft: Draft, sources: Sources, repository: str, name: str, versi
     errors = []
     for place in places:
         try:
-            return sources.chart(ChartRef(place, name, version or helm.newest_version(place, name))).ref
+            ref = ChartRef(place, name, version or helm.newest_version(place, name))
+            sources.chart(ref)
+            return ref
         except DownloadError as error:
             errors.append(error)
     if not sources.offline:

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from talosmith.commands.add.secrets import parse_key
 from talosmith.model.errors import TalosmithError
-from talosmith.repo.layout import RELEASE_NAME
+from talosmith.repo.roles import RELEASE_NAME
 
 _NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 

@@ -12,7 +12,7 @@ from talosmith.model.errors import InputError
 from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject, ObjectId, to_stream
 from talosmith.model.paths import lookup
 from talosmith.programs import process
-from talosmith.snapshot import template
+from talosmith.snapshot.charts import fetch_chart
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.talos.config import EXTERNAL_KIND, INLINE_KIND, MachineConfig
 from talosmith.talos.manifests import manifest_names
@@ -42,7 +42,7 @@ def describe_urls(adoption: Adoption, running: Running, snapshot: Snapshot, base
     entries, pins = urls.external_manifests(
         [url for url in running.config.external_urls if url not in taken],
         {name: pin.version for name, pin in repository.pins.items()},
-        {name: template.fetch_chart(each, snapshot.sources) for name, each in repository.releases.items()},
+        {name: fetch_chart(repository, each, snapshot.sources) for name, each in repository.releases.items()},
         may_pin=adoption.may_pin,
     )
     adoption.cluster["externalManifests"] = entries

@@ -16,7 +16,8 @@ from talosmith.programs import process, talosctl
 from talosmith.programs.sources import Sources
 from talosmith.repo.cluster_file import ClusterFile
 from talosmith.repo.files import SourceFile, is_yaml
-from talosmith.repo.layout import BOOTSTRAP, Layout, file_names, read_cluster_file, read_layout
+from talosmith.repo.layout import BOOTSTRAP, Layout, file_names, read_cluster_file
+from talosmith.repo.roles import read_layout
 from talosmith.snapshot.secrets import Secrets
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.talos import encryption, versions

@@ -7,9 +7,8 @@ from typing import Any
 from talosmith.model.errors import InputError, TalosmithError, distinct
 from talosmith.model.findings import Finding
 from talosmith.model.objects import Body, KubeObject
-from talosmith.model.paths import items_at, leaves, lookup, with_value
+from talosmith.model.paths import items_at, leaves, lookup, merged, with_value
 from talosmith.snapshot.argo.apps import FINALIZER, Apps, AppSpec, UnreadError, as_finding
-from talosmith.snapshot.argo.charts import merged
 from talosmith.snapshot.argo.clusters import is_in_cluster
 from talosmith.snapshot.argo.generators import PULL_REQUEST, Generators, kind_of, parsed, steps_match
 from talosmith.snapshot.argo.placeholders import as_pattern

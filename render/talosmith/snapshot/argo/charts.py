@@ -1,13 +1,11 @@
 """A chart with its values, ready to be rendered again with others."""
 
-import contextlib
 import functools
 import io
 import posixpath
 import re
 import tarfile
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,7 +14,7 @@ from talosmith.model import yaml
 from talosmith.model.errors import InputError
 from talosmith.model.kinds import BUILT_IN
 from talosmith.model.objects import KubeObject, read_objects
-from talosmith.model.paths import FieldPath, find, lookup, with_value
+from talosmith.model.paths import FieldPath, find, lookup, merged, with_value
 from talosmith.model.scopes import defined_kind
 from talosmith.model.versions import Version
 from talosmith.programs import helm
@@ -72,7 +70,7 @@ class ChartUse:
             if not (keys := keys_of(parameter)) or find(values, keys) == find(usual, keys)
         ]
         try:
-            with self._whole() as chart:
+            with helm.with_dependencies(self.chart, self.dependencies) as chart:
                 output = helm.template(
                     chart,
                     release=self.release,
@@ -87,29 +85,6 @@ class ChartUse:
         except InputError as error:
             error.file, error.line, error.fix = self.file, None, "mend the values, or pin another version"
             raise
-
-    @contextlib.contextmanager
-    def _whole(self) -> Iterator[Path]:
-        """The chart with its dependencies, made of links so that the user's folder stays as it is."""
-        if not self.dependencies:
-            yield self.chart
-            return
-        with tempfile.TemporaryDirectory(prefix="talosmith-") as name:
-            folder = Path(name)
-            (folder / "charts").mkdir()
-            for each in self.chart.iterdir():
-                if each.name != "charts":
-                    (folder / each.name).symlink_to(each)
-            for each in {p.name: p for p in (*self.chart.glob("charts/*"), *self.dependencies)}.values():
-                (folder / "charts" / each.name).symlink_to(each)
-            yield folder
-
-
-def merged(base: Any, over: Any) -> Any:
-    """As helm merges values files: mappings key by key, and anything else whole."""
-    if not (isinstance(base, Mapping) and isinstance(over, Mapping)):
-        return over
-    return {**base, **{key: merged(base.get(key), item) for key, item in over.items()}}
 
 
 def merge_patch(base: Any, patch: Any) -> Any:

@@ -12,12 +12,11 @@ from typing import Any
 from talosmith.model import yaml
 from talosmith.model.errors import InputError
 from talosmith.model.objects import KubeObject
-from talosmith.model.paths import items_at, leaves, lookup
+from talosmith.model.paths import items_at, leaves, lookup, merged
 from talosmith.model.scalars import as_key
 from talosmith.model.selectors import selects
 from talosmith.repo.files import read_file
 from talosmith.snapshot.argo.apps import UnreadError
-from talosmith.snapshot.argo.charts import merged
 from talosmith.snapshot.argo.clusters import Cluster, clusters_in
 from talosmith.snapshot.argo.placeholders import Language, Parameters, normalize, placeholders_in
 from talosmith.snapshot.argo.tree import Tree, glob_matches, without_login

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from talosmith.model import yaml
+from talosmith.model.charts import missing_dependencies
 from talosmith.model.errors import InputError
 from talosmith.model.paths import items_at, lookup, with_value
-from talosmith.model.versions import Version
 from talosmith.programs import helm
 from talosmith.snapshot.argo.apps import UnreadError
 from talosmith.snapshot.argo.charts import Values, chart_files, keys_of
@@ -112,18 +112,12 @@ def _parameters(source: Source, files: "_Files") -> Iterator[tuple[helm.Paramete
 def _dependencies(reading: Reading, folder: str) -> Iterator[Path | tuple[str, str, str]]:
     """What `helm dependency build` would add: a folder, or a chart's address, name and version."""
 
-    def listed(*names: str) -> list[Any]:
-        texts = (reading.text(folder, name) for name in names if reading.is_file(folder, name))
-        return [entry for path, text in texts for entry in items_at(yaml.load(text, path), "dependencies")]
+    def read(name: str) -> Any:
+        path, text = reading.text(folder, name) if reading.is_file(folder, name) else (name, "")
+        return yaml.load(text, path)
 
-    locked = listed("Chart.lock", "requirements.lock")
     present = [path.name for path in (reading.setting.tree.root / folder).glob("charts/*")]
-    for entry in listed("Chart.yaml", "requirements.yaml"):
-        name, address, version = (as_text(lookup(entry, key)) for key in ("name", "repository", "version"))
-        if not Version.parse(version):
-            version = next((str(lookup(e, "version")) for e in locked if lookup(e, "name") == name), version)
-        if not address or name in present or f"{name}-{version}.tgz" in present:
-            continue
+    for address, name, version in missing_dependencies(read, present):
         if address.startswith("file://"):
             yield reading.chart_folder(folder, address.removeprefix("file://"))
         else:

@@ -56,7 +56,7 @@ def template(
     parameters: Sequence[Parameter] = (),
     switches: Sequence[str] = ("--include-crds",),
 ) -> str:
-    """A chart's manifests. `values` is laid over `values_below`. The error quotes helm, which may quote the values."""
+    """`values` is laid over `values_below`. The error quotes helm, which may quote the values."""
     arguments: list[str | process.Piped] = [
         "template",
         f"--namespace={namespace}",

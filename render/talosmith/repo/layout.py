@@ -47,6 +47,10 @@ class Layout:
         lists = (*self.values.values(), self.manifests.values(), *self.patches.values(), self.variables)
         return [*(file for files in lists for file in files), *filter(None, [self.bundle])]
 
+    def holds(self, path: str) -> bool:
+        """Whether a path lies in bootstrap/ or in a base."""
+        return path.startswith(tuple(f"{folder}/" for folder in self.folders))
+
     def files_of(self, component: str) -> list[SourceFile]:
         """None for a name that is no component's."""
         return [self.manifests[component]] if component in self.manifests else self.values.get(component, [])

@@ -184,8 +184,8 @@ class _Reader:
             raise InputError(
                 "only Talos patches and values files can be templates",
                 file=file.path,
-                fix="name it talos, talos-<role>, talos-group-<name>, talos-node-<name> or <chart>-values, then "
-                f".yaml.j2; a file for others to include goes in a folder, such as {folder}/include/",
+                fix="name it talos, talos-<role>, talos-group-<name>, talos-node-<name> or <chart>-values, "
+                f"then .yaml.j2; a file for others to include goes in a folder, such as {folder}/include/",
             )
         elif stem == "talos-secrets":
             layout.bundle = file if folder == BOOTSTRAP else None  # a base's is another cluster's
@@ -246,7 +246,7 @@ class _Reader:
             if RELEASE_NAME.fullmatch(name) and name not in self._layout.manifests:
                 self._layout.values[name] = []
             else:
-                fix = "rename it: at most 53 lower-case letters, digits and `-`, and no manifest file's name"
+                fix = "rename it: at most 53 lower-case letters, digits and `-`, unlike any other component"
                 self._on_error(
                     self._cluster_file.error(("charts", name), f"{name!r} cannot be a chart's name", fix)
                 )

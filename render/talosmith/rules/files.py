@@ -1,5 +1,8 @@
 """The files that are, or are about to be, in git."""
 
+from talosmith.repo.files import Disk
+from talosmith.repo.layout import read_cluster_file
+from talosmith.repo.roles import chart_folder, is_talos_patch
 import contextlib
 import os
 from collections.abc import Iterator
@@ -24,25 +27,22 @@ class File:
     """Empty unless it is YAML in bootstrap/ or deploy/."""
     in_kustomization: bool = False
     """Whether a kustomization lies in its folder or above it."""
+    in_bootstrap: bool = False
+    """Or in a base."""
 
     @property
     def path(self) -> str:
         return self.source.path
 
     @property
-    def in_bootstrap(self) -> bool:
-        return self.path.startswith(f"{BOOTSTRAP}/")
-
-    @property
     def is_talos(self) -> bool:
         """Whether talosctl or talosmith reads it, rather than helm or Kubernetes."""
-        stem = self.source.stem
-        layer = stem in ("cluster", "talos", "talos-controlplane", "talos-worker", "talos-schematic")
-        return self.in_bootstrap and (layer or stem.startswith("talos-node-"))
+        own = self.source.stem in ("cluster", "talos-schematic", "talos-vars")
+        return self.in_bootstrap and (own or is_talos_patch(self.path))
 
     @property
     def is_values(self) -> bool:
-        return self.in_bootstrap and self.source.stem.endswith("-values")
+        return self.in_bootstrap and self.source.stem.endswith("-values") and not self.is_talos
 
     @cached_property
     def is_encrypted(self) -> bool:
@@ -70,10 +70,12 @@ def line_at(document: yaml.Document, path: FieldPath) -> int:
 def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:
     """Outside the two folders, files are only searched for keys. Without `deploy`, only bootstrap/ counts."""
     files = []
-    paths = _paths(root)
+    bases, charts = _other_folders(root)
+    paths = sorted({*_paths(root), *(path for base in (*bases, *charts) for path in _in_folder(root, base))})
     kustomized = tuple(f"{above}/" for above, _, name in (p.rpartition("/") for p in paths) if name in NAMES)
     for path in paths:
-        folder = path.partition("/")[0]
+        # helm reads the templates of a chart, and they are no YAML before that.
+        folder = "" if path.startswith(charts) else BOOTSTRAP if path.startswith(bases) else path.partition("/")[0]
         if not (deploy or folder == BOOTSTRAP) or not (root / path).is_file():
             continue
         data = is_yaml(path) or (folder == DEPLOY and path.endswith(".json"))
@@ -86,13 +88,29 @@ def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:
             continue
         try:
             documents = yaml.load_documents(source.text, path) if parsed else []
-            files.append(File(source, documents, folder == DEPLOY and path.startswith(kustomized)))
+            files.append(File(source, documents, folder == DEPLOY and path.startswith(kustomized), folder == BOOTSTRAP))
         except InputError as error:
-            files.append(File(source, []))
+            files.append(File(source, [], in_bootstrap=folder == BOOTSTRAP))
             # deploy/ also holds templates, and files that only a Pod reads.
             if folder == BOOTSTRAP or ("apiVersion:" in source.text and "{{" not in source.text):
                 on_error(error)
     return files
+
+
+def _other_folders(root: Path) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The bases, and the charts that are taken from folders. Each path ends in `/`."""
+    try:
+        cluster_file = read_cluster_file(root)
+    except InputError:  # opening the repository reports it
+        return (), ()
+    charts = (chart_folder(Disk(root), cluster_file, name) for name in cluster_file.cluster.charts)
+    return tuple(f"{part.folder}/" for part in cluster_file.parts[:-1]), tuple(f"{c}/" for c in charts if c)
+
+
+def _in_folder(root: Path, folder: str) -> list[str]:
+    """A base may be another cluster's bootstrap/, whose bundle and certificate are its own."""
+    names = git.files(root / folder) or Disk(root).below(folder.rstrip("/"))
+    return [folder + name for name in names if not name.startswith(("talos-secrets.sops.", "."))]
 
 
 def _paths(root: Path) -> list[str]:

@@ -36,7 +36,7 @@ from talosmith.snapshot.assemble import missing_bundle
 from talosmith.snapshot.downloads import unlocked
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.snapshot.strays import stray_files, unread_strays
-from talosmith.snapshot.template import split_values
+from talosmith.snapshot.template import read_values
 
 _OBJECT_RULES = (
     layers.missing_namespaces,
@@ -184,15 +184,16 @@ def _without_consequences(findings: Sequence[Finding], context: Context) -> Iter
 def _chart_use(snapshot: Snapshot, component: Component) -> ChartUse:
     assert component.chart
     release = snapshot.repository.releases[component.name]
-    values, _ = split_values(snapshot.secrets.open(release.file), component.file)
+    layers, _ = read_values(snapshot.repository, release, snapshot.sources, snapshot.secrets)
     return ChartUse(
         title=str(release.ref),
         chart=component.chart.archive,
+        dependencies=component.chart.dependencies,
         release=release.name,
         namespace=release.options.namespace,
         kubernetes=snapshot.repository.kubernetes,
         api_versions=release.options.api_versions,
-        layers=(Values(values.value, component.file, values.line),) if values else (),
+        layers=tuple(Values(values.value, opened.file.path, values.line) for opened, values in layers),
         file=component.file,
     )
 

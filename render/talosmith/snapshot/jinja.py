@@ -1,4 +1,4 @@
-"""Jinja, sandboxed and strict, for users' templates and for scaffolds. Chart output never passes through it."""
+"""Jinja, sandboxed and strict, for templates and scaffolds. Chart output never passes through it."""
 
 import contextlib
 import functools

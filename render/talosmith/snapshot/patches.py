@@ -30,6 +30,10 @@ class Patch:
     def file(self) -> SourceFile:
         return self.input.file
 
+    def path_to(self, path: FieldPath) -> FieldPath:
+        """A path in `config.tree`, as one in the document."""
+        return path[1:] if "kind" in self.document.value else path
+
     def place(self, path: FieldPath = ()) -> tuple[str, int]:
         """The file and the line on which a field was written."""
         return self.input.place(self.document.line_of(path))

@@ -63,7 +63,7 @@ def template_release(
 def read_values(
     repository: Repository, release: Release, sources: Sources | None, secrets: Secrets
 ) -> tuple[list[Layer], list[KubeObject]]:
-    """The values of each file that has any, and the further documents. A later file's replaces its namesake."""
+    """The values of each file that has any, and the further documents: of two namesakes, the later."""
     layers, extras = [], list[KubeObject]()
     for file in release.files:
         opened = open_input(file, repository, sources, secrets)
@@ -189,7 +189,8 @@ def _written_objects(
     for document in documents if secrets.keyless else ():
         for path in (path for path in document.secrets if path in IDENTITY):
             raise StandInError(
-                f"{document.secrets[path]} is encrypted, so without the key nobody can tell which object this is",
+                f"{document.secrets[path]} is encrypted, "
+                "so without the key nobody can tell which object this is",
                 file=file.path,
                 line=document.line_of(path),
                 fix="encrypt the file afresh with `encrypted_regex: ^(data|stringData)$` in .sops.yaml"

@@ -134,7 +134,8 @@ def _uninterrupted() -> Iterator[None]:
 
 def require_own_folder(folder: Path, repository: Repository) -> None:
     target = folder.resolve()
-    if target in (repository.root, repository.root / BOOTSTRAP) or target.is_relative_to(
+    sources = [(repository.root / folder).resolve() for folder in (".", *repository.layout.folders)]
+    if target in sources or target.is_relative_to(
         repository.root / "deploy"
     ):
         raise TalosmithError(

@@ -1,5 +1,6 @@
 """The Kubernetes side of a running config: what a script hard-coded, and what no file gives."""
 
+from talosmith.snapshot import template
 from collections.abc import Sequence
 from typing import Any
 

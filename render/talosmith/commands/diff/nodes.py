@@ -1,8 +1,12 @@
 """Each node's machine config on both sides, without its manifests."""
 
+import itertools
+from collections.abc import Sequence
+from talosmith.model.paths import ABSENT, FieldPath, find
+from talosmith.snapshot.patches import Patch
 from dataclasses import dataclass, field, replace
 
-from talosmith.commands.diff.secrets import new_ciphertexts
+from talosmith.commands.diff.secrets import new_ciphertexts, secrets_used
 from talosmith.commands.diff.sides import Sides
 from talosmith.compare.describe import describe
 from talosmith.compare.fields import changes
@@ -88,10 +92,10 @@ def _compare(
     """`change` is estimated. That still gives a plan where talosctl gives no config."""
     assert change.before
     head, old, new = sides.head, change.before.node, change.node
-    files = {file.stem: file for file in base.repository.patches_for(old) if file.is_sops}
-    secrets = [
-        s for file in head.repository.patches_for(new) for s in new_ciphertexts(files.get(file.stem), file)
-    ]
+    secrets = new_ciphertexts(
+        secrets_used(base, base.repository.patches_for(old), old),
+        secrets_used(head, head.repository.patches_for(new), new),
+    )
     findings = [*map(sides.secret_finding, secrets)]
     if not has_talosctl or change.changes_role or _inputs(base, old) == _inputs(head, new):
         return change, findings
@@ -105,16 +109,36 @@ def _compare(
         hidden.append(side.secret_settings(node, states[-1].config))
     for setting in changes(states[0].config.tree, states[1].config.tree):
         words = describe(setting, *hidden, full=full, from_git=True, changed=sides.verb(*secrets))
+        file, line = _origin(setting.path, head.patches(new), base.patches(old))
         findings.append(
             Finding(
                 rule="config-changed",
                 severity="note",
                 message=str(words),
+                file=file,
+                line=line,
                 path=words.path,
                 detail=words.detail,
             )
         )
     return NodeChange(states[0], states[1]), findings
+
+
+def _origin(path: FieldPath, new: Sequence[Patch], old: Sequence[Patch]) -> tuple[str | None, int | None]:
+    """The last patch that sets a changed field, and did not say the same before."""
+
+    def said(patches: Sequence[Patch]) -> dict[tuple[str, str], tuple[str, int]]:
+        return {
+            (patch.file.path, repr(find(patch.config.tree, keys))): patch.place(patch.path_to(keys))
+            for patch in patches
+            if find(patch.config.tree, keys) is not ABSENT
+        }
+
+    keys = tuple(itertools.takewhile(lambda step: isinstance(step, str), path))
+    now, before = said(new), said(old)
+    places: list[tuple[str | None, int | None]] = [(key[0], None) for key in before if key not in now]
+    places += [place for key, place in now.items() if key not in before]
+    return places[-1] if places else (None, None)
 
 
 def _inputs(side: Snapshot, node: Node) -> str:

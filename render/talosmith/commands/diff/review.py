@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from talosmith.commands.diff.apps import AppChanges, app_changes
-from talosmith.commands.diff.base import certificate, read_base
+from talosmith.commands.diff.base import Base, certificate, read_base
 from talosmith.commands.diff.manifests import ManifestChanges, manifest_changes
 from talosmith.commands.diff.nodes import NodeChanges, node_changes
 from talosmith.commands.diff.pins import bundle_changes, lock_changes, pin_changes
@@ -21,7 +21,7 @@ from talosmith.snapshot import throwaway
 from talosmith.snapshot.downloads import mismatches, unlocked
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.snapshot.stamps import digests, node_stamp
-from talosmith.snapshot.strays import stray_files
+from talosmith.snapshot.strays import left_out, stray_files
 from talosmith.talos.changes import ChangeSet
 from talosmith.talos.dangers import Danger
 from talosmith.talos.nodes import NodeChange
@@ -33,7 +33,11 @@ _MOST_UNFOLDED = 8
 
 def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: bool = False) -> Report:
     """Neither side needs a key, and neither the working tree nor the index is touched."""
-    earlier = read_base(repository, base)
+    with read_base(repository, base) as earlier:
+        return _review(repository, sources, earlier, base, full)
+
+
+def _review(repository: Repository, sources: Sources, earlier: Base, base: str, full: bool) -> Report:
     old, bundle = earlier.repository, throwaway.bundle(b"diff")
     head = Snapshot(repository, sources, bundle=bundle)
     sides = Sides(Snapshot(old, sources, bundle=bundle) if old else None, head, base, earlier.opened)
@@ -83,9 +87,7 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
     if steps and not differs:
         remarks.append("The stamps change, so `drift` asks for this roll-out all the same.")
     if strays := stray_files(repository):
-        remarks.append(
-            f"Left out {some([str(stray.file) for stray in strays], 'file')}, which nothing reads."
-        )
+        remarks.append(left_out(strays))
     return Report(
         title=f"Changes to {repository.cluster.name} since {base}",
         summary=" ".join([_summary(sides, manifests, apps, sections, differs), *remarks]),

@@ -36,7 +36,9 @@ def helm_template(repository, sources, name, values):
 def shell_script(repository, sources, out):
     """The same sops, helm and talosctl calls, one after another, with none of talosmith's checks."""
     lines = []
-    for name, file in ((name, repository.file_of(name)) for name in (*repository.releases, *repository.layout.manifests)):
+    for name, file in (
+        (name, repository.file_of(name)) for name in (*repository.releases, *repository.layout.manifests)
+    ):
         lines.append(f"text=$({'sops decrypt' if file.is_sops else 'cat'} {file.name})")
         if name not in repository.releases:
             lines.append(f'inline {name} <<<"$text"')

@@ -1,8 +1,5 @@
 """The files that are, or are about to be, in git."""
 
-from talosmith.repo.files import Disk
-from talosmith.repo.layout import read_cluster_file
-from talosmith.repo.roles import chart_folder, is_talos_patch
 import contextlib
 import os
 from collections.abc import Iterator
@@ -14,8 +11,9 @@ from talosmith.model import encrypted, yaml
 from talosmith.model.errors import InputError, OnError
 from talosmith.model.paths import FieldPath
 from talosmith.programs import git
-from talosmith.repo.files import SourceFile, is_yaml, read_file
-from talosmith.repo.layout import BOOTSTRAP
+from talosmith.repo.files import Disk, SourceFile, is_yaml, read_file
+from talosmith.repo.layout import BOOTSTRAP, read_cluster_file
+from talosmith.repo.roles import chart_folder, is_talos_patch
 from talosmith.snapshot.argo.apps import DEPLOY
 from talosmith.snapshot.argo.kustomization import NAMES
 
@@ -75,7 +73,9 @@ def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:
     kustomized = tuple(f"{above}/" for above, _, name in (p.rpartition("/") for p in paths) if name in NAMES)
     for path in paths:
         # helm reads the templates of a chart, and they are no YAML before that.
-        folder = "" if path.startswith(charts) else BOOTSTRAP if path.startswith(bases) else path.partition("/")[0]
+        folder = (
+            "" if path.startswith(charts) else BOOTSTRAP if path.startswith(bases) else path.partition("/")[0]
+        )
         if not (deploy or folder == BOOTSTRAP) or not (root / path).is_file():
             continue
         data = is_yaml(path) or (folder == DEPLOY and path.endswith(".json"))
@@ -88,7 +88,9 @@ def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:
             continue
         try:
             documents = yaml.load_documents(source.text, path) if parsed else []
-            files.append(File(source, documents, folder == DEPLOY and path.startswith(kustomized), folder == BOOTSTRAP))
+            files.append(
+                File(source, documents, folder == DEPLOY and path.startswith(kustomized), folder == BOOTSTRAP)
+            )
         except InputError as error:
             files.append(File(source, [], in_bootstrap=folder == BOOTSTRAP))
             # deploy/ also holds templates, and files that only a Pod reads.

@@ -1,10 +1,9 @@
 """`node-conflict`: two nodes with one name or one static address."""
 
-from talosmith.model.paths import FieldPath
 from collections.abc import Iterator, Sequence
 
 from talosmith.model.findings import Finding, some
-from talosmith.model.paths import leaves
+from talosmith.model.paths import FieldPath, leaves
 from talosmith.snapshot.assemble import NodeConfig
 from talosmith.snapshot.patches import Patch
 from talosmith.snapshot.snapshot import Snapshot
@@ -28,7 +27,11 @@ def node_conflicts(snapshot: Snapshot, configs: Sequence[NodeConfig]) -> Iterato
         if encrypted and len(secrets) > 1:
             continue  # two stand-ins may be equal where the secrets are not
         shown = "" if encrypted else f", {value}"
-        file, line = patches[-1].place(_path(patches[-1], value)) if patches else snapshot.repository.cluster_file.place(("nodes",))
+        file, line = (
+            patches[-1].place(_path(patches[-1], value))
+            if patches
+            else snapshot.repository.cluster_file.place(("nodes",))
+        )
         yield Finding(
             rule="node-conflict",
             severity="error",

@@ -1,8 +1,7 @@
 """`stray-file`: the files below bootstrap/ that nothing reads. It takes no chart and no program but git."""
 
-import glob
-from talosmith.snapshot.includes import included_paths
 import contextlib
+import glob
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -19,6 +18,7 @@ from talosmith.repo.files import is_yaml, read_file
 from talosmith.repo.layout import BOOTSTRAP
 from talosmith.repo.repository import Repository
 from talosmith.repo.strays import Stray
+from talosmith.snapshot.includes import included_paths
 
 _MOST_OF_A_FOLDER = 3
 

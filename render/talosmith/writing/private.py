@@ -10,7 +10,6 @@ from pathlib import Path
 
 from talosmith.model.errors import TalosmithError
 from talosmith.programs.cache import staged, write_whole
-from talosmith.repo.layout import BOOTSTRAP
 from talosmith.repo.repository import Repository
 
 KEYLESS_WARNING = (
@@ -135,9 +134,7 @@ def _uninterrupted() -> Iterator[None]:
 def require_own_folder(folder: Path, repository: Repository) -> None:
     target = folder.resolve()
     sources = [(repository.root / folder).resolve() for folder in (".", *repository.layout.folders)]
-    if target in sources or target.is_relative_to(
-        repository.root / "deploy"
-    ):
+    if target in sources or target.is_relative_to(repository.root / "deploy"):
         raise TalosmithError(
             f"{folder} holds sources, and the output holds secrets", fix="give it a folder of its own"
         )

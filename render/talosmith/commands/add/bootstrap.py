@@ -32,7 +32,7 @@ def has_chart(draft: Draft, name: str) -> bool:
 
 
 def values_file(draft: Draft, name: str) -> str:
-    """One that may be encrypted. A base's is shared with other clusters, so then a new one is laid over it."""
+    """One that may be encrypted. A base's is shared, so then a new one lies over it."""
     files = draft.repository().layout.values[name]
     if own := [file.path for file in files if file.folder == BOOTSTRAP and not file.is_template]:
         return own[0]

@@ -1,6 +1,5 @@
 """Changes to a repository that are written together at the end, or not at all."""
 
-from talosmith.model.paths import lookup
 import os
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from talosmith.model import yaml
 from talosmith.model.charts import ChartRef
 from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import Finding, Severity
-from talosmith.model.paths import ABSENT, FieldPath, find
+from talosmith.model.paths import ABSENT, FieldPath, find, lookup
 from talosmith.repo import edits
 from talosmith.repo.files import decode, read_file
 from talosmith.repo.repository import Repository

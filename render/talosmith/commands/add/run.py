@@ -1,6 +1,5 @@
 """The steps of adding. The repository changes at the very end, or not at all."""
 
-from talosmith.model.charts import ChartRef
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from talosmith.commands.add.lock import lock_additions
 from talosmith.commands.add.presets import all_presets
 from talosmith.commands.add.request import Request, User, check_request
 from talosmith.commands.add.secrets import parse_key
+from talosmith.model.charts import ChartRef
 from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import Finding
 from talosmith.programs.sources import Sources

@@ -1,6 +1,5 @@
 """The Kubernetes side of a running config: what a script hard-coded, and what no file gives."""
 
-from talosmith.snapshot import template
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from talosmith.model.errors import InputError
 from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject, ObjectId, to_stream
 from talosmith.model.paths import lookup
 from talosmith.programs import process
+from talosmith.snapshot import template
 from talosmith.snapshot.charts import fetch_chart
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.talos.config import EXTERNAL_KIND, INLINE_KIND, MachineConfig

@@ -1,23 +1,21 @@
 """The repository as it was at a revision."""
 
 import contextlib
-from collections.abc import Iterator
-from talosmith.model.paths import lookup
-from talosmith.repo.cluster_part import ClusterPart
-from talosmith.repo.files import Disk, SourceFile
-from talosmith.snapshot.includes import INCLUDES
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from talosmith.commands.diff.secrets import says_the_same, with_new_ciphertexts
 from talosmith.model.errors import InputError, TalosmithError
 from talosmith.model.findings import Finding
+from talosmith.model.paths import lookup
 from talosmith.programs import git
-from talosmith.repo.files import is_yaml, read_file, read_text
+from talosmith.repo.cluster_part import ClusterPart
+from talosmith.repo.files import Disk, SourceFile, is_yaml, read_file, read_text
 from talosmith.repo.layout import BOOTSTRAP, CA_FILE, CLUSTER_FILES
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.argo.apps import DEPLOY
+from talosmith.snapshot.includes import INCLUDES
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,9 @@ def _reads_beyond(root: Path) -> bool:
         for path in (f"{BOOTSTRAP}/{name}" for name in disk.below(BOOTSTRAP)):
             if path in CLUSTER_FILES:
                 value = ClusterPart(disk.read(path)).value
-                if value.get("base") or any(lookup(each, "path") for each in (value.get("charts") or {}).values()):
+                if value.get("base") or any(
+                    lookup(each, "path") for each in (value.get("charts") or {}).values()
+                ):
                     return True
             elif SourceFile(path, "").is_template and INCLUDES.search(disk.read(path).text):
                 return True

@@ -1,11 +1,6 @@
 """The Kubernetes objects of both sides. Only what can differ is read on both."""
 
 import contextlib
-from talosmith.model.charts import ChartFolder
-from talosmith.model.errors import InputError, TalosmithError
-from talosmith.repo.repository import Repository
-from talosmith.snapshot.charts import chart_contents
-from talosmith.snapshot.stamps import component_digest
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -15,12 +10,16 @@ from talosmith.commands.diff.sides import Sides
 from talosmith.compare.mask import Masker
 from talosmith.compare.normalise import normalise
 from talosmith.compare.objects import MaskedChange, ObjectChange, object_changes
-from talosmith.model.errors import LockError
+from talosmith.model.charts import ChartFolder
+from talosmith.model.errors import InputError, LockError, TalosmithError
 from talosmith.model.findings import Finding
 from talosmith.programs import process
 from talosmith.repo.files import SourceFile
+from talosmith.repo.repository import Repository
+from talosmith.snapshot.charts import chart_contents
 from talosmith.snapshot.external import Manifest
 from talosmith.snapshot.snapshot import Applied, Snapshot
+from talosmith.snapshot.stamps import component_digest
 
 
 @dataclass
@@ -93,7 +92,9 @@ def _can_differ(name: str, base: Snapshot | None, head: Snapshot) -> bool:
         except TalosmithError:  # rendering it gives the message
             return True
         chart = release and (release.ref, release.options, repository.kubernetes)
-        inputs.append((digest, {file.is_sops for file in _files(side, name)}, chart, repository.cluster.scopes))
+        inputs.append(
+            (digest, {file.is_sops for file in _files(side, name)}, chart, repository.cluster.scopes)
+        )
     return inputs[0] != inputs[1]
 
 

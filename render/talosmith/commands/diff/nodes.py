@@ -2,8 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from talosmith.model.paths import ABSENT, FieldPath, find
-from talosmith.snapshot.patches import Patch
 from dataclasses import dataclass, field, replace
 
 from talosmith.commands.diff.secrets import new_ciphertexts, secrets_used
@@ -13,7 +11,9 @@ from talosmith.compare.fields import changes
 from talosmith.model.cluster import Node
 from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import Finding, some
+from talosmith.model.paths import ABSENT, FieldPath, find
 from talosmith.programs import process
+from talosmith.snapshot.patches import Patch
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.talos.config import MachineConfig
 from talosmith.talos.nodes import NodeChange, NodeState

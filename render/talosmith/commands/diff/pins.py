@@ -33,7 +33,11 @@ def pin_changes(base: Repository | None, head: Repository) -> Iterator[Finding]:
     for name in sorted(head.releases.keys() & base.releases.keys()):
         release = head.releases[name]
         if (was := base.releases[name].source) != release.source:
-            file, line = (release.pin.file, release.pin.line) if release.pin else head.cluster_file.place(("charts", name, "path"))
+            file, line = (
+                (release.pin.file, release.pin.line)
+                if release.pin
+                else head.cluster_file.place(("charts", name, "path"))
+            )
             message = f"source of the chart {name}: {was} -> {release.source}"
             yield Finding(rule="pin-changed", severity="note", message=message, file=file, line=line)
     if base.config_version != head.config_version:

@@ -12,7 +12,6 @@ from talosmith.compare.objects import MaskedChange
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import lookup, same
 from talosmith.programs import git, process
-from talosmith.repo.layout import BOOTSTRAP
 from talosmith.snapshot.argo import Found, Search
 from talosmith.snapshot.argo.applications import is_application
 from talosmith.snapshot.argo.charts import served_api_versions
@@ -92,7 +91,9 @@ def reach_of(sides: Sides, commit: str, changes: Sequence[MaskedChange]) -> Iter
             other = next((app for app in new.found if app.key == old.key), None)
             return None if signs or can_differ(old, other, files) else other
 
-        earlier = Snapshot(replace(base.repository, disk=replace(base.repository.disk, root=folder)), base.sources)
+        earlier = Snapshot(
+            replace(base.repository, disk=replace(base.repository.disk, root=folder)), base.sources
+        )
         reach = Reach(earlier.search_apps(_first_layer_before(head, changes), twin), new, files, edited)
         reach.read(_mentioning(new, signs))
         claimed = (app.outline.files for side in reach.both for app in side.found)
@@ -179,7 +180,9 @@ def _may_be_read(head: Snapshot, paths: Sequence[str]) -> bool:
         return bool(paths)
     repository = head.repository
     charts = [
-        name for name, release in repository.releases.items() if any(SIGNS_OF_APPS.search(file.text) for file in release.files)
+        name
+        for name, release in repository.releases.items()
+        if any(SIGNS_OF_APPS.search(file.text) for file in release.files)
     ]
     inline = [manifest for manifest in head.in_patches if not manifest.url]
     first_layer = [each.object for each in head.applied([*repository.layout.manifests, *charts], inline)]

@@ -2,20 +2,19 @@
 
 import contextlib
 from collections.abc import Iterable, Sequence
-from talosmith.model.cluster import Node
-from talosmith.model.paths import FieldPath
-from talosmith.snapshot.inputs import open_input
-from talosmith.snapshot.snapshot import Snapshot
 from typing import Any
 
 from talosmith.model import encrypted, yaml
+from talosmith.model.cluster import Node
 from talosmith.model.encrypted import EncryptedValue
 from talosmith.model.errors import InputError, TalosmithError
-from talosmith.model.paths import same
+from talosmith.model.paths import FieldPath, same
 from talosmith.programs import age
 from talosmith.repo.files import SourceFile
 from talosmith.repo.repository import Repository
+from talosmith.snapshot.inputs import open_input
 from talosmith.snapshot.secrets import Decrypted
+from talosmith.snapshot.snapshot import Snapshot
 
 
 def says_the_same(old: SourceFile | None, new: SourceFile | None) -> bool:
@@ -41,7 +40,9 @@ def secrets_of(file: SourceFile | None) -> list[EncryptedValue]:
         return []
 
 
-def secrets_used(side: Snapshot | None, files: Iterable[SourceFile], node: Node | None = None) -> list[EncryptedValue]:
+def secrets_used(
+    side: Snapshot | None, files: Iterable[SourceFile], node: Node | None = None
+) -> list[EncryptedValue]:
     """Those in some files, and the variables that the templates among them read."""
     found = []
     for file in files:

@@ -15,7 +15,12 @@ _KUBEPRISM_PORT = re.compile(r"^[^#\n]*\b7445\b", re.MULTILINE)
 
 
 def need_kubeprism(repository: Repository) -> list[str]:
-    return [file.path for each in repository.releases.values() for file in each.files if _KUBEPRISM_PORT.search(file.text)]
+    return [
+        file.path
+        for each in repository.releases.values()
+        for file in each.files
+        if _KUBEPRISM_PORT.search(file.text)
+    ]
 
 
 def flags(repository: Repository, sources: Sources, name: str) -> list[str]:

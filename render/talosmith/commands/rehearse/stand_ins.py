@@ -22,7 +22,10 @@ class StandInJudge:
         self._revision = revision
         self._before = before
         self._components = {
-            file: each for each in revision.snapshot.rendering().components if each.has_secrets for file in each.files
+            file: each
+            for each in revision.snapshot.rendering().components
+            if each.has_secrets
+            for file in each.files
         }
 
     def real_reasons(self, answer: Answer, retry: Retry) -> tuple[Reason, ...]:

@@ -93,3 +93,24 @@ def test_a_default_is_no_drift_and_an_empty_value_that_is_kept_is(server, api_ve
             found = faults(server.api, sample, plain, path, value)
             wrong += (f"{to_pointer(path)} = {value!r}: {fault}" for fault in found)
     assert not wrong, "\n".join(wrong)
+
+
+def test_no_edit_through_the_status_of_any_kind_is_missed(server):
+    """Each kind decides for itself what a write to its status may change, and what it records of that."""
+    api, edits, missed = server.api, 0, []
+    for api_version, kind in ALL_SAMPLES:
+        sample = bodies(api_version, kind)[0]
+        server.load([sample], "apply")
+        url = api.resource(api_version, kind).path(name=sample["metadata"]["name"])
+        for key, value in (("annotations", {"a": "b"}), ("labels", {"a": "b"}), ("finalizers", ["a.b/c"])):
+            stored = api.request(
+                "PATCH",
+                f"{url}/status?fieldManager=kubectl&dryRun=All",
+                {"metadata": {key: value}},
+                content_type="application/merge-patch+json",
+            )
+            if stored.ok and next(iter(value)) in stored.body["metadata"].get(key, ()):
+                edits += 1
+                if not any(key in found.change.path for found in differences(sample, stored.body)):
+                    missed.append(f"{api_version} {kind} {key}")
+    assert edits > 20 and not missed, missed

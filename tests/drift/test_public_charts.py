@@ -7,24 +7,26 @@ import pytest
 from support.cluster import running_cluster
 from support.commands import talosmith
 from support.edits import WAYS, edit_each, judge, undo
-from talosmith.live.drift.expected import Selection, expect
-from talosmith.programs.sources import Sources
-from talosmith.repo.repository import Repository
-from talosmith.snapshot.snapshot import Snapshot
+from support.stamps import stamped
 
 PROJECT = Path(__file__).parents[2]
+
+
+def target(object):
+    return "/".join(filter(None, (object["kind"], object["namespace"], object["name"])))
 
 
 @pytest.mark.parametrize("verb", ["create", "apply"])
 @pytest.mark.parametrize("root", [PROJECT, PROJECT / "benchmarks/corpus"], ids=["reference", "corpus"])
 def test_public_charts_have_no_false_alarm_and_no_miss(public_charts, root, verb):
-    snapshot = Snapshot(Repository.open(root), Sources(public_charts, offline=True))
-    bodies = [each.object.body for each in expect(snapshot, Selection()).objects]
-    crds = [body for body in bodies if body["kind"] == "CustomResourceDefinition"]
-    others = [body for body in bodies if body not in crds]
     no_webhooks = ["--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook"]
     seeded, made, missed, false = random.Random(verb), Counter(), [], []
-    with running_cluster(no_webhooks, controllers=True) as cluster:
+    with (
+        running_cluster(no_webhooks, controllers=True) as cluster,
+        stamped(cluster, root, public_charts) as bodies,
+    ):
+        crds = [body for body in bodies if body["kind"] == "CustomResourceDefinition"]
+        others = [body for body in bodies if body not in crds]
         flags = ["--offline", "--vendor", public_charts, "--kubeconfig", cluster.kubeconfig, "--format=json"]
         cluster.load(bodies, verb)
         talosmith("-C", root, "drift", *flags).expect(0)
@@ -33,11 +35,7 @@ def test_public_charts_have_no_false_alarm_and_no_miss(public_charts, root, verb
             # CRDs are slow to write, so each is edited in one way only.
             edits = edit_each(cluster, seeded, others + crds[number :: len(WAYS)], way)
             findings = talosmith("-C", root, "drift", *flags).findings
-            errors = [
-                (finding["object"]["kind"], finding["object"]["name"], finding.get("path"))
-                for finding in findings
-                if finding["severity"] == "error"
-            ]
+            errors = [(target(f["object"]), f.get("path")) for f in findings if f["severity"] == "error"]
             wrong = judge(edits, errors)
             made[way], missed, false = len(edits), missed + wrong[0], false + wrong[1]
             for edit in edits:

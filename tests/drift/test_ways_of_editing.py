@@ -11,6 +11,8 @@ from support.cluster import wait_for
 from support.edits import WAYS, edit_each, judge, undo
 from support.manifests import thing
 from support.servers import WebServer
+from support.stamps import stamped
+from talosmith.compare.live.differences import differences
 from talosmith.compare.marks import Fields
 from talosmith.compare.objects import object_changes
 from talosmith.live.drift.observe import Observer, autoscaled
@@ -18,7 +20,7 @@ from talosmith.live.drift.wording import Wording
 from talosmith.model import yaml
 from talosmith.model.components import Component
 from talosmith.model.objects import KubeObject
-from talosmith.model.paths import with_value, without
+from talosmith.model.paths import to_pointer, with_value, without
 from talosmith.snapshot.snapshot import Applied
 
 SPACE = "ways"
@@ -112,11 +114,7 @@ def test_every_seeded_random_edit_is_reported_at_its_field(cluster, verb):
 
     for way in WAYS:
         edits = edit_each(cluster, seeded, bodies, way)
-        errors = [
-            (f.object.kind, f.object.name, f.path)
-            for f in findings(cluster, *bodies)
-            if f.severity == "error"
-        ]
+        errors = [(str(f.object), f.path) for f in findings(cluster, *bodies) if f.severity == "error"]
         assert edits and judge(edits, errors) == ([], [])
         for each in edits:
             undo(cluster, each)
@@ -156,6 +154,49 @@ def test_an_edit_through_another_version_is_drift_and_names_its_writer(cluster, 
         "/metadata/annotations/autoscaling.alpha.kubernetes.io~1metrics",
         "/spec/targetCPUUtilizationPercentage",
     }
+
+
+@verbs
+def test_an_edit_that_moves_a_default_is_one_finding(cluster, verb):
+    image, policy = ((*POD, "containers", 0, key) for key in ("image", "imagePullPolicy"))
+    bodies = [
+        deployment(f"unset-{verb}"),
+        with_value(deployment(f"spelt-{verb}"), policy, "IfNotPresent"),
+        with_value(deployment(f"always-{verb}"), policy, "Always"),
+    ]
+    network = thing("networking.k8s.io/v1", "NetworkPolicy", f"moves-{verb}", SPACE, spec={"podSelector": {}})
+    cluster.load([*bodies, network], verb)
+    for body in bodies:
+        cluster.kubectl(f"-n={SPACE}", "set", "image", f"deploy/{body['metadata']['name']}", "app=a:latest")
+    edit(cluster, network, {"spec": {"egress": [{}]}})
+
+    paths = [finding.path for finding in findings(cluster, *bodies, network)]
+
+    assert paths == [to_pointer(image)] * 3 + ["/spec/egress/0"]
+
+
+@verbs
+def test_whoever_sets_a_field_to_its_default_is_named(cluster, verb):
+    by_hand, by_controller = (deployment(f"{name}-{verb}", replicas=2) for name in ("hand", "controller"))
+    cluster.load([by_hand, by_controller], verb)
+    edit(cluster, by_hand, {"spec": {"replicas": 1}})
+    edit(cluster, by_controller, {"spec": {"replicas": 1}}, "kube-controller-manager")
+
+    edited, scaled = findings(cluster, by_hand, by_controller)
+
+    assert "is 2 in git, 1 live; edited by kubectl-edit" in edited.message
+    assert (edited.severity, scaled.severity) == ("error", "note")
+
+
+def test_argo_cd_may_drop_empty_values_but_not_those_with_a_meaning():
+    source = {"path": "a", "directory": {"recurse": False}}
+    spec = {"source": source, "syncPolicy": {"automated": {"prune": False}}}
+    app = thing("argoproj.io/v1alpha1", "Application", "a", SPACE, spec=spec)
+    written_back = app | {"spec": {"source": {"path": "a"}, "syncPolicy": {"automated": {}}}}
+    switched_off = with_value(written_back, ("spec", "syncPolicy"), {})
+
+    assert differences(app, written_back) == []
+    assert [d.change.label for d in differences(app, switched_off)] == ["spec.syncPolicy.automated.prune"]
 
 
 def test_order_counts_in_every_list_of_a_custom_resource(cluster):
@@ -208,12 +249,13 @@ def test_well_known_controllers_and_those_of_cluster_yaml_get_a_note(site):
 
 @pytest.fixture(scope="module")
 def hooked(cluster):
-    """Gives a body the label for which a webhook adds a toleration, a variable and a limit."""
+    """Gives a body the label for which a webhook adds a toleration, a variable, a limit and an annotation."""
     container = "/spec/template/spec/containers/0"
 
     def admit(handler):
         review = json.loads(handler.rfile.read(int(handler.headers["Content-Length"])))
         patch = [
+            {"op": "add", "path": "/spec/template/metadata/annotations", "value": {"hook": "a"}},
             {"op": "add", "path": f"{container}/env", "value": [{"name": "HOOK"}]},
             {"op": "add", "path": f"{container}/resources", "value": {"limits": {"cpu": "1"}}},
         ]
@@ -231,7 +273,7 @@ def hooked(cluster):
         rule = {
             "apiGroups": ["apps"],
             "apiVersions": ["v1"],
-            "operations": ["*"],
+            "operations": ["CREATE", "UPDATE"],
             "resources": ["deployments"],
         }
         hook = {
@@ -255,7 +297,8 @@ def hooked(cluster):
 
 @verbs
 def test_the_stamp_tells_what_a_webhook_added_from_what_left_git(cluster, hooked, verb):
-    cluster.load([body := hooked(deployment(f"hooked-{verb}"))], verb)
+    body = with_value(hooked(deployment(f"hooked-{verb}")), (*POD[:2], "metadata", "annotations"), None)
+    cluster.load([body], verb)
 
     (unknown,), (behind,), (current,) = (
         findings(cluster, body, rolled_out=stamp) for stamp in (None, False, True)
@@ -265,6 +308,48 @@ def test_the_stamp_tells_what_a_webhook_added_from_what_left_git(cluster, hooked
     assert behind.message.endswith("git changed and was not rolled out")
     assert (unknown.severity, behind.severity, current.severity) == ("error", "error", "note")
     assert current.path == "/spec/template/spec/tolerations/1"
+
+
+def test_each_object_is_judged_by_the_stamp_of_its_own_source(site, hooked):
+    def text(name, *more):
+        tolerations = [{"key": key} for key in ("a", *more)]
+        return json.dumps(with_value(hooked(deployment(name)), (*POD, "tolerations"), tolerations))
+
+    def write(*more):
+        site.chart(text("charted"))
+        repo.write("bootstrap/plain.yaml", text("plain", *more))
+        repo.talos(json.dumps({"cluster": {"inlineManifests": [{"name": "own", "contents": text("own")}]}}))
+
+    def causes(*flags):
+        found = site.drift(*flags).findings
+        return {
+            (f["object"]["name"], f["severity"], f["message"].rpartition("; ")[2])
+            for f in found
+            if f.get("object", {}).get("kind") == "Deployment"
+        }
+
+    repo, url = site.repo, "https://example.com/plain.yaml"
+    repo.vendor_manifest(url, text("downloaded"))
+    repo.configure(stamp=True, externalManifests={"plain": url})
+    write("old")
+    with stamped(site.cluster, repo.root, repo.vendor) as bodies:
+        site.cluster.load(bodies, "apply")
+        write()
+        hooks = "git was rolled out, so a webhook added it"
+
+        assert causes() == {
+            *((name, "note", hooks) for name in ("charted", "downloaded", "own")),
+            ("plain", "error", "git changed and was not rolled out"),
+        }
+        site.drift(form="text").expect(1, "Not rolled out: plain.")
+
+        # The stamp does not say which Kubernetes a chart was rendered for.
+        repo.talos(kubernetes="v1.34.4")
+        unknown = "git changed and was not rolled out, or a webhook added it"
+        assert causes(site.name) == {("charted", "error", unknown)}
+
+        site.cluster.kubectl(f"--namespace={SPACE}", "delete", "deployment", "downloaded")
+        assert ("downloaded", "error", "it was deleted by hand") in causes("plain")
 
 
 def test_a_stamp_excuses_no_edit(cluster, hooked):

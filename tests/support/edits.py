@@ -3,8 +3,10 @@
 import json
 from dataclasses import dataclass
 
+from support.samples import fields
 from talosmith.model.objects import LAST_APPLIED, identify
 from talosmith.model.paths import ABSENT, find, leaves, lookup, same, to_pointer, with_value, without
+from talosmith.model.scopes import is_built_in
 from talosmith.model.workloads import pod_path
 
 WAYS = ("patch", "replace", "client-side", "server-side", "cleared", "subresource", "other version")
@@ -16,6 +18,7 @@ _SCALABLE = ("Deployment", "ReplicaSet", "StatefulSet")
 
 @dataclass
 class Edit:
+    target: str
     way: str
     path: tuple
     before: dict
@@ -33,18 +36,15 @@ class Edit:
 
     def __repr__(self):
         values = " to ".join(f"{find(body, self.path)!r:.80}" for body in (self.before, self.after))
-        return f"{identify(self.before)} {to_pointer(self.path)}, by {self.way}: {values}"
+        return f"{self.target} {to_pointer(self.path)}, by {self.way}: {values}"
 
 
 def judge(edits, errors):
-    """The misses and the false alarms. `errors` are the kind, name and path of each that drift reports."""
-    keyed = [((edit.before["kind"], edit.before["metadata"]["name"]), edit) for edit in edits]
-    missed = [
-        edit for key, edit in keyed if not any(key == e[:2] and edit.is_named_by(e[2] or "") for e in errors)
-    ]
-    false = [
-        e for e in errors if not (e[2] and any(key == e[:2] and edit.explains(e[2]) for key, edit in keyed))
-    ]
+    """The misses and the false alarms. `errors` are each a `Kind/namespace/name` and a path."""
+    by_id = {edit.target: edit for edit in edits}
+    named = {id for id, path in errors if id in by_id and by_id[id].is_named_by(path or "")}
+    missed = [edit for id, edit in by_id.items() if id not in named]
+    false = [(id, path) for id, path in errors if not (path and id in by_id and by_id[id].explains(path))]
     return missed, false
 
 
@@ -59,7 +59,10 @@ def edit_each(cluster, random, bodies, way):
         # kubectl removes only what it has applied before.
         for step in ([wanted for wanted, *_ in planned], [edited for *_, edited in planned]):
             cluster.kubectl("apply", "--validate=false", "-f-", stdin="\n".join(map(json.dumps, step)))
-    return [Edit(way, path, before, cluster.api.read(wanted)) for wanted, before, path, _ in planned]
+    return [
+        Edit(str(identify(wanted)), way, path, before, cluster.api.read(wanted))
+        for wanted, before, path, _ in planned
+    ]
 
 
 def undo(cluster, edit):
@@ -151,6 +154,10 @@ def _candidates(random, wanted, live, base):
 
 
 def _of_values(random, wanted, live, base):
+    if not is_built_in(identify(wanted)):
+        for path, value in fields(wanted):
+            if isinstance(value, list) and len(value) > 1 and isinstance(items := find(base, path), list):
+                yield "reordered", path, items[::-1]
     for path, value in leaves(wanted):
         fixed = path[0] in _OWN_FIELDS or (path[0] == "metadata" and path[1] not in ("labels", "annotations"))
         # A CRD that is not served would hide other objects, and the edits to them.
@@ -162,6 +169,10 @@ def _of_values(random, wanted, live, base):
             yield "number", path, random.choice([value + 1, 0 if path[-1] == "replicas" else value + 2])
         elif value:
             yield "text", path, f"{value}{random.choice('x1')}"
+        if path[-1] == "image":
+            yield "latest image", path, "example.com/other:latest"
+        if path[-1] == 1 and path[-2] in ("args", "command"):
+            yield "reordered", path[:-1], find(base, path[:-1])[::-1]
         if value:
             yield "removed field", path, ABSENT
         elif path[-1] in _MEANINGFUL or path[-2:-1] in (("labels",), ("annotations",), ("data",)):

@@ -7,7 +7,7 @@ from typing import Any
 
 from talosmith.compare import defaults
 from talosmith.model.objects import Body
-from talosmith.model.paths import ABSENT, lookup, same, with_value, without
+from talosmith.model.paths import ABSENT, FieldPath, find, last_key, lookup, same, with_value, without
 from talosmith.model.quantities import thousandths
 
 _SCHEMA_VALUES = frozenset({"default", "enum", "example"})
@@ -39,8 +39,21 @@ def without_defaults(body: Body) -> Body:
     return result
 
 
+def set_or_implied(body: Body, path: FieldPath) -> Any:
+    """A field's value; or else the default that follows from the fields beside it; or else ABSENT."""
+    value, mapping = find(body, path), find(body, path[:-1])
+    if value is not ABSENT or not isinstance(mapping, dict):
+        return value
+    default = _defaults_in(last_key(("", *path[:-1])), body["kind"]).get(str(path[-1]))
+    return default(mapping) if callable(default) else ABSENT
+
+
+def _defaults_in(holder: str, kind: str) -> defaults.Defaults:
+    return {**defaults.IN_EVERY_KIND.get(holder, {}), **defaults.BY_KIND.get(kind, {}).get(holder, {})}
+
+
 def _mapping(mapping: dict[str, Any], holder: str, kind: str) -> dict[str, Any]:
-    known = {**defaults.IN_EVERY_KIND.get(holder, {}), **defaults.BY_KIND.get(kind, {}).get(holder, {})}
+    known = _defaults_in(holder, kind)
     if holder == "spec" and mapping.get("serviceAccount") and not mapping.get("serviceAccountName"):
         mapping = mapping | {"serviceAccountName": mapping["serviceAccount"]}  # its older name
     result = {}

@@ -52,18 +52,21 @@ def manifest_stamps(repository: Repository) -> dict[str, Stamp] | None:
     if not repository.cluster.stamp:
         return None
     stamps = {
-        name.replace(" ", "__"): Stamp(
-            name, repository.layout.file_of(name).path, _component(repository, name)
-        )
+        key_of(name): Stamp(name, repository.layout.file_of(name).path, _component(repository, name))
         for name in repository.component_names
     }
     for manifest in external_manifests(repository, None):
         stamp = Stamp(manifest.name, repository.cluster_file.path, _digest(url=manifest.url))
-        stamps[f"external.{manifest.name}"] = stamp
+        stamps[key_of(manifest.name, external=True)] = stamp
     node = repository.cluster.control_planes[0]
     if settings := _manifest_settings(_patches(repository, node)):
         stamps[PATCHES] = Stamp(PATCHES, repository.patches_for(node)[0].path, _digest(settings=settings))
     return stamps
+
+
+def key_of(name: str, *, external: bool = False) -> str:
+    """In the ConfigMap. An external manifest may have a component's name."""
+    return f"external.{name}" if external else name.replace(" ", "__")
 
 
 def digests(repository: Repository) -> dict[str, str] | None:

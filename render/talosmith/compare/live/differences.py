@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from talosmith.compare.fields import Change, changes
 from talosmith.compare.live.writers import Writer, owners, writers
 from talosmith.compare.normalise import normalise
-from talosmith.compare.without_defaults import without_defaults
+from talosmith.compare.without_defaults import set_or_implied, without_defaults
 from talosmith.model.objects import CRD, Body, identify
-from talosmith.model.paths import ABSENT, find, lookup, parse_pointer, to_pointer
+from talosmith.model.paths import ABSENT, find, lookup, parse_pointer, same, to_pointer
 from talosmith.model.scopes import is_built_in
 
 # Live-only fields that are bookkeeping, whoever wrote them.
@@ -87,12 +87,14 @@ def differences(
             if change.after is ABSENT:
                 found += _dropped_empty(change, live, everyone)
                 continue
-        owning, depth = owners(live, everyone, change.right) if change.after is not ABSENT else ([], 0)
+        if built_in and _is_moved_default(change, git, server):
+            continue
         is_unset = change.before is ABSENT
         if not change.reordered:
             before, after = find(git, change.left), find(server, change.right)
             change = replace(change, before=change.before if before is ABSENT else before)
             change = change if after is ABSENT else replace(change, after=after)
+        owning, depth = owners(live, everyone, change.right) if change.after is not ABSENT else ([], 0)
         # A default that git spells out is git's, but an empty value leaves the field open.
         is_added = is_unset and (change.before is ABSENT or not change.before)
         if is_added and _added_by_the_cluster(change, owning, everyone, git, live):
@@ -101,6 +103,18 @@ def differences(
         admitted = is_added and in_gits and bool(owning) and all(writer.applies_git for writer in owning)
         found.append(Difference(change, owning[-1] if owning else None, admitted))
     return found
+
+
+def _is_moved_default(change: Change, git: Body, live: Body) -> bool:
+    """Whether live has what git sets or implies, and only seems to differ because its default has moved.
+
+    An image that is edited to `latest` keeps its pull policy, which is then no longer the default.
+    """
+    if ABSENT not in (change.before, change.after):
+        return False
+    end = -1 if "-" in (change.left[-1], change.right[-1]) else None  # an item stands for its list
+    value = find(live, change.right[:end])
+    return value is not ABSENT and same(value, set_or_implied(git, change.left[:end]))
 
 
 def _is_idle_empty(change: Change, git: Body, live: Body) -> bool:
@@ -150,7 +164,7 @@ def _added_by_the_cluster(
 def _may_be_unrecorded_edit(change: Change, live: Body) -> bool:
     """Two edits leave no owner: scaling to zero, and changing a CRD's metadata through its status."""
     if live["kind"] == CRD:
-        return change.right[:2] in (("metadata", "annotations"), ("metadata", "labels"))
+        return change.right[0] == "metadata"
     return change.after == 0 and bool(_SCALED.fullmatch(to_pointer(change.right)))
 
 

@@ -21,8 +21,8 @@ _CONTROLLERS = re.compile(
     r"|rook|calico-node|envoy-gateway|flagger|api-priority-and-fairness-config-.*",
     re.IGNORECASE,
 )
-# The server adds these mappings, empty, to what a writer sends.
-_ALWAYS_THERE = ("resources", "securityContext")
+# Mappings that are never owned as a whole, and often sent empty: by a chart, or by the server itself.
+_OFTEN_EMPTY = ("annotations", "labels", "resources", "securityContext")
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def _depth(fields: Any, value: Any, path: FieldPath) -> int:
     """How many steps of `path` a writer's field set follows; 0 if it does not own the field."""
     for depth, step in enumerate(path):
         if not fields:  # a list or mapping that is owned as a whole, or was empty
-            return 0 if isinstance(value, dict) and path[depth - 1] in _ALWAYS_THERE else depth
+            return 0 if isinstance(value, dict) and path[depth - 1] in _OFTEN_EMPTY else depth
         value = find(value, (step,))
         key = f"f:{step}" if isinstance(step, str) else next((k for k in fields if _selects(k, value)), "")
         if key not in fields:

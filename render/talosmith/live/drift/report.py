@@ -30,8 +30,7 @@ def report(
     if drifted or groups["Not rolled out"]:
         verdict = f"Drift in {count(drifted, 'object')}" if drifted else "Drift"
     summary = f"{verdict}: {', '.join(_counts(expected, observed, stamps, findings))}."
-    stale = [name for name, current in stamps.rolled_out.items() if not current]
-    if behind := list(dict.fromkeys([*stamps.nodes.behind, *stale])):
+    if behind := list(dict.fromkeys([*stamps.nodes.behind, *stamps.behind])):
         more = f" and {len(behind) - _MOST_NAMED} more" if behind[_MOST_NAMED:] else ""
         summary += f" Not rolled out: {', '.join(behind[:_MOST_NAMED])}{more}."
     return in_sections(groups, f"{summary} {remark}".strip())
@@ -56,7 +55,7 @@ def _counts(
 ) -> Iterator[str]:
     rules = Counter(finding.rule for finding in findings)
     read = sum(each.error is None for each in observed)
-    compared = {"object": read, "node": stamps.nodes.compared, "stamp": len(stamps.rolled_out)}
+    compared = {"object": read, "node": stamps.nodes.compared, "stamp": len(stamps.current)}
     yield f"{', '.join(count(n, noun) for noun, n in compared.items() if n) or '0 objects'} compared"
     for number, words in (
         (rules["unreadable"], f"{rules['unreadable']} unreadable"),

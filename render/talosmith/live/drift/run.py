@@ -1,7 +1,7 @@
 """From a selection and a cluster to the report."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from talosmith.compare import mask
@@ -12,9 +12,10 @@ from talosmith.live.drift.nodes import unreadable
 from talosmith.live.drift.observe import Observed, Observer, autoscaled
 from talosmith.live.drift.report import report
 from talosmith.live.drift.stamps import StampComparison, compare_stamps
-from talosmith.live.drift.wording import NOT_ROLLED_OUT, Wording
+from talosmith.live.drift.wording import Wording
 from talosmith.model.errors import ClusterError
 from talosmith.model.findings import Finding, Report
+from talosmith.model.objects import ObjectId
 from talosmith.model.paths import ABSENT, lookup, to_dotted
 from talosmith.model.pins import KUBERNETES
 from talosmith.model.versions import Version
@@ -52,7 +53,8 @@ def drift(
         findings += (Finding.from_error("unread", u.error, "note") for u in snapshot.unread("secret"))
         stamps = StampComparison() if selection.only else compare_stamps(snapshot, api, selection.components)
         findings += (*stamps.nodes.findings, *stamps.findings)
-        findings += _explain(snapshot, expected, observed, selection)
+        rolled_out = _rolled_out(expected, stamps, at_pin=version in (None, snapshot.repository.kubernetes))
+        findings += _explain(snapshot, expected, observed, selection, rolled_out)
         if selection.everything and not selection.stamps:
             findings += _leftovers(snapshot, expected, api)
     if snapshot.secrets.keyless:
@@ -71,8 +73,25 @@ def _has_applications(snapshot: Snapshot, expected: Expected) -> bool:
     return by_hand or any(("argoproj.io", kind) in kinds for kind in ("Application", "ApplicationSet"))
 
 
+def _rolled_out(expected: Expected, stamps: StampComparison, *, at_pin: bool) -> dict[ObjectId, bool]:
+    """By each object for which a stamp can tell.
+
+    A chart's output also depends on the Kubernetes pin, which its stamp does not cover.
+    """
+    told = ((each, stamps.rolled_out(each)) for each in expected.objects)
+    return {
+        each.object.id: current
+        for each, current in told
+        if current is False or (current and (at_pin or not each.component.chart))
+    }
+
+
 def _explain(
-    snapshot: Snapshot, expected: Expected, observed: list[Observed], selection: Selection
+    snapshot: Snapshot,
+    expected: Expected,
+    observed: list[Observed],
+    selection: Selection,
+    rolled_out: Mapping[ObjectId, bool],
 ) -> Iterator[Finding]:
     masker, keyless = snapshot.masker, snapshot.secrets.keyless
     snapshot.probe(each.wanted.id for each in observed if _is_doubtful(each))
@@ -86,7 +105,12 @@ def _explain(
     for each, real in told:
         sync = commands.get(each.wanted.id)
         wording = Wording(
-            each, masker.hidden(each.wanted), sync, keyless=keyless, show_live=selection.show_live
+            each,
+            masker.hidden(each.wanted),
+            sync,
+            keyless=keyless,
+            show_live=selection.show_live,
+            rolled_out=rolled_out.get(each.wanted.id),
         )
         yield from about_the_object(each, wording)
         for difference in real:
@@ -141,8 +165,7 @@ def about_the_object(observed: Observed, wording: Wording) -> Iterator[Finding]:
             "expired-job", "note", "it is gone, as a finished Job with ttlSecondsAfterFinished is"
         )
     elif not observed.live:
-        message = f"it is not in the cluster; {NOT_ROLLED_OUT}, or it was deleted by hand"
-        yield wording.finding("missing", "error", message, fix=wording.roll_out)
+        yield wording.missing()
     elif _deleting(observed):
         yield wording.finding(
             "missing", "error", "it is being deleted", fix=f"once it is gone, {wording.roll_out}"

@@ -8,18 +8,26 @@ from talosmith.model.errors import ClusterError
 from talosmith.model.findings import Finding
 from talosmith.model.paths import to_pointer
 from talosmith.programs.kubernetes import Api
-from talosmith.snapshot.snapshot import Snapshot
-from talosmith.snapshot.stamps import PATCHES, Stamp, manifest_stamps
+from talosmith.snapshot.snapshot import Applied, Snapshot
+from talosmith.snapshot.stamps import PATCHES, Stamp, key_of, manifest_stamps
 from talosmith.talos.stamps import CONFIG_MAP, CONFIG_MAP_ID
 
 
 @dataclass
 class StampComparison:
     nodes: NodeComparison = field(default_factory=NodeComparison)
-    rolled_out: dict[str, bool] = field(default_factory=dict)
-    """Whether the stamp is git's, by each component or manifest that was compared."""
+    current: dict[str, bool] = field(default_factory=dict)
+    """Whether the stamp is git's, by each key of the ConfigMap that was compared."""
+    behind: list[str] = field(default_factory=list)
+    """The components and manifests whose stamp is not."""
     findings: list[Finding] = field(default_factory=list)
     """Beyond those of the nodes."""
+
+    def rolled_out(self, applied: Applied) -> bool | None:
+        """What the stamp of the object's component or manifest says; None if none was compared."""
+        if not (manifest := applied.manifest):
+            return self.current.get(key_of(applied.component.name))
+        return self.current.get(PATCHES if manifest.in_patch else key_of(manifest.name, external=True))
 
 
 def compare_stamps(snapshot: Snapshot, api: Api, names: Sequence[str] = ()) -> StampComparison:
@@ -38,20 +46,23 @@ def compare_stamps(snapshot: Snapshot, api: Api, names: Sequence[str] = ()) -> S
         message = "it is missing: nothing was rolled out since `stamp: true`, or it was deleted by hand"
         missing = not_rolled_out(message, file=snapshot.repository.cluster_file.path, object=CONFIG_MAP_ID)
         return replace(result, findings=[] if explained else [missing])
-    for name, finding in _compare(wanted, live.get("data") or {}):
+    for key, name, finding in _compare(wanted, live.get("data") or {}):
         if (name in names or not names) and not (finding and name == PATCHES and explained):
-            result.rolled_out[name] = finding is None
+            result.current[key] = finding is None
             if finding:
+                result.behind.append(name)
                 result.findings.append(finding)
     return result
 
 
-def _compare(wanted: Mapping[str, Stamp], live: Mapping[str, str]) -> Iterator[tuple[str, Finding | None]]:
+def _compare(
+    wanted: Mapping[str, Stamp], live: Mapping[str, str]
+) -> Iterator[tuple[str, str, Finding | None]]:
     for key in {**wanted, **live}:
         stamp = wanted.get(key)
         name = stamp.name if stamp else key
         if stamp and stamp.digest == live.get(key):
-            yield name, None
+            yield key, name, None
             continue
         if key == PATCHES:
             message = "a patch has changed the nodes' manifests, and the sync was not run"
@@ -61,8 +72,5 @@ def _compare(wanted: Mapping[str, Stamp], live: Mapping[str, str]) -> Iterator[t
             message = (
                 f"{name} has left git, and that was not rolled out; Talos 1.12 never deletes its objects"
             )
-        place = to_pointer(("data", key))
-        yield (
-            name,
-            not_rolled_out(message, file=stamp.file if stamp else None, object=CONFIG_MAP_ID, path=place),
-        )
+        file, place = stamp.file if stamp else None, to_pointer(("data", key))
+        yield key, name, not_rolled_out(message, file=file, object=CONFIG_MAP_ID, path=place)

@@ -38,6 +38,7 @@ class Wording:
         `rolled_out` is what the stamp of the object's component says; None if there is none.
         """
         self._rolled_out = rolled_out
+        self._unless_stamped = "" if rolled_out else f"{NOT_ROLLED_OUT}, or "
         self._observed = observed
         self._live = observed.live or {}
         self._sync = sync_command
@@ -65,6 +66,10 @@ class Wording:
         return "run `talosmith apply`" + (
             f": it applies the config, then runs `{self._sync}`" if self._sync else ""
         )
+
+    def missing(self) -> Finding:
+        message = f"it is not in the cluster; {self._unless_stamped}it was deleted by hand"
+        return self.finding("missing", "error", message, fix=self.roll_out)
 
     def difference(self, difference: Difference) -> Finding:
         change = difference.change
@@ -138,7 +143,6 @@ class Wording:
 
     def _cause(self, difference: Difference, pointer: str) -> tuple[str, str]:
         writer, everyone = difference.writer, self._observed.writers
-        unless_stamped = "" if self._rolled_out else f"{NOT_ROLLED_OUT}, or "
         if writer is None:
             # Removing a field leaves no record of who did it.
             editors = [e for e in everyone if e.edits_by_hand]
@@ -147,7 +151,7 @@ class Wording:
             undo = (
                 f"; if it stays, run `{self._removal(pointer)}`" if difference.change.before is ABSENT else ""
             )
-            return f"{unless_stamped}it was {how} by hand{last}", self.roll_out + undo
+            return f"{self._unless_stamped}it was {how} by hand{last}", self.roll_out + undo
         if writer.is_talos:
             return self._cause_in_talos(difference, pointer)
         if (
@@ -155,7 +159,7 @@ class Wording:
             and writer == everyone[0]
             and not any(each.is_talos for each in everyone)
         ):
-            return f"{unless_stamped}{writer} applied something else", self.roll_out
+            return f"{self._unless_stamped}{writer} applied something else", self.roll_out
         # Talos 1.13 and later leave alone a field that git does not set.
         if difference.change.before is ABSENT:
             return f"edited by {writer}", f"put it in git, or undo it: `{self._removal(pointer)}`"

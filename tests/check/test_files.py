@@ -82,6 +82,7 @@ def test_names_of_secrets_and_encrypted_ones_are_no_leak(repo, found):
     values = "existingSecret: db-login\nsecretKey: password\nclientSecret: $oidc.secret\n"
     values += "password: ''\ntoken: true\n"
     values += "cookieNames: {idToken: Id-Token-1}\nLLM_API_KEY: llama-cpp\nauthToken: ref:agents/key-1\n"
+    values += "db: {password: 'env://DB_PASSWORD'}\nmail: {password: 'file:///secrets/mail'}\n"
     values += "apiKey: not-needed\nenvFromSecret: {DB_PASSWORD: login/password}\n"
     repo.write("bootstrap/a-values.yaml", pin("a") + values + "# -----BEGIN PRIVATE KEY-----\n")
     assert found("plaintext-secret", "--quick") == []
@@ -91,6 +92,7 @@ def test_a_configuration_file_in_a_secret_is_an_error_only_with_a_sign_of_a_cred
     files = {
         "roles": ("roles.yml", "reader: {cluster: [monitor]}", "note"),
         "cluster": ("config", '{"tlsClientConfig": {"insecure": false}}', "note"),
+        "paths": ("scrape.yaml", "- tls: {key_file: /etc/secrets/tls.key}  # not the key", "note"),
         "bearer": ("config", '{"bearerToken": "abc"}', "error"),
         "hook": ("alerts.yaml", "url: https://chat.example.com/T0A1/x9Yb27Qk1LmN", "error"),
         "login": ("db.yaml", "url: postgres://me:word@db", "error"),
@@ -197,12 +199,14 @@ def test_yaml_traps(repo, found):
     repo.write("deploy/k/kustomization.yaml", "resources: [pods/a.yaml]\n")
     pod = "kind: Pod\nmetadata: {name: a, annotations: {port: 80}, labels: {a: yes}}\n"
     repo.write("deploy/k/pods/a.yaml", pod + "spec: {hostNetwork: yes, mode: Off, args: [no]}\n")
+    repo.write("deploy/chart/values.yaml", "insecure: yes\naccessLog: off\n")
     repo.talos("---\napiVersion: v1alpha1\nkind: HostnameConfig\nauto: off\n")
     findings = found("yaml-trap", "--quick")
-    assert len(findings) == 7
+    assert len(findings) == 8
     assert places(findings) == {
         *(("bootstrap/a-values.yaml", line, "warning") for line in (3, 4, 5, 6, 8)),
         ("deploy/a/map.yaml", 4, "error"),
+        ("deploy/chart/values.yaml", 2, "warning"),
         ("deploy/k/pods/a.yaml", 3, "warning"),
     }
     assert "`1.10` becomes 1.1" in findings[1]["message"]

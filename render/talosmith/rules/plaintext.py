@@ -28,7 +28,9 @@ _SECRET_KEY = re.compile(
 _NAMES_A_SECRET = re.compile(
     r"existing|from|use|create|mount|(tls|ca|cert|certificate|pull|credentials?)secret$"
 )
-_PLACEHOLDER = re.compile(r"\$|\{\{|<.*>$|/|ref[+:]|op://|vault:|(true|false|none|auto)$", re.IGNORECASE)
+_PLACEHOLDER = re.compile(
+    r"\$|\{\{|<.*>$|/|ref[+:]|(op|env|file)://|vault:|(true|false|none|auto)$", re.IGNORECASE
+)
 _OBJECT_NAME = re.compile(r"[a-z][a-z0-9]{0,15}([-./][a-z0-9]{1,16})*")
 # What Argo CD's repository and cluster Secrets hold beside their credentials.
 _ARGO_SETTINGS = (
@@ -45,10 +47,8 @@ _HOLDS_NAMES = re.compile(r"(?i)existing|fromsecret|secretkeys|secretref|names\b
 # A service issues tokens and API keys, and none is a word or two.
 _ISSUED = re.compile(r".*(token|apikey)")
 _WORDS = re.compile(r"[a-z]{1,10}([-_ ][a-z]{1,10})?")
-# Any sign that a configuration file holds a credential: by a key's name, in an address, or by its randomness.
-_IN_CONFIG = re.compile(
-    r"(?i)pass|pwd|token|secret|key|credential|auth|bearer|community|://[^/\s]*@|(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{12}"
-)
+_CREDENTIAL = re.compile(r"(?i)pass|pwd|token|secret|key|credential|auth|bearer|community|://[^/\s]*@")
+_RANDOM = re.compile(r"(?i)(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{12}")
 _ETCD_KEY = re.compile(r"(?i).*\b(aescbc|secretbox)(EncryptionSecret|\.keys\[\d+\]\.secret)")
 _ETCD_KEY_IN_TEXT = re.compile(r"(aescbc|secretbox)EncryptionSecret: *[\"']?[A-Za-z0-9+/]{22}")
 _ETCD_KEY_IN_CLEAR = "the key that encrypts the cluster's Secrets in etcd is in clear"
@@ -166,12 +166,20 @@ def _is_setting(key: str, value: str) -> bool:
     if _SETTING.fullmatch(key):
         # Some services take a token as the user's name, and tokens are long.
         return len(value) < 20 or "image" in key.lower()
-    if not re.fullmatch(r"config|.*\.(ya?ml|json)", key) or _IN_CONFIG.search(f"{key} {value}"):
-        return False
+    is_file = re.fullmatch(r"config|.*\.(ya?ml|json)", key)
+    return bool(is_file) and not _CREDENTIAL.search(key) and _is_mere_configuration(value)
+
+
+def _is_mere_configuration(text: str) -> bool:
+    """Whether it is YAML or JSON with no sign of a credential."""
     try:
-        return isinstance(yaml.load(value, ""), dict | list)
+        parsed = yaml.load(text, "")
     except InputError:
         return False
+    if not isinstance(parsed, dict | list) or _RANDOM.search(text):
+        return False
+    entries = (f"{to_dotted(path)}: {value}" for path, value in leaves(parsed))
+    return not any(_CREDENTIAL.search(entry) and not re.search("(?i)file: /", entry) for entry in entries)
 
 
 def _is_clear(value: Any) -> bool:

@@ -69,11 +69,11 @@ def _trap(
             return "warning", f"is `{text}`, which kustomize turns into text", fix
         if file.source.is_sops:
             return "warning", f"is `{text}`, which sops turns into text, and any text is true to a chart", fix
-        return (
-            "warning",
-            f"is `{text}`, which is read as {as_key(value)}, but as text once sops has the file",
-            fix,
-        )
+        message = f"is `{text}`, which is read as {as_key(value)}"
+        if file.in_bootstrap:
+            return "warning", f"{message}, but as text once sops has the file", fix
+        # An app's values never pass through sops, and there `yes` is mostly meant as true.
+        return None if text.lower() in ("yes", "no") else ("warning", message, fix)
     if token.is_key:
         return None
     if file.source.is_sops and _DATE.fullmatch(text):

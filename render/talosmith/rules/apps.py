@@ -6,20 +6,19 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
+from talosmith.model.argo import IN_CLUSTER
 from talosmith.model.errors import InputError, did_you_mean
 from talosmith.model.findings import Finding, Severity, some
 from talosmith.model.objects import KubeObject, ObjectId
 from talosmith.model.paths import items_at, lookup
 from talosmith.model.scopes import Scopes
 from talosmith.repo.files import read_file
+from talosmith.rules.causes import caused_by
 from talosmith.rules.context import UNREAD, Context
 from talosmith.snapshot.argo import App
-from talosmith.snapshot.argo.clusters import IN_CLUSTER, Cluster, clusters_in
+from talosmith.snapshot.argo.clusters import Cluster, clusters_in
 from talosmith.snapshot.argo.generators import steps_match
 from talosmith.snapshot.argo.tree import Tree, glob_matches, without_login
-
-_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-_RENAME = "use lower-case letters, digits and `-`; a template has `.path.basenameNormalized` and `normalize`"
 
 
 def refused_apps(context: Context) -> Iterator[Finding]:
@@ -54,11 +53,6 @@ def _refusal(app: App, message: str, fix: str) -> Finding:
 
 def _invalid_fields(app: App) -> Iterator[Finding]:
     destination = lookup(app.application, "spec", "destination")
-    uses_namespace = app.creates_namespace or any(made.id.namespace == app.namespace for made in app.objects)
-    if len(app.name) > 253 or not re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", app.name):
-        yield _refusal(app, f"{app.name!r} is not a valid name for an Application", _RENAME)
-    elif uses_namespace and (len(app.namespace) > 63 or not re.fullmatch(_LABEL, app.namespace)):
-        yield _refusal(app, f"the app {app.name} goes to {app.namespace!r}, not a valid namespace", _RENAME)
     if lookup(destination, "server") and lookup(destination, "name"):
         yield _refusal(app, f"the destination of the app {app.name} has both a server and a name", "keep one")
 
@@ -148,7 +142,9 @@ def _forbidden(app: App, project: KubeObject, cluster: Cluster, scopes: Scopes) 
             refused.setdefault("destinations", []).append(f"the namespace {namespace!r} of this cluster")
     for key, things in refused.items():
         message = f"the project {project.id.name} does not allow the app {app.name} "
-        yield _refusal(app, message + ", ".join(dict.fromkeys(things)), f"change {key} in {project.file}")
+        what = ", ".join(dict.fromkeys(things))
+        refusal = _refusal(app, message + what, f"change {key} in {project.file}")
+        yield caused_by(f"{project.id} {what}", refusal)
 
 
 def _allows_source(spec: Any, address: str) -> bool:

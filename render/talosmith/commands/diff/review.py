@@ -21,12 +21,11 @@ from talosmith.snapshot import throwaway
 from talosmith.snapshot.downloads import mismatches, unlocked
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.snapshot.stamps import digests, node_stamp
-from talosmith.snapshot.strays import stray_files
+from talosmith.snapshot.strays import left_out, stray_files
 from talosmith.talos.changes import ChangeSet
 from talosmith.talos.dangers import Danger
 from talosmith.talos.nodes import NodeChange
 from talosmith.talos.plan import Plan, make_plan
-from talosmith.talos.versions import prunes
 
 _MOST_UNFOLDED = 8
 
@@ -57,8 +56,8 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
         sides.fail(head, error)
 
     remarks = list(_remarks(sides, plan, found))
-    apps = app_changes(sides, earlier.commit, manifests.objects, prunes=prunes(repository.talos), full=full)
     saved = set(plan.changes.handover.ids)
+    apps = app_changes(sides, earlier.commit, manifests.objects, saved, full=full)
     manifests = replace(manifests, objects=[each for each in manifests.objects if each.id not in saved])
     folded = fold(manifests.objects, full=full) + apps.folded
     failures = Section(title="Not compared", findings=(*sorted(sides.failures, key=repr), *apps.unread))
@@ -83,9 +82,7 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
     if steps and not differs:
         remarks.append("The stamps change, so `drift` asks for this roll-out all the same.")
     if strays := stray_files(repository):
-        remarks.append(
-            f"Left out {some([str(stray.file) for stray in strays], 'file')}, which nothing reads."
-        )
+        remarks.append(left_out(strays))
     return Report(
         title=f"Changes to {repository.cluster.name} since {base}",
         summary=" ".join([_summary(sides, manifests, apps, sections, differs), *remarks]),

@@ -73,6 +73,12 @@ def touched(root: Path, commit: str) -> list[str]:
     return [os.path.relpath(f"{top}/{name}", start) for name in names if name and not name.endswith("/")]
 
 
+def files_at(root: Path, commit: str) -> list[str]:
+    """The paths below `root` that a commit holds."""
+    listing = checked(run_git(root, "ls-tree", "-r", "-z", "--name-only", commit)).output
+    return sorted(set(os.fsdecode(listing).split("\0")) - {""})
+
+
 def real_files(root: Path, paths: Iterable[str]) -> set[str]:
     """The files at or below some paths of `root`, each by the path from `root` that takes no link."""
     start = root.resolve()

@@ -299,5 +299,5 @@ def _refuse_encrypted_template(file: SourceFile) -> None:
         raise InputError(
             "a template cannot be encrypted",
             file=file.path,
-            fix=f"put its secrets into {_VARIABLES}.sops.yaml, and use them as `{{{{ vars.NAME | tojson }}}}`",
+            fix="put its secrets into talos-vars.sops.yaml, and use them as `{{ vars.NAME | tojson }}`",
         )

@@ -15,7 +15,7 @@ RULES = (
 ).split()
 RENDER_WARNINGS = (
     "built-in-namespace defined-twice installer-overridden missing-bundle talosctl unknown-scope "
-    "unknown-talos unused-drop unused-patch stray-file"
+    "unknown-talos unused-drop unused-patch unused-layer stray-file"
 ).split()
 
 

@@ -2,8 +2,9 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,15 +15,16 @@ from talosmith.programs import git
 from talosmith.repo.files import Disk, SourceFile, is_yaml, read_file
 from talosmith.repo.layout import BOOTSTRAP, read_cluster_file
 from talosmith.repo.roles import chart_folder, is_talos_patch
-from talosmith.snapshot.argo.apps import DEPLOY
+from talosmith.snapshot.argo.apps import DEPLOY, App
 from talosmith.snapshot.argo.kustomization import NAMES
+from talosmith.snapshot.variables import is_plain
 
 
 @dataclass(frozen=True, repr=False)
 class File:
     source: SourceFile
     documents: list[yaml.Document]
-    """Empty unless it is YAML in bootstrap/ or deploy/."""
+    """Empty unless it is YAML in bootstrap/ or deploy/, or that an app reads."""
     in_kustomization: bool = False
     """Whether a kustomization lies in its folder or above it."""
     in_bootstrap: bool = False
@@ -70,7 +72,7 @@ def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:
     files = []
     bases, charts = _other_folders(root)
     paths = sorted({*_paths(root), *(path for base in (*bases, *charts) for path in _in_folder(root, base))})
-    kustomized = tuple(f"{above}/" for above, _, name in (p.rpartition("/") for p in paths) if name in NAMES)
+    kustomized = _kustomized(paths)
     for path in paths:
         # helm reads the templates of a chart, and they are no YAML before that.
         folder = (
@@ -93,8 +95,11 @@ def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:
             )
         except InputError as error:
             files.append(File(source, [], in_bootstrap=folder == BOOTSTRAP))
-            # deploy/ also holds templates, and files that only a Pod reads.
-            if folder == BOOTSTRAP or ("apiVersion:" in source.text and "{{" not in source.text):
+            # Deeper folders also hold templates, what those include, and files that only a Pod reads.
+            has_role = f"{source.folder}/" in (f"{BOOTSTRAP}/", *bases) or is_talos_patch(path)
+            if (folder == BOOTSTRAP and (has_role or is_plain(source.text))) or (
+                "apiVersion:" in source.text and "{{" not in source.text
+            ):
                 on_error(error)
     return files
 
@@ -113,6 +118,34 @@ def _in_folder(root: Path, folder: str) -> list[str]:
     """A base may be another cluster's bootstrap/, whose bundle and certificate are its own."""
     names = git.files(root / folder) or Disk(root).below(folder.rstrip("/"))
     return [folder + name for name in names if not name.startswith(("talos-secrets.sops.", "."))]
+
+
+def with_files_of(root: Path, apps: Sequence[App], files: Sequence[File]) -> list[File]:
+    """With those parsed too that hold an app's objects or values, wherever they lie."""
+    paths = {made.file for app in apps for made in app.objects}
+    paths |= {layer.file for app in apps for use in app.chart_uses for layer in use.layers}
+    above = sorted(path for path in paths - {file.path for file in files} if path.startswith("../"))
+    files = [*files, *(File(read_file(root, path), []) for path in above if (root / path).is_file())]
+    beside = (
+        posixpath.join(folder, name) for path in above for folder in Path(path).parents for name in NAMES
+    )
+    kustomized = _kustomized(
+        [*(file.path for file in files), *(p for p in set(beside) if (root / p).is_file())]
+    )
+
+    def parsed(file: File) -> File:
+        if file.path in paths and not file.documents and (is_yaml(file.path) or file.path.endswith(".json")):
+            with contextlib.suppress(InputError):  # reading the app reports it
+                documents = yaml.load_documents(file.source.text, file.path)
+                return replace(file, documents=documents, in_kustomization=file.path.startswith(kustomized))
+        return file
+
+    return list(map(parsed, files))
+
+
+def _kustomized(paths: Sequence[str]) -> tuple[str, ...]:
+    """The folders that hold a kustomization."""
+    return tuple(f"{above}/" for above, _, name in (p.rpartition("/") for p in paths) if name in NAMES)
 
 
 def _paths(root: Path) -> list[str]:

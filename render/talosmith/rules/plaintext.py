@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from talosmith.model import encrypted, yaml
+from talosmith.model.errors import InputError
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.objects import ObjectId
 from talosmith.model.paths import FieldPath, items_at, leaves, lookup, to_dotted, to_pointer
 from talosmith.rules.causes import caused_by
 from talosmith.rules.files import File, line_at
+from talosmith.snapshot.inputs import JINJA
 
 _ROTATE = "if it was ever pushed, replace it"
 _PEM = re.compile(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?:\s|\\n|[\w-]+: .*)*[A-Za-z0-9+/]{40}")
@@ -27,7 +29,9 @@ _SECRET_KEY = re.compile(
 _NAMES_A_SECRET = re.compile(
     r"existing|from|use|create|mount|(tls|ca|cert|certificate|pull|credentials?)secret$"
 )
-_PLACEHOLDER = re.compile(r"\$|\{\{|<.*>$|/|ref\+|op://|vault:|(true|false|none|auto)$", re.IGNORECASE)
+_PLACEHOLDER = re.compile(
+    r"\$|\{\{|<.*>$|/|ref[+:]|(op|env|file)://|vault:|(true|false|none|auto)$", re.IGNORECASE
+)
 _OBJECT_NAME = re.compile(r"[a-z][a-z0-9]{0,15}([-./][a-z0-9]{1,16})*")
 # What Argo CD's repository and cluster Secrets hold beside their credentials.
 _ARGO_SETTINGS = (
@@ -40,7 +44,12 @@ _SETTING = re.compile(
     r"(?i)(.*[-_.])?(user(name)?|host(name)?|port|database|dbname|region|bucket|image|client[-_]?id)"
 )
 _DUMMY = re.compile(r"(?i)\b(dummy|placeholder|unused|no-?auth|no-key|not-(needed|required|used))\b")
-_HOLDS_NAMES = re.compile(r"(?i)existing|fromsecret|secretkeys|secretref")
+_HOLDS_NAMES = re.compile(r"(?i)existing|fromsecret|secretkeys|secretref|names\b")
+# A service issues tokens and API keys, and none is a word or two.
+_ISSUED = re.compile(r".*(token|apikey)")
+_WORDS = re.compile(r"[a-z]{1,10}([-_ ][a-z]{1,10})?")
+_CREDENTIAL = re.compile(r"(?i)pass|pwd|token|secret|key|credential|auth|bearer|community|://[^/\s]*@")
+_RANDOM = re.compile(r"(?i)(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{12}")
 _ETCD_KEY = re.compile(r"(?i).*\b(aescbc|secretbox)(EncryptionSecret|\.keys\[\d+\]\.secret)")
 _ETCD_KEY_IN_TEXT = re.compile(r"(aescbc|secretbox)EncryptionSecret: *[\"']?[A-Za-z0-9+/]{22}")
 _ETCD_KEY_IN_CLEAR = "the key that encrypts the cluster's Secrets in etcd is in clear"
@@ -55,8 +64,21 @@ def plaintext_secrets(file: File) -> Iterator[Finding]:
     found = [] if keyless else list(_keys_in_text(file))
     yield from found
     seen = {each.line for each in found}
-    for document in file.documents:
+    for document in file.documents or _outline(file):
         yield from (each for each in _in_document(file, document) if each.line not in seen)
+
+
+def _outline(file: File) -> list[yaml.Document]:
+    """A template of bootstrap/ with its Jinja blanked out, if that leaves YAML."""
+    if not (file.in_bootstrap and file.source.is_template):
+        return []
+
+    def blank(match: re.Match[str]) -> str:
+        return "<expression>" * match[0].startswith("{{") + "\n" * match[0].count("\n")
+
+    with contextlib.suppress(InputError):
+        return yaml.load_documents(JINJA.sub(blank, file.source.text), file.path)
+    return []
 
 
 def _keys_in_text(file: File) -> Iterator[Finding]:
@@ -100,11 +122,7 @@ def _in_document(file: File, document: yaml.Document) -> Iterator[Finding]:
     for path in data:
         # In a chart of the user's own, helm fills the value in.
         if not ("/templates/" in file.path and "{{" in str(lookup(body, *path))):
-            # Some services take a token as the user's name, and tokens are long.
-            value = str(lookup(body, *path))
-            is_setting = _SETTING.fullmatch(str(path[-1])) and (
-                len(value) < 20 or "image" in str(path[-1]).lower()
-            )
+            is_setting = _is_setting(str(path[-1]), str(lookup(body, *path)))
             message = f"{to_dotted(path)} is in clear"
             clear = finding(path, "note" if is_setting else "error", message, _how_to_encrypt(file, "it"))
             yield caused_by(f"{id or 'a Secret'} in {file.path} has values in clear", clear)
@@ -120,6 +138,10 @@ def _in_document(file: File, document: yaml.Document) -> Iterator[Finding]:
     for path, value in leaves(body):
         if path and _ETCD_KEY.fullmatch(to_dotted(path[-4:])) and _is_clear(value):
             yield finding(path, "error", _ETCD_KEY_IN_CLEAR, _how_to_encrypt(file, f"`{path[-1]}`"))
+        elif file.is_encrypted and file.source.stem == "talos-vars" and path and _is_clear(value):
+            message = f"the variable {to_dotted(path)} is in clear, though its file is meant for secrets"
+            fix = f"move it to talos-vars.yaml if it is no secret, or else {_how_to_encrypt(file, 'it')}"
+            yield finding(path, "warning", message, fix)
         elif path and path not in data and _looks_secret(body, path, value):
             message = f"{to_dotted(path)} looks like a secret, and is in clear"
             yield finding(path, "warning", message, _how_to_encrypt(file, f"`{path[-1]}`"))
@@ -157,8 +179,31 @@ def _secret_data(body: Any, at: FieldPath = ()) -> Iterator[tuple[FieldPath, Any
             yield from _secret_data(item, (*at, step))
 
 
+def _is_setting(key: str, value: str) -> bool:
+    """Whether an entry of a Secret is likely no credential."""
+    if _SETTING.fullmatch(key):
+        # Some services take a token as the user's name, and tokens are long.
+        return len(value) < 20 or "image" in key.lower()
+    is_file = re.fullmatch(r"config|.*\.(ya?ml|json)", key)
+    return bool(is_file) and not _CREDENTIAL.search(key) and _is_mere_configuration(value)
+
+
+def _is_mere_configuration(text: str) -> bool:
+    """Whether it is YAML or JSON with no sign of a credential."""
+    try:
+        parsed = yaml.load(text, "")
+    except InputError:
+        return False
+    if not isinstance(parsed, dict | list) or _RANDOM.search(text):
+        return False
+    entries = (f"{to_dotted(path)}: {value}" for path, value in leaves(parsed))
+    return not any(_CREDENTIAL.search(entry) and not re.search("(?i)file: /", entry) for entry in entries)
+
+
 def _is_clear(value: Any) -> bool:
     if value is None or value == "" or isinstance(value, dict) or re.fullmatch(r"<[\w -]+>", str(value)):
+        return False
+    if "<expression>" in str(value):
         return False
     public = ("-----BEGIN CERTIFICATE-----", "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0t")
     return not str(value).startswith((encrypted.MARK, "{{", "<path:", "${", *public))
@@ -173,6 +218,8 @@ def _looks_secret(body: Any, path: FieldPath, value: Any) -> bool:
     key = re.sub(r"[^a-z]", "", name.lower())
     if not _SECRET_KEY.fullmatch(key) or _NAMES_A_SECRET.search(key) or "/" in name:
         return False
+    if _ISSUED.fullmatch(key) and _WORDS.fullmatch(value):
+        return False
     # `secret: db-login` and `secretKey: password` name a Secret and one of its keys.
     names = key.endswith(("secret", "secretkey")) and not key.endswith("clientsecret")
     return not (names and (_OBJECT_NAME.fullmatch(value) or re.fullmatch(r"[A-Za-z_]+", value)))
@@ -183,6 +230,8 @@ def _how_to_encrypt(file: File, what: str) -> str:
         return f"make `encrypted_regex` in .sops.yaml cover {what}, then decrypt and encrypt the file afresh"
     if file.source.is_sops:
         return f"run `sops encrypt --in-place {file.path}`"
+    if file.in_bootstrap and (file.source.is_template or file.source.stem in ("cluster", "talos-vars")):
+        return "move it to talos-vars.sops.yaml, and use it in a template as `{{ vars.NAME | tojson }}`"
     if file.in_bootstrap:
         return f"rename the file to {file.source.stem}.sops.yaml, and encrypt it with sops"
     return "move it to a SopsSecret in a *.sops.yaml file, and encrypt that with sops"

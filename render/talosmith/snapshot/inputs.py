@@ -20,7 +20,7 @@ from talosmith.snapshot.errors import guarded
 from talosmith.snapshot.secrets import OpenDocument, Secrets
 from talosmith.snapshot.variables import expand, is_plain
 
-_JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}")
+JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
 
 
 @dataclass(frozen=True, repr=False)
@@ -146,5 +146,5 @@ def _refuse_misread(
 
 def _fit(written: str, output: str) -> int:
     """How much of its own text a template's line has in an output line; 0 if it cannot have given it."""
-    parts = _JINJA.split(written.strip())
+    parts = JINJA.split(written.strip())
     return len("".join(parts)) if wildcard("*".join(parts), output.strip()) else 0

@@ -63,19 +63,22 @@ def manifest_stamps(repository: Repository) -> dict[str, Stamp] | None:
     if not repository.cluster.stamp:
         return None
     stamps = {
-        name.replace(" ", "__"): Stamp(
-            name, repository.file_of(name).path, component_digest(repository, name)
-        )
+        key_of(name): Stamp(name, repository.file_of(name).path, component_digest(repository, name))
         for name in repository.component_names
     }
     for manifest in external_manifests(repository, None):
         file, _ = repository.cluster_file.place(("externalManifests", manifest.name))
-        stamps[f"external.{manifest.name}"] = Stamp(manifest.name, file, _digest(url=manifest.url))
+        stamps[key_of(manifest.name, external=True)] = Stamp(manifest.name, file, _digest(url=manifest.url))
     node = repository.cluster.control_planes[0]
     files = repository.patches_for(node)
     if settings := _manifest_settings(_without_overridden(_Contents(repository, files, node).documents)):
         stamps[PATCHES] = Stamp(PATCHES, files[0].path, _digest(settings=settings))
     return stamps
+
+
+def key_of(name: str, *, external: bool = False) -> str:
+    """In the ConfigMap. An external manifest may have a component's name."""
+    return f"external.{name}" if external else name.replace(" ", "__")
 
 
 def digests(repository: Repository) -> dict[str, str] | None:

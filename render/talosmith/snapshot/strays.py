@@ -55,6 +55,16 @@ def naming_strays(report: Report, repository: Repository) -> Report:
     return replace(report, sections=sections, summary=f"{report.summary} {left_out(strays)}")
 
 
+def unused_layers(repository: Repository) -> list[Finding]:
+    """Other clusters may use them, so it is only a note."""
+    paths = repository.layout.unused_layers
+    if not paths:
+        return []
+    message = f"left out, since no node of this cluster has that group or name: {some(paths, 'file')}"
+    detail = "\n".join(paths) if len(paths) > 3 else None
+    return [Finding(rule="unused-layer", severity="note", message=message, file=paths[0], detail=detail)]
+
+
 def unread_strays(repository: Repository) -> list[Stray]:
     """Without those that git ignores, or that a template, a kustomization or an Argo CD app reads."""
     if not repository.layout.strays:

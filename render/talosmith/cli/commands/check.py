@@ -10,11 +10,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--quick", action="store_true", help="only the rules that need no chart, as for a pre-commit hook"
     )
+    options.add_all(parser)
     options.add_format(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    from talosmith.rules.everywhere import check_all
     from talosmith.rules.run import check
 
     console.progress("checking")
-    return console.show(check(Path(args.start), options.sources(args), quick=args.quick), args.format)
+    job = check_all if args.all else check
+    return console.show(job(Path(args.start), options.sources(args), quick=args.quick), args.format)

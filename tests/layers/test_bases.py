@@ -191,7 +191,7 @@ def test_diff_all_names_a_cluster_that_is_broken_added_or_gone(fleet):
 
 def test_add_and_lock_write_to_the_cluster_and_never_to_its_base(fleet, monkeypatch):
     shutil.copy(fleet.repo.root / ".sops.yaml", fleet.staging.root)
-    monkeypatch.setattr("sys.stdin", io.StringIO(f"{SECRET}\n"))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(SECRET.encode())))
 
     fleet.staging.run("add", "web", "--secret", "auth.password").expect(0)
     fleet.staging.run("lock").expect(0, "1 source")

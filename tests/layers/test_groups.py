@@ -34,13 +34,13 @@ def test_patches_apply_in_the_order_that_files_lists(repo):
     ]
     for name in order:
         save = repo.encrypt if ".sops." in name else repo.write
-        save(f"bootstrap/{name}", f"machine:\n  install:\n    extraKernelArgs: [{name}]\n")
+        save(f"bootstrap/{name}", f"machine:\n  kernel:\n    modules: [name: {name}]\n")
     repo.write("bootstrap/talos.d/README.md", "Notes.\n")
 
     assert "stray" not in repo.render().expect(0).text
 
     def applied(node):
-        return repo.config(node)[0]["machine"]["install"]["extraKernelArgs"]
+        return [each["name"] for each in repo.config(node)[0]["machine"]["kernel"]["modules"]]
 
     assert applied("w1") == order
     assert applied("w2") == [*order[:6], *order[7:9], order[6]]

@@ -43,7 +43,7 @@ def test_variables_merge_and_reach_patches_values_and_addresses(repo):
 def test_a_template_includes_from_its_own_folder_and_from_gits_root(repo):
     repo.write("lib/macros.j2", "{% macro set(name) %}{{ name }}: '1'{% endmacro %}")
     repo.write("bootstrap/parts/controlplane.yaml", "{% include 'deeper.txt' %}")
-    repo.write("bootstrap/parts/deeper.txt", "    c.d: '2'\n")
+    repo.write("bootstrap/parts/deeper.txt", b"    c.d: '2'\n")
     repo.write(
         "bootstrap/talos.yaml.j2",
         "{% import 'lib/macros.j2' as m %}machine:\n  sysctls:\n    {{ m.set('a.b') }}\n"
@@ -99,7 +99,7 @@ def test_other_includes_that_cannot_work(repo, name, message):
 )
 def test_a_mistake_in_an_included_file_names_that_file(repo, text, message):
     repo.configure(vars={"domain": "example.com"})
-    repo.write("bootstrap/parts/a.yaml", f"  env: {{}}\n{text}")
+    repo.write("bootstrap/parts/a.yaml", f"  env: {{}}\n{text}".encode())
     repo.write("bootstrap/talos.yaml.j2", "# One\n# Two\nmachine:\n{% include 'parts/a.yaml' %}")
 
     repo.render().expect(2, "bootstrap/parts/a.yaml:2: ", message)

@@ -1,5 +1,6 @@
 """Every mistake in a repository, in one run. `check` prints them, and `apply` stops at them."""
 
+import re
 import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -146,17 +147,23 @@ class _Run:
         if snapshot.repository.layout.bundle is None:
             self.findings.append(Finding.from_error("missing-bundle", missing_bundle(), "warning"))
         assembler, patch = snapshot.assembler, snapshot.manifests_patch
-        configs = []
+        configs, errors = [], dict[str, TalosmithError]()
         for node in snapshot.repository.cluster.nodes:
-            with self.noting():
+            try:
                 made = assembler.config(node, patch)
-                configs.append(made)
+            except TalosmithError as error:  # a shared patch fails for each of its nodes
+                errors.setdefault(re.sub(rf" (for|of) {re.escape(node.name)}:", "", str(error)), error)
+                continue
+            configs.append(made)
+            with self.noting():
                 self.findings += (*made.notes, *placeholders.unfilled_variables(snapshot, made, self._clear))
                 if node.is_control_plane:
                     self.findings += list(talos_network(context, made.config))
                     self.findings += list(
                         config_size(len(made.config.text.encode()), snapshot.rendering().components)
                     )
+        for failure in errors.values():
+            self.note(failure)
         self.findings += list(node_conflicts(snapshot, configs))
 
     def _check_chart(self, snapshot: Snapshot, context: Context, component: Component) -> None:

@@ -72,6 +72,8 @@ class Part:
     """From a URL in that patch, which changes when they do."""
     external: list = field(default_factory=list)
     """Likewise, from a URL in cluster.yaml."""
+    deployed: list = field(default_factory=list)
+    """In deploy/, in a folder of the row's name."""
     chart: dict | None = None
     """The `version` of CHART, and values."""
     patches: dict = field(default_factory=dict)
@@ -116,7 +118,7 @@ class Row:
     def owns(self, finding):
         """Whether a finding is about one of its objects."""
         parts = (self.before, self.after)
-        bodies = [b for p in parts for b in (*p.objects, *p.inlined, *p.downloaded, *p.external)]
+        bodies = [b for p in parts for b in (*p.objects, *p.inlined, *p.downloaded, *p.external, *p.deployed)]
         return finding.get("object", {}).get("name") in {self.name, *(identify(body).name for body in bodies)}
 
 
@@ -126,7 +128,8 @@ def write(repo, table, changed, minor, access=None):
     for file in folder.iterdir():
         if file.name != "talos-secrets.sops.yaml":
             file.unlink()
-    shutil.rmtree(repo.out, ignore_errors=True)
+    for made in (repo.out, repo.root / "deploy"):
+        shutil.rmtree(made, ignore_errors=True)
     parts = [*((r.name, r.before) for r in table if r not in changed), *((r.name, r.after) for r in changed)]
     talos, kubernetes = TALOS[minor], KUBERNETES
     settings = {"name": "test", "endpoint": NOWHERE, "configVersion": "v1.12"}
@@ -169,6 +172,8 @@ def _write_files(repo, name, part):
     for ending, secret in (("", False), ("-keys.sops", True)):
         if bodies := [body for body in part.objects if (body["kind"] == "Secret") == secret]:
             _save(repo, f"bootstrap/{name}{part.suffix}{ending}.yaml", part.comment + _text(bodies))
+    if part.deployed:
+        _save(repo, f"deploy/{name}/all.yaml", _text(part.deployed))
     if part.chart:
         values = dict(part.chart)
         version = values.pop("version", "1.0.0")

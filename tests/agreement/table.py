@@ -6,7 +6,8 @@ Each row is one change to a repository that holds the `before` of its group.
 import contextlib
 
 from agreement.rows import Part, Row, Verdict, node
-from support.manifests import config_map, crd, custom, namespace, thing, workload
+from support.apps import APPLICATIONS
+from support.manifests import application, config_map, crd, custom, namespace, thing, workload
 from talosmith.model.paths import with_value
 
 SEND = "render, apply cp1, wait cp1"
@@ -503,7 +504,44 @@ VERSIONS = [
     ),
 ]
 
+
+def handed_over(name, before, after, dangers="", not_pasted="it waits for Argo CD"):
+    """The row's file leaves bootstrap/, and an Application comes."""
+    given = f"render, give Application/{name}, await {name}, apply cp1, wait cp1"
+    return Row(
+        name,
+        Part(objects=before),
+        Part(objects=[application(name)], suffix="-app", deployed=after),
+        Verdict(f"{given}, sync", dangers),
+        on_13=Verdict(f"{given}, release, sync", dangers),
+        not_pasted=not_pasted,
+    )
+
+
+MOVING = [claim("handed"), workload("Deployment", "handed")]
+HANDOVERS = [
+    objects("argo-cd", [APPLICATIONS], [APPLICATIONS], steps=""),
+    handed_over("handed", MOVING, MOVING),
+    handed_over(
+        "handed-in-part",
+        [settings("handed-in-part"), claim("handed-in-part")],
+        [settings("handed-in-part")],
+        "warning handover",
+    ),
+    handed_over(
+        "handed-changed", [settings("handed-changed")], [settings("handed-changed", "high")], "warning handover"
+    ),
+    handed_over(
+        "handed-renamed",
+        [workload("Deployment", "handed-renamed")],
+        [workload("Deployment", "handed-renamed", app="other")],
+        "error immutable-field Deployment/handed-renamed",
+        REJECTED,
+    ),
+]
+
 GROUPS = {
+    "handovers": HANDOVERS,
     "objects": [*OBJECTS, *NO_CHANGE, *REMOVALS],
     "fields": [*IMMUTABLE, *IMAGES],
     "restarts": RESTARTS,

@@ -52,6 +52,14 @@ def test_the_server_refuses_what_diff_foresees(all_at_once, row):
     assert bool(refused) == (row.not_pasted == REJECTED)
 
 
+@pytest.mark.parametrize("row", [row for row in ROWS if row.after.deployed], ids=lambda row: row.name)
+def test_what_is_handed_over_is_kept(all_at_once, row):
+    _, rehearsal = all_at_once
+    kept = names(filter(row.owns, rehearsal.of("handover")))
+
+    assert kept == {f"{body['kind']}/{body['metadata']['name']}" for body in row.before.objects}
+
+
 def test_it_refuses_nothing_else(all_at_once):
     _, rehearsal = all_at_once
 

@@ -5,25 +5,14 @@ import subprocess
 
 import pytest
 
-from support.apps import GIT, save
-from support.manifests import config_map, namespace, thing, workload
+from support.apps import APPLICATIONS, GIT, save
+from support.manifests import config_map, crd, namespace, thing, workload
 from support.site import MARK
+from talosmith.model.objects import identify
 from talosmith.model.paths import with_value
 from talosmith.talos.inventory import INVENTORY
 
 TRACKING = "argocd.argoproj.io/tracking-id"
-ANYTHING = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-APPLICATIONS = thing(
-    "apiextensions.k8s.io/v1",
-    "CustomResourceDefinition",
-    "applications.argoproj.io",
-    spec={
-        "group": "argoproj.io",
-        "scope": "Namespaced",
-        "names": {"kind": "Application", "plural": "applications"},
-        "versions": [{"name": "v1alpha1", "served": True, "storage": True, "schema": ANYTHING}],
-    },
-)
 
 
 def application(name, *options):
@@ -43,25 +32,34 @@ def move(repo, name, objects, *options):
 
 
 def begin(site, name, talos):
-    """Gives the objects that move. A Namespace and a ConfigMap are forgotten."""
+    """Gives the objects that move. A ConfigMap and the Namespace's label are forgotten."""
     objects = [config_map("tuning", name, data={"a": "1"}), thing("v1", "ServiceAccount", "web", name)]
     site.repo.talos(talos=talos)
     site.repo.configure(configVersion="v1.12")
     save(site.repo, "bootstrap/apps.yaml", APPLICATIONS)
-    save(site.repo, f"bootstrap/{name}.yaml", namespace(name), *objects, config_map("forgotten", name))
+    save(
+        site.repo,
+        f"bootstrap/{name}.yaml",
+        namespace(name, "baseline"),
+        *objects,
+        config_map("forgotten", name),
+    )
     site.start(talos=talos)
     site.repo.commit()
     move(site.repo, name, objects)
     return objects
 
 
-def argo_syncs(site, name, objects):
+def argo_syncs(site, name, objects, resources=()):
+    """`resources` are listed in the Application's status."""
     marked = [with_value(body, ("metadata", "annotations"), {TRACKING: f"{name}:/x:y/z"}) for body in objects]
-    site.cluster.load(
-        [*marked, application(name) | {"status": {"sync": {"status": "Synced"}}}],
-        "apply",
-        "argocd-controller",
-    )
+    status = {"sync": {"status": "Synced"}, "resources": list(resources)}
+    site.cluster.load([*marked, application(name) | {"status": status}], "apply", "argocd-controller")
+
+
+def paste(site, lines):
+    environment = os.environ | {"KUBECONFIG": str(site.cluster.kubeconfig)}
+    return subprocess.run(["sh", "-ec", lines], env=environment, capture_output=True).returncode
 
 
 def listed(site, name):
@@ -82,9 +80,9 @@ def test_apply_waits_for_argo_cd_and_a_later_run_finishes(site, newer_talosctl):
     assert steps(reviewed) == steps(planned) and reviewed.of("handover") == planned.of("handover")
     assert "no app has ConfigMap/shop/forgotten, Namespace/shop" in reviewed.out
     assert not reviewed.of("pruned") and not planned.of("pruned")
-    site.repo.run("drift", "--kubeconfig", site.cluster.kubeconfig).expect(
-        1, "moved to the app shop", "hands it over"
-    )
+    drift = site.repo.run("drift", "--kubeconfig", site.cluster.kubeconfig)
+    assert drift.expect(1, "hands it over").out.count("moved to the app shop") == 1
+    assert "talosctl" not in drift.out and "let it go" not in drift.out
 
     site.apply("--yes", "--wait=1s", "--allow=*").expect(
         2, "it has not marked 2 objects", "nothing was deleted"
@@ -109,13 +107,64 @@ def test_the_printed_commands_work_when_pasted(site):
     found = steps(site.repo.run("diff", "--format=json").expect(1))
     give, wait, release = (lines for _, lines in found if lines and "kubectl" in lines)
 
-    def paste(lines):
-        environment = os.environ | {"KUBECONFIG": str(site.cluster.kubeconfig)}
-        return subprocess.run(["sh", "-ec", lines], env=environment, capture_output=True).returncode
-
-    assert paste(give) == 0 and paste(wait.replace("10m", "0s")) != 0
+    assert paste(site, give) == 0 and paste(site, wait.replace("10m", "1s")) != 0
     argo_syncs(site, "blog", objects)
-    assert paste(wait) == paste(release) == 0 and listed(site, "blog") == []
+    assert paste(site, wait) == paste(site, release) == 0 and listed(site, "blog") == []
+
+
+def test_a_crd_has_no_mark_so_the_app_has_to_list_it(site, newer_talosctl):
+    newer_talosctl()
+    gadgets = crd("Gadget")
+    site.repo.talos(talos="v1.13.0")
+    site.repo.configure(configVersion="v1.12")
+    save(site.repo, "bootstrap/apps.yaml", APPLICATIONS, application("kinds"))
+    save(site.repo, "bootstrap/kinds.yaml", gadgets)
+    save(site.repo, "deploy/kinds/all.yaml")
+    site.start(talos="v1.13.0")
+    site.repo.commit()
+    argo_syncs(site, "kinds", [])
+    move(site.repo, "kinds", [gadgets])
+    wait, _ = (lines for _, lines in steps(site.repo.run("diff", "--format=json")) if "kubectl" in str(lines))
+
+    site.apply("--yes", "--wait=1s").expect(2, "does not list CustomResourceDefinition/gadgets.example.com")
+    assert paste(site, wait.replace("10m", "1s")) != 0
+
+    argo_syncs(site, "kinds", [], [identify(gadgets)._asdict() | {"status": "Synced"}])
+    assert paste(site, wait) == 0
+    site.apply("--yes").expect(0, "took 1 object out of Talos's inventory")
+
+
+def test_an_app_that_cannot_be_read_keeps_what_argo_cd_has_marked(site, newer_talosctl):
+    objects, _ = begin(site, "news", "v1.13.0"), newer_talosctl()
+    elsewhere = with_value(application("news"), ("spec", "source", "plugin"), {"name": "own"})
+    save(site.repo, "bootstrap/apps.yaml", APPLICATIONS, elsewhere)
+    site.apply("--yes").expect(2, "counts as removed: news", "cannot be undone for Namespace/news")
+
+    argo_syncs(site, "news", objects)
+    drift = ("drift", "--kubeconfig", site.cluster.kubeconfig)
+    site.repo.run(*drift).expect(1, "it has moved to the app news with 1 other")
+    site.apply("--yes").expect(0, "took 4 objects out of Talos's inventory")
+    assert listed(site, "news") == []
+
+
+def test_what_the_app_renders_otherwise_is_shown_and_a_field_that_it_lacks_is_drift(site):
+    _, account = begin(site, "mail", "v1.12.6")
+    site.repo.git("remote", "add", "origin", GIT)
+    objects = [config_map("tuning", "mail", data={"b": "2"}), account]
+    save(site.repo, "deploy/mail/all.yaml", *objects)
+    reviewed = site.repo.run("diff", "--format=json").expect(1, "renders ConfigMap/mail/tuning otherwise")
+    assert {f["path"] for f in reviewed.findings if f.get("object", {}).get("name") == "tuning"} == {
+        "/data/a",
+        "/data/b",
+    }
+    assert "ServiceAccount" not in str([f for f in reviewed.findings if f["rule"] != "roll-out"])
+
+    argo_syncs(site, "mail", objects)
+    site.apply("--yes").expect(0, "renders ConfigMap/mail/tuning otherwise")
+    argo_syncs(site, "mail", objects)  # the sync has replaced the Application, with its status
+    found = site.repo.run("drift", "--kubeconfig", site.cluster.kubeconfig, "--format=json", "--apps")
+    found.expect(1, "written by talos", "kubectl -n mail patch configmap/tuning")
+    assert [f["path"] for f in found.findings if f["severity"] == "error"] == ["/data/a"]
 
 
 def test_an_older_talos_has_no_inventory_and_nothing_is_called_orphaned(site):
@@ -145,3 +194,20 @@ def test_what_makes_a_handover_risky(repo, name, image, words):
 
     assert [(f["app"], f["path"]) for f in outcome.of("immutable-field")] == [(name, "/spec/selector")]
     assert [f["object"]["name"] for f in outcome.of("pruned")] == ["goes"]
+
+
+def test_only_what_argo_cd_will_apply_counts_as_moved(repo):
+    """Here Argo CD manages itself, so its settings are in an app."""
+    settings = {"resource.exclusions": "- kinds: [Endpoints]", "application.resourceTrackingMethod": "label"}
+    objects = [config_map("tuning", "web"), thing("v1", "Endpoints", "web", "web")]
+    repo.talos(talos="v1.13.0")
+    repo.configure(configVersion="v1.12")
+    save(repo, "bootstrap/web.yaml", namespace("web"), *objects)
+    repo.commit()
+    move(repo, "web", [*objects, config_map("argocd-cm", "web", data=settings)])
+
+    outcome = repo.run("diff").expect(
+        1, "takes 1 object over", r"{.metadata.labels.app\.kubernetes\.io/instance}"
+    )
+
+    assert "no app has Endpoints/web/web, which" in outcome.out  # the app creates the Namespace

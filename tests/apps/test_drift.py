@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import talosmith
-from support.apps import GIT, save, thing
+from support.apps import APPLICATIONS, GIT, save, thing
 from support.cluster import wait_for
 from talosmith.model import yaml
 from talosmith.model.objects import LAST_APPLIED, identify
@@ -154,17 +154,7 @@ def told(outcome):
 
 @pytest.fixture(scope="module")
 def _application_kind(cluster):
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    spec = {
-        "group": "argoproj.io",
-        "names": {"kind": "Application", "plural": "applications"},
-        "scope": "Namespaced",
-        "versions": [{"name": "v1alpha1", "served": True, "storage": True, "schema": schema}],
-    }
-    crd = thing(
-        "CustomResourceDefinition", "applications.argoproj.io", api="apiextensions.k8s.io/v1", spec=spec
-    )
-    cluster.load([crd], "apply")
+    cluster.load([APPLICATIONS], "apply")
     wait_for(lambda: cluster.api.resource(API, "Application", refresh=True))
 
 

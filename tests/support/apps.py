@@ -3,6 +3,19 @@
 from talosmith.model import yaml
 
 GIT = "https://git.example.com/cluster.git"
+_ANYTHING = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+APPLICATIONS = {
+    "apiVersion": "apiextensions.k8s.io/v1",
+    "kind": "CustomResourceDefinition",
+    "metadata": {"name": "applications.argoproj.io"},
+    "spec": {
+        "group": "argoproj.io",
+        "scope": "Namespaced",
+        "names": {"kind": "Application", "plural": "applications"},
+        "versions": [{"name": "v1alpha1", "served": True, "storage": True, "schema": _ANYTHING}],
+    },
+}
+"""A CRD that a real API server takes."""
 
 
 def thing(kind, name, namespace=None, api="v1", **fields):

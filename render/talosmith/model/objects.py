@@ -59,6 +59,12 @@ def identify(body: Body) -> ObjectId:
     return ObjectId(group, body["kind"], metadata.get("namespace") or "", metadata["name"])
 
 
+def reference(api_version: str, id: ObjectId) -> Body:
+    """Enough of an object to ask the server for it."""
+    metadata = {"name": id.name} | ({"namespace": id.namespace} if id.namespace else {})
+    return {"apiVersion": api_version, "kind": id.kind, "metadata": metadata}
+
+
 @dataclass(frozen=True)
 class KubeObject:
     body: Body = field(repr=False)

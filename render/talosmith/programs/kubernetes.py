@@ -12,8 +12,8 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from talosmith.model.errors import ClusterError
-from talosmith.model.objects import Body, identify
-from talosmith.model.paths import lookup
+from talosmith.model.objects import Body, ObjectId, identify, reference
+from talosmith.model.paths import items_at, lookup
 from talosmith.model.versions import Version
 from talosmith.programs import process, web
 
@@ -150,6 +150,17 @@ class Api:
                 f"{self.address} answered with something else than a {id.kind}", fix=_IN_BETWEEN
             )
         return found
+
+    def find(self, id: ObjectId) -> Body | None:
+        """As `read`, in the API version that the server prefers."""
+        if not id.group:
+            return self.read(reference("v1", id))
+        # Not every kind of a group is served in its preferred version, which comes first.
+        versions = (
+            lookup(entry, "groupVersion") for entry in items_at(self.get(f"/apis/{id.group}"), "versions")
+        )
+        version = next((version for version in versions if self.resource(version, id.kind)), None)
+        return self.read(reference(version, id)) if version else None
 
     def _send(
         self,

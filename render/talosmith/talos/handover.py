@@ -1,10 +1,10 @@
 """Objects that leave Talos for an Argo CD app. A sync must not prune them, whatever marks they carry."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from talosmith.model.argo import Tracking
-from talosmith.model.objects import CRD, Body, KubeObject, ObjectId
+from talosmith.model.objects import CRD, Body, KubeObject, ObjectId, identify, reference
 from talosmith.model.scopes import defined_kind
 from talosmith.talos.pruning import is_talos_own
 
@@ -14,15 +14,17 @@ class Receiver:
     """An app, as far as a handover has to know it."""
 
     name: str
-    file: str
+    file: str | None
     application: Body | None = field(repr=False)
-    """None for one that cluster.yaml declares."""
+    """None for one that cluster.yaml declares, or that only the cluster knows."""
     objects: Mapping[ObjectId, KubeObject] = field(repr=False)
     tracking: Tracking
     sync_options: Sequence[str] = ()
     syncs_by_itself: bool = False
     whole: bool = True
     """False if `objects` may lack some."""
+    namespace: KubeObject | None = None
+    """The one that it creates."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,25 @@ def find_handover(
         if (id.is_namespace and id.name in namespaces) or _defines(id, old, kinds)
     )
     return Handover(moved, sorted(set(kept)))
+
+
+def with_marked(
+    apps: Sequence[Receiver], live: Iterable[Body], leaving: Mapping[ObjectId, KubeObject | None]
+) -> list[Receiver]:
+    """An app that was not read, or not in full, is taken to have the `live` objects that bear its mark.
+
+    Only the annotation counts, since charts set the label too.
+    """
+    found = {app.name: app for app in apps}
+    for body in live:
+        name, id = Tracking().app_of(body), identify(body)
+        app = found.get(name) or Receiver(
+            name=name, file=None, application=None, objects={}, tracking=Tracking(), whole=False
+        )
+        if name and not app.whole:
+            stub = KubeObject(reference(body["apiVersion"], id), "")
+            found[name] = replace(app, objects={id: leaving.get(id) or stub, **app.objects})
+    return list(found.values())
 
 
 def _origin(each: KubeObject | None) -> str | None:

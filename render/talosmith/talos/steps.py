@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from talosmith.model.argo import gets_a_mark
 from talosmith.model.cluster import Cluster, Node
-from talosmith.model.objects import Body, KubeObject, ObjectId, identify
+from talosmith.model.objects import CRD, Body, KubeObject, ObjectId, identify
 from talosmith.model.paths import FieldPath
 from talosmith.model.versions import Version
 from talosmith.talos import inventory
@@ -190,11 +190,17 @@ class AwaitArgo(Step):
         conditions: dict[tuple[str, str], list[str]] = {}
         if self.app.application:
             id = identify(self.app.application)
-            conditions[id.namespace, "{.status.sync.status}=Synced"] = [f"applications.{id.group}/{id.name}"]
+            crds = [each.id.name for each in self.objects if each.id.kind == CRD]
+            listed = [f'.status.resources[?(@.name=="{name}")]' for name in crds[:1]]
+            for condition in (
+                "create",
+                *(f"jsonpath={{{p}.status}}=Synced" for p in (*listed, ".status.sync")),
+            ):
+                conditions[id.namespace, condition] = [f"applications.{id.group}/{id.name}"]
         mark = "".join("." + str(step).replace(".", r"\.") for step in self.app.tracking.mark)
         for id in (each.id for each in self.objects if gets_a_mark(each)):
             resource = f"{id.kind}.{id.group}".rstrip(".").lower()
-            conditions.setdefault((id.namespace, f"{{{mark}}}"), []).append(f"{resource}/{id.name}")
+            conditions.setdefault((id.namespace, f"jsonpath={{{mark}}}"), []).append(f"{resource}/{id.name}")
         return [
             [
                 "kubectl",
@@ -202,10 +208,10 @@ class AwaitArgo(Step):
                 namespace or "default",
                 "wait",
                 "--timeout=10m",
-                f"--for=jsonpath={path}",
+                f"--for={what}",
                 *names,
             ]
-            for (namespace, path), names in conditions.items()
+            for (namespace, what), names in conditions.items()
         ]
 
 
@@ -218,18 +224,8 @@ class Release(Step):
 
     def commands(self, cluster: Cluster) -> list[Command]:
         id, patch = identify(inventory.INVENTORY), json.dumps(inventory.forgetting(self.ids))
-        return [
-            [
-                "kubectl",
-                "--namespace",
-                id.namespace,
-                "patch",
-                f"configmap/{id.name}",
-                "--type=merge",
-                "--patch",
-                patch,
-            ]
-        ]
+        words = ["patch", f"configmap/{id.name}", "--type=merge", "--patch", patch]
+        return [["kubectl", "--namespace", id.namespace, *words]]
 
 
 @dataclass(frozen=True)

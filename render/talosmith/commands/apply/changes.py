@@ -12,9 +12,11 @@ from talosmith.model.errors import ClusterError
 from talosmith.model.objects import Body, KubeObject, ObjectId
 from talosmith.model.paths import FieldPath, parse_pointer, same
 from talosmith.model.scopes import Scopes
+from talosmith.programs import process
 from talosmith.talos import pruning, served
 from talosmith.talos.changes import ChangeSet, Live
 from talosmith.talos.config import EXTERNAL_KIND, MachineConfig
+from talosmith.talos.handover import with_marked
 from talosmith.talos.manifests import settled
 from talosmith.talos.nodes import NodeChange, node_name
 from talosmith.talos.stamps import CONFIG_MAP_ID
@@ -64,8 +66,17 @@ def compare(
     if changes.syncs:
         comparison = _foresee_sync(session, comparison)
     if comparison.changes.leaving:
-        return replace(comparison, changes=replace(comparison.changes, apps=session.snapshot.receivers()))
+        return replace(comparison, changes=_with_apps(session, comparison))
     return comparison
+
+
+def _with_apps(session: Session, comparison: Comparison) -> ChangeSet:
+    changes = replace(comparison.changes, apps=session.snapshot.receivers())
+    if not (comparison.live and changes.removed):
+        return changes
+    with session.kubernetes() as api:
+        live = process.parallel(api.find, changes.removed)
+    return replace(changes, apps=with_marked(changes.apps, filter(None, live), changes.leaving))
 
 
 def config_after(change: NodeChange) -> MachineConfig:

@@ -98,14 +98,14 @@ def take_over_fields(session: Session, objects: Sequence[KubeObject]) -> None:
 
 
 def edit_managers(
-    session: Session, objects: Sequence[KubeObject], edit: Callable[[list[Any]], list[Any] | None]
+    session: Session, objects: Sequence[KubeObject], edit: Callable[[KubeObject, Body], list[Any] | None]
 ) -> None:
-    """`edit` gives an object's new `managedFields`, or None to leave them."""
+    """`edit` gets an object and its live form, and gives the new `managedFields`, or None to leave them."""
 
     def take_over(each: KubeObject) -> None:
         for _ in range(5):  # a controller may write to it meanwhile
             live = api.read(each.body)
-            entries = edit(items_at(live, "metadata", "managedFields"))
+            entries = edit(each, live) if live else None
             if not (live and entries and (resource := api.resource(live["apiVersion"], each.id.kind))):
                 return
             patch = {
@@ -123,8 +123,9 @@ def edit_managers(
         process.parallel(take_over, objects)
 
 
-def _as_applied(entries: list[Any]) -> list[Any] | None:
+def _as_applied(_: KubeObject, live: Body) -> list[Any] | None:
     """`managedFields` with Talos's entries made one, of server-side apply. None if they are already."""
+    entries = items_at(live, "metadata", "managedFields")
     ours = [e for e in entries if is_talos(e.get("manager", "")) and not e.get("subresource")]
     if all(entry["operation"] == "Apply" for entry in ours):
         return None

@@ -22,11 +22,7 @@ def take_turns(session: Session, comparison: Comparison, plan: Plan) -> None:
     changes = plan.changes
     configs = [configure.config_to_send(changes.of(step.node).after.config, step) for step in turns(plan)]
     configure.await_earlier_reboot(session, plan)
-    for first in plan.steps:
-        if isinstance(first, steps.GiveToArgo):
-            handover.give_to_argo(session, first)
-        elif isinstance(first, steps.AwaitArgo):
-            handover.await_argo(session, first)
+    handover.let_argo_take_over(session, plan)
     newly_marked = bool(comparison.live) and mark(session, plan) and not changes.live.unfinished
     for step, config in zip(turns(plan), configs, strict=True):
         running = changes.of(step.node).running

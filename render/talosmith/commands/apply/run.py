@@ -4,7 +4,7 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from talosmith.commands.apply import configure, roll_out, survey, sync
+from talosmith.commands.apply import configure, handover, roll_out, survey, sync
 from talosmith.commands.apply.changes import Comparison, compare
 from talosmith.commands.apply.preview import left_to_do, preview
 from talosmith.commands.apply.session import AGAIN, Operator, Options, Session
@@ -115,6 +115,7 @@ def _roll_out(session: Session, comparison: Comparison, plan: Plan) -> Report:
         for finding in (danger.finding for danger in plan.dangers if danger.refused):
             raise TalosmithError(f"{finding.message}; nothing was synced", file=finding.file, fix=finding.fix)
         roll_out.mark(session, plan)
+        handover.let_argo_take_over(session, plan)
     if plan.changes.syncs:
         roll_out.synchronise(session, comparison, plan)
     session.operator.notes(map(session.snapshot.secrets.scrubbed, left_to_do(session, plan)))

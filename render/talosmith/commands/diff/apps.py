@@ -24,6 +24,9 @@ from talosmith.snapshot.argo import App, Found, Search
 from talosmith.snapshot.argo.applications import is_application
 from talosmith.snapshot.argo.apps import AppSpec, as_finding
 
+_TALOS = ""
+"""In place of an app's name, for where an object comes from."""
+
 
 @dataclass
 class AppChanges:
@@ -47,7 +50,7 @@ def app_changes(
     """`first_layer` has the changes to what Talos applies, and `prunes` is whether Talos does."""
     try:
         with reach_of(sides, commit, first_layer) as reach:
-            return _Review(sides, reach, prunes).run(full) if reach else AppChanges()
+            return _Review(sides, reach, prunes).run(first_layer, full) if reach else AppChanges()
     except TalosmithError as error:
         sides.fail(sides.head, error)
         return AppChanges()
@@ -77,7 +80,7 @@ class _Review:
         self._rendered = time.time()
         self._result = AppChanges(known=len(self._pairs))
 
-    def run(self, full: bool) -> AppChanges:
+    def run(self, first_layer: Sequence[MaskedChange], full: bool) -> AppChanges:
         result = self._result
         keys = [key for key in self._pairs if key in self._reach.keys and self._is_certain(key)]
         self._name_unread(keys)
@@ -86,6 +89,7 @@ class _Review:
         departures = {
             each.id: (c.app.name, each) for c in compared for each in c.changes if not each.change.after
         }
+        departures |= {each.id: (_TALOS, each) for each in first_layer if not each.change.after}
         for each in compared:
             self._report(each, arrivals, departures, full)
         heads = [new for key in keys if (new := self._pairs[key][1])]
@@ -142,7 +146,7 @@ class _Review:
         shown = [*self._generated(old, new), *changes]
         result.objects += shown
         folded = fold(shown, full=full)
-        for origin in sorted(origins - {app.name}):
+        for origin in sorted(origins - {app.name, _TALOS}):
             message = f"objects move from the app {origin} to {app.name}"
             folded.presence.append(Finding(rule="objects-moved", severity="note", message=message))
         result.folded += Folded(*map(own, vars(folded).values()))

@@ -60,6 +60,8 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
     apps = app_changes(sides, earlier.commit, manifests.objects, prunes=prunes(repository.talos), full=full)
     saved = set(plan.changes.handover.ids)
     manifests = replace(manifests, objects=[each for each in manifests.objects if each.id not in saved])
+    # The plan has these already.
+    apps.dangers = [f for f in apps.dangers if not (f.rule == "immutable-field" and f.object in saved)]
     folded = fold(manifests.objects, full=full) + apps.folded
     failures = Section(title="Not compared", findings=(*sorted(sides.failures, key=repr), *apps.unread))
     sections = (

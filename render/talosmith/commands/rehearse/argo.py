@@ -17,7 +17,7 @@ def sync(server: Server, apps: list[App]) -> list[tuple[App, Answer]]:
     """The apps are pooled, since one that needs another's CRD or Namespace succeeds on a retry."""
     owned = [(app, each) for app in apps for each in app.objects]
     declared = {each.id for _, each in owned}
-    made = [(app, _namespace_of(app)) for app in apps if app.creates_namespace or app.sync_options is None]
+    made = [(app, app.namespace_object) for app in apps if app.creates_namespace or app.sync_options is None]
     made = [
         (app, each)
         for app, each in made
@@ -33,11 +33,6 @@ def sync(server: Server, apps: list[App]) -> list[tuple[App, Answer]]:
     server.settle()
     objects = definitions_first([each for _, each in (*made, *owned)])
     return [(owners[id(answer.object)], answer) for answer in server.write_all(objects, write)]
-
-
-def _namespace_of(app: App) -> KubeObject:
-    metadata = {"name": app.namespace, "labels": dict(app.namespace_labels)}
-    return KubeObject({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}, app.file, app.line)
 
 
 def _write(server: Server, each: KubeObject, app: App) -> Answer:

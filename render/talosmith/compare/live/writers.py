@@ -18,7 +18,7 @@ _CONTROLLERS = re.compile(
     r".*(controller|operator|injector|certgen|provisioner|reloader|rotator|webhook).*|cert-manager.*"
     r"|kube-(apiserver|scheduler)|kubelet|cilium-agent|keda(-adapter)?|(longhorn-|trust-)?manager"
     r"|.*autoscaler|pod_nanny|csi-.*|pilot-discovery|istiod|kyverno|gatekeeper|external-secrets|crossplane"
-    r"|rook|calico-node|envoy-gateway|flagger|api-priority-and-fairness-config-.*",
+    r"|rook|calico-node|argocd-notifications|envoy-gateway|flagger|api-priority-and-fairness-config-.*",
     re.IGNORECASE,
 )
 # The server adds these mappings, empty, to what a writer sends.
@@ -101,13 +101,31 @@ def owners(live: Body, everyone: Sequence[Writer], path: FieldPath) -> tuple[lis
     return [writer for writer in everyone if writer.is_foreign], len(path)
 
 
+def fields_at(fields: Any, value: Any, paths: Sequence[FieldPath]) -> dict[str, Any]:
+    """The part of a field set that lies at or below some paths of `value`."""
+    part = {}
+    for step in dict.fromkeys(path[0] for path in paths):
+        child, below = find(value, (step,)), [path[1:] for path in paths if path[0] == step]
+        if (key := _key(fields, step, child)) not in fields:
+            continue
+        if () in below:
+            part[key] = fields[key]
+        elif inner := fields_at(fields[key], child, below):
+            part[key] = inner
+    return part
+
+
+def _key(fields: Any, step: str | int, value: Any) -> str:
+    return f"f:{step}" if isinstance(step, str) else next((k for k in fields if _selects(k, value)), "")
+
+
 def _depth(fields: Any, value: Any, path: FieldPath) -> int:
     """How many steps of `path` a writer's field set follows; 0 if it does not own the field."""
     for depth, step in enumerate(path):
         if not fields:  # a list or mapping that is owned as a whole, or was empty
             return 0 if isinstance(value, dict) and path[depth - 1] in _ALWAYS_THERE else depth
         value = find(value, (step,))
-        key = f"f:{step}" if isinstance(step, str) else next((k for k in fields if _selects(k, value)), "")
+        key = _key(fields, step, value)
         if key not in fields:
             return 0
         fields = fields[key]

@@ -9,7 +9,7 @@ from talosmith.live.drift.expected import is_ignored
 from talosmith.model.argo import is_excluded, is_hook
 from talosmith.model.errors import TalosmithError, choose_among
 from talosmith.model.findings import Finding, Severity
-from talosmith.model.objects import Body, KubeObject, ObjectId
+from talosmith.model.objects import Body, KubeObject, ObjectId, reference
 from talosmith.model.paths import lookup
 from talosmith.snapshot.argo import App, Apps
 from talosmith.snapshot.snapshot import Applied, Snapshot
@@ -37,8 +37,7 @@ class ExpectedApp:
     def application(self) -> Body:
         """Enough of it to ask the server for it."""
         version = lookup(self.app.application, "apiVersion", default="argoproj.io/v1alpha1")
-        metadata = {"name": self.id.name, "namespace": self.id.namespace}
-        return {"apiVersion": version, "kind": self.id.kind, "metadata": metadata}
+        return reference(version, self.id)
 
     @cached_property
     def bodies(self) -> dict[ObjectId, Body]:

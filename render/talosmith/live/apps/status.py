@@ -46,6 +46,10 @@ class Application:
         return {kind: text for kind, text in messages.items() if re.fullmatch(r"[A-Za-z]+Error", kind)}
 
     @property
+    def resources(self) -> list[ObjectId]:
+        return list(map(object_id, items_at(self.status("resources"))))
+
+    @property
     def out_of_sync(self) -> dict[ObjectId, bool]:
         """Each object that Argo CD would sync, and whether it would prune it."""
         if self.status("sync", "status") != "OutOfSync":

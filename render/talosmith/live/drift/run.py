@@ -52,9 +52,9 @@ def drift(
         findings += (Finding.from_error("unread", u.error, "note") for u in snapshot.unread("secret"))
         stamps = StampComparison() if selection.only else compare_stamps(snapshot, api, selection.components)
         findings += (*stamps.nodes.findings, *stamps.findings)
-        findings += _explain(snapshot, expected, observed, selection)
-        if selection.everything and not selection.stamps:
-            findings += _leftovers(snapshot, expected, api)
+        left = _leftovers(snapshot, expected, api) if selection.everything and not selection.stamps else []
+        hands_over = any(finding.app for finding in left)
+        findings += (*_explain(snapshot, expected, observed, selection, hands_over=hands_over), *left)
     if snapshot.secrets.keyless:
         snapshot.require("probe")  # or what comes from a secret could not be told from drift
     findings += _version_note(snapshot, version)
@@ -72,8 +72,14 @@ def _has_applications(snapshot: Snapshot, expected: Expected) -> bool:
 
 
 def _explain(
-    snapshot: Snapshot, expected: Expected, observed: list[Observed], selection: Selection
+    snapshot: Snapshot,
+    expected: Expected,
+    observed: list[Observed],
+    selection: Selection,
+    *,
+    hands_over: bool,
 ) -> Iterator[Finding]:
+    """During a handover no sync command is advised, since it would delete what moves."""
     masker, keyless = snapshot.masker, snapshot.secrets.keyless
     snapshot.probe(each.wanted.id for each in observed if _is_doubtful(each))
     told, notes = without_unknowable(observed, masker, keyless=keyless)
@@ -82,7 +88,7 @@ def _explain(
         for each, real in told
         if real or is_gone(each)
     }
-    commands = sync_commands(snapshot, expected.applied, drifted) if drifted else {}
+    commands = sync_commands(snapshot, expected.applied, drifted) if drifted and not hands_over else {}
     for each, real in told:
         sync = commands.get(each.wanted.id)
         wording = Wording(

@@ -57,6 +57,15 @@ class AppSpec:
         return labels if isinstance(labels, dict) else {}
 
     @property
+    def namespace_object(self) -> KubeObject:
+        """As CreateNamespace=true makes it."""
+        annotations = lookup(self._policy, "managedNamespaceMetadata", "annotations")
+        marks = {"labels": dict(self.namespace_labels), "annotations": annotations}
+        metadata = {"name": self.namespace} | {k: v for k, v in marks.items() if v and isinstance(v, dict)}
+        body = {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+        return KubeObject(body, self.file, self.line)
+
+    @property
     def syncs_by_itself(self) -> bool:
         automated = lookup(self._policy, "automated")
         return isinstance(automated, dict) and automated.get("enabled") is not False

@@ -89,9 +89,7 @@ class Search:
         self._repository = repository
         self._first_layer = first_layer
         self._tree = Tree(repository.root)
-        settings = next(
-            (e for e in first_layer if (e.id.kind, e.id.name) == ("ConfigMap", "argocd-cm")), None
-        )
+        settings = _argocd_cm(first_layer)
         self._setting = Setting(
             self._tree,
             sources,
@@ -178,6 +176,8 @@ class Search:
             Apps(**{name: copy.copy(part) for name, part in vars(self._result).items()}),
             self.scopes(),
         )
+        if result.settings is None and (own := _argocd_cm(self.objects())):  # Argo CD manages itself
+            result.settings = lookup(own.body, "data", default={})
         for app in apps:
             reading = app.reading
             assert reading
@@ -311,6 +311,12 @@ def read_apps(repository: Repository, sources: Sources, first_layer: list[KubeOb
     search = Search(repository, sources, first_layer, eager=True)
     search.settle(search.found)
     return search.result(search.found)
+
+
+def _argocd_cm(objects: Iterable[KubeObject]) -> KubeObject | None:
+    return next(
+        (each for each in objects if (each.id.kind, each.id.name) == ("ConfigMap", "argocd-cm")), None
+    )
 
 
 def _asks_for_kinds(reading: Reading) -> bool:

@@ -17,6 +17,7 @@ def receivers(apps: Apps) -> list[Receiver]:
             tracking=Tracking.of(settings),
             sync_options=app.sync_options or (),
             whole=app.whole,
+            namespace=app.namespace_object if app.creates_namespace else None,
             syncs_by_itself=app.syncs_by_itself,
         )
         for app in apps.apps

@@ -529,7 +529,10 @@ HANDOVERS = [
         "warning handover",
     ),
     handed_over(
-        "handed-changed", [settings("handed-changed")], [settings("handed-changed", "high")], "warning handover"
+        "handed-changed",
+        [settings("handed-changed")],
+        [settings("handed-changed", "high")],
+        "warning handover",
     ),
     handed_over(
         "handed-renamed",

@@ -16,7 +16,7 @@ from talosmith.model.components import Component
 from talosmith.model.errors import ClusterError
 from talosmith.model.findings import Finding
 from talosmith.model.objects import ObjectId
-from talosmith.model.paths import ABSENT
+from talosmith.model.paths import ABSENT, lookup
 from talosmith.model.workloads import expires
 from talosmith.snapshot.snapshot import Applied
 
@@ -26,6 +26,7 @@ class Check:
     expected: ExpectedApp
     live: Application | None = None
     error: ClusterError | None = None
+    parent: Application | None = None
     base: ExpectedApps | None = None
     """The revision with which its objects are compared."""
     behind: str | None = None
@@ -75,18 +76,14 @@ class Check:
 
     def _earlier(self, checks: Mapping[str, "Check"]) -> list[str]:
         """The revisions from which Argo CD may have the Application. Talos, or a person, follows none."""
-        app, holder = self.expected.app, self.expected.holder
-        parent = holder.app if holder and holder.app and holder.app.application else None
-        if not parent and not app.generated_by:
+        owner = self.expected.app.generated_by
+        if not self.expected.parent and not owner:
             return []
-        family = [
-            check
-            for check in checks.values()
-            if check is self
-            or check.expected.app is parent
-            or (app.generated_by and check.expected.app.generated_by is app.generated_by)
+        siblings = [
+            check.live for check in checks.values() if owner and check.expected.app.generated_by is owner
         ]
-        return [*(commit for check in family if check.live for commit in check.live.commits), "HEAD"]
+        family = filter(None, (self.parent, self.live, *siblings))
+        return [*(commit for application in family for commit in application.commits), "HEAD"]
 
     @property
     def objects(self) -> list[Applied]:
@@ -95,7 +92,18 @@ class Check:
             return []
         there, ours = self.base.apps[self.name], {object.id for object in self.expected.objects}
         component = Component(self.name, self.expected.app.file, there.app.objects)
-        return [Applied(o, o, component, app=there.app) for o in there.objects if o.id in ours]
+        objects = [o for o in there.objects if o.id in ours]
+        if (namespace := self.expected.namespace) and self._has_synced_namespace:
+            objects.append(namespace)
+        return [Applied(o, o, component, app=there.app) for o in objects]
+
+    @property
+    def _has_synced_namespace(self) -> bool:
+        """Whether Argo CD has had git's `managedNamespaceMetadata`, and is done with it."""
+        if not self.live or self.live.status("sync", "status") != "Synced":
+            return False
+        path = ("spec", "syncPolicy", "managedNamespaceMetadata")
+        return bool(lookup(self.live.body, *path) == lookup(self.expected.app.application, *path))
 
     def explain(
         self, observed: list[Observed], revisions: Revisions, *, show_live: bool

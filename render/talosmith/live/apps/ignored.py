@@ -18,6 +18,8 @@ from talosmith.model.paths import ABSENT, FieldPath, items_at, lookup, parse_poi
 _NOTES = "/metadata/annotations/argocd.argoproj.io~1"
 _BUILT_IN_RULES = (
     {"group": "*", "kind": "*", "jsonPointers": [to_pointer(TRACKING_ID), to_pointer(INSTALLATION_ID)]},
+    # It adds this to the Namespace of `managedNamespaceMetadata`.
+    {"kind": "Namespace", "jsonPointers": [f"{_NOTES}sync-options"]},
     # How a person asks for a sync or a refresh.
     {"group": "argoproj.io", "kind": "Application", "jsonPointers": ["/operation", f"{_NOTES}refresh"]},
 )

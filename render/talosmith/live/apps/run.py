@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from talosmith.live.apps.check import Check
-from talosmith.live.apps.expected import ExpectedApp, ExpectedApps
+from talosmith.live.apps.expected import ExpectedApps
 from talosmith.live.apps.revisions import Revisions
 from talosmith.live.apps.status import Application
 from talosmith.live.apps.verdict import listed, verdict
@@ -16,11 +16,13 @@ from talosmith.live.drift.report import grouped, in_sections
 from talosmith.model import argo
 from talosmith.model.errors import ClusterError
 from talosmith.model.findings import Finding, Report, Severity, count
+from talosmith.model.objects import ObjectId, reference
 from talosmith.model.paths import lookup
 from talosmith.programs import process
 from talosmith.programs.kubernetes import Api, ForbiddenError
 from talosmith.snapshot.snapshot import Snapshot
 
+_API_VERSION = "argoproj.io/v1alpha1"
 _WHERE = {
     "level": ("the checkout has uncommitted changes, which Argo CD cannot see", "commit and push them"),
     "ahead": (
@@ -40,17 +42,13 @@ def drift_of_apps(
     with connection as api, Revisions(expected) as revisions:
         with contextlib.suppress(ForbiddenError):
             api.version()
-        checks = {
-            c.name: c for c in process.parallel(lambda app: _read(api, app), list(expected.apps.values()))
-        }
+        checks = _read(api, expected)
         for check in checks.values():
             if not check.error:
                 check.settle(revisions, checks)
         objects = [applied for check in checks.values() for applied in check.objects]
         cluster = snapshot.repository.cluster
-        scaled = autoscaled(
-            [applied.object for applied in (*snapshot.applied(), *snapshot.applied_by_apps())]
-        )
+        scaled = autoscaled([applied.object for applied in expected.applied])
         observer = Observer(
             api, cluster.drift_ignore, scaled, cluster.drift_controllers, applier=argo.MANAGER
         )
@@ -63,15 +61,33 @@ def drift_of_apps(
             findings += (*_verdict(snapshot, check, is_stopped=check in stopped), *fields)
         findings += _revisions([check for check in checks.values() if check not in stopped], revisions)
         findings += _passed_over(expected, checks)
-    return _report(expected, list(checks.values()), observed, list(map(snapshot.secrets.scrubbed, findings)))
+    findings = [snapshot.secrets.scrubbed(_for_apps(finding)) for finding in findings]
+    return _report(list(checks.values()), observed, findings)
 
 
-def _read(api: Api, expected: ExpectedApp) -> Check:
-    try:
-        body = api.read(expected.application)
-    except ClusterError as error:
-        return Check(expected, error=error)
-    return Check(expected, Application(body) if body else None)
+def _read(api: Api, expected: ExpectedApps) -> dict[str, Check]:
+    errors: dict[ObjectId, ClusterError] = {}
+
+    def read(id: ObjectId) -> Application | None:
+        try:
+            body = api.read(reference(_API_VERSION, id))
+        except ClusterError as error:
+            body, errors[id] = None, error
+        return Application(body) if body else None
+
+    ids = expected.applications
+    live = dict(zip(ids, process.parallel(read, ids), strict=True))
+    return {
+        name: Check(app, live[app.id], errors.get(app.id), live[app.parent] if app.parent else None)
+        for name, app in expected.apps.items()
+    }
+
+
+def _for_apps(finding: Finding) -> Finding:
+    """The Roles that plain `drift` prints do not cover apps."""
+    return replace(
+        finding, fix=finding.fix and finding.fix.replace("--print-rbac USER", "--print-rbac USER --apps")
+    )
 
 
 def _about(checks: Sequence[Check], rule: str, severity: Severity, message: str, fix: str | None) -> Finding:
@@ -115,7 +131,7 @@ def _applications(checks: Mapping[str, Check], revisions: Revisions) -> Iterator
             faulty.setdefault((holder.object.id if holder else app.name, not check.live), []).append(check)
     for (_, missing), group in faulty.items():
         app, holder = group[0].expected.app, group[0].expected.holder
-        parent = holder.app if holder and holder.app and holder.app.application else None
+        parent = group[0].expected.parent
         rule = "missing" if missing else "changed"
         what = "is not in the cluster" if missing else "has another source or destination than in git"
         message = f"the Application {what}, so no object was compared"
@@ -126,7 +142,7 @@ def _applications(checks: Mapping[str, Check], revisions: Revisions) -> Iterator
             excused = not missing and lookup(made_by.body, "spec", "ignoreApplicationDifferences")
             fix = f"look at the ApplicationSet {made_by.id.name}, and at argocd-applicationset-controller"
             yield _about(group, "unread" if excused else rule, "note" if excused else "error", message, fix)
-        elif parent and parent is not app and parent.name in checks:
+        elif parent and parent.name != app.name and parent.name in checks:
             yield _about(group, "unread", "note", f"{message}; it belongs to {parent.name}", None)
         else:
             fix = "run `talosmith apply`" if holder and not holder.app else "apply it with kubectl"
@@ -181,9 +197,7 @@ def _passed_over(expected: ExpectedApps, checks: Mapping[str, Check]) -> Iterato
             yield Finding(rule="unread", severity="note", message=f"not compared: {what} {listed(names)}")
 
 
-def _report(
-    expected: ExpectedApps, checks: list[Check], observed: list[Observed], findings: list[Finding]
-) -> Report:
+def _report(checks: list[Check], observed: list[Observed], findings: list[Finding]) -> Report:
     groups = grouped(findings)
     outcome = "Drift" if groups["Drift"] else "Incomplete" if groups["Not checked"] else "No drift"
     apps, objects = sum(bool(check.live) for check in checks), sum(not o.error for o in observed)

@@ -38,12 +38,15 @@ class Application:
         revisions = self.status("sync", "revisions") or [self.status("sync", "revision")]
         return [text for text in dict.fromkeys(map(str, revisions)) if _COMMIT.fullmatch(text)]
 
-    @property
-    def errors(self) -> dict[str, str]:
-        """The message of each condition that is an error."""
+    def conditions(self, level: str) -> dict[str, str]:
+        """The message of each condition whose type ends in `Error`, or in `Warning`."""
         conditions = items_at(self.status("conditions"))
         messages = {str(lookup(entry, "type")): str(lookup(entry, "message")) for entry in conditions}
-        return {kind: text for kind, text in messages.items() if re.fullmatch(r"[A-Za-z]+Error", kind)}
+        return {kind: text for kind, text in messages.items() if re.fullmatch(f"[A-Za-z]+{level}", kind)}
+
+    @property
+    def errors(self) -> dict[str, str]:
+        return self.conditions("Error")
 
     @property
     def resources(self) -> list[ObjectId]:

@@ -116,6 +116,8 @@ class App(AppSpec):
 class Apps:
     apps: list[App] = field(default_factory=list)
     """An app comes after the one that holds its Application."""
+    others: list[App] = field(default_factory=list)
+    """Where only some apps were asked for: those that were rendered on the way, such as their parents."""
     findings: list[Finding] = field(default_factory=list)
     """`invalid-input` for a mistake, `incomplete` for a failed program, and otherwise `unread`."""
     charts: list[ChartRef] = field(default_factory=list)

@@ -4,6 +4,8 @@ import contextlib
 import shutil
 import threading
 
+import pytest
+
 from support.cluster import running_cluster
 from support.commands import talosmith
 from support.site import Site
@@ -43,9 +45,9 @@ def workloads_roll_out(cluster):
         thread.join()
 
 
-def test_a_cilium_bump_is_reviewed_rolled_out_and_leaves_no_drift(
-    repo, authorities, public_charts, monkeypatch
-):
+@pytest.fixture
+def start(repo, authorities, public_charts, monkeypatch):
+    """Makes `repo` a new reference cluster. The function that it gives boots and commits it."""
     bundle = repo.decrypt(BUNDLE)
     shutil.rmtree(repo.root)
     new = ["--name=home", "--endpoint=https://127.0.0.1:9", f"--age={repo.recipient}"]
@@ -54,29 +56,14 @@ def test_a_cilium_bump_is_reviewed_rolled_out_and_leaves_no_drift(
     repo.write(CA, authorities.kubernetes.certificate)
     monkeypatch.setenv("TALOSMITH_VENDOR", str(public_charts))
     manifests = external_manifests(Repository.open(repo.root), Sources(public_charts, offline=True))
-    repo.edit("bootstrap/cilium-values.yaml", "version: 1.20.0", "version: 1.19.6")
+    downloads = {m.url: (public_charts / manifest_file_name(m)).read_text() for m in manifests}
     no_webhooks = ["--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook"]
 
-    with contextlib.ExitStack() as stack:
+    def boot():
         cluster = stack.enter_context(running_cluster(no_webhooks, authority=authorities.kubernetes))
         stack.enter_context(workloads_roll_out(cluster))
         site = Site(repo, cluster, authorities, stack)
-        node = site.start(
-            downloads={m.url: (public_charts / manifest_file_name(m)).read_text() for m in manifests}
-        )
-        drift = ["drift", "--kubeconfig", cluster.kubeconfig]
-        repo.commit()
-        repo.run(*drift).expect(0)
-
-        repo.edit("bootstrap/cilium-values.yaml", "version: 1.19.6", "version: 1.20.0")
-        repo.run(*drift).expect(
-            1, "ConfigMap/kube-system/cilium-config", "git changed and was not rolled out"
-        )
-        reviewed = repo.run("diff", "--format=json").expect(1, "no danger found")
-        planned = site.apply("--dry-run", "--format=json").expect(1)
-        assert [step.get("detail") for step in reviewed.of("roll-out")] == [
-            step.get("detail") for step in planned.of("roll-out")
-        ]
+        node = site.start(downloads=downloads)
 
         def finish_jobs(mode):
             node.resources("Manifests")
@@ -84,6 +71,27 @@ def test_a_cilium_bump_is_reviewed_rolled_out_and_leaves_no_drift(
                 site.finish_job(job["metadata"]["name"], "kube-system")
 
         node.on_apply = finish_jobs
-        site.apply("--yes").expect(0, "cp1: configured", "synced", "No drift")
-        repo.run(*drift).expect(0)
-        assert ":v1.20.0" in str(site.live("DaemonSet", "cilium", "apps/v1", "kube-system")["spec"])
+        repo.commit()
+        return site
+
+    with contextlib.ExitStack() as stack:
+        yield boot
+
+
+def test_a_cilium_bump_is_reviewed_rolled_out_and_leaves_no_drift(repo, start):
+    repo.edit("bootstrap/cilium-values.yaml", "version: 1.20.0", "version: 1.19.6")
+    site = start()
+    drift = ["drift", "--kubeconfig", site.cluster.kubeconfig]
+    repo.run(*drift).expect(0)
+
+    repo.edit("bootstrap/cilium-values.yaml", "version: 1.19.6", "version: 1.20.0")
+    repo.run(*drift).expect(1, "ConfigMap/kube-system/cilium-config", "git changed and was not rolled out")
+    reviewed = repo.run("diff", "--format=json").expect(1, "no danger found")
+    planned = site.apply("--dry-run", "--format=json").expect(1)
+    assert [step.get("detail") for step in reviewed.of("roll-out")] == [
+        step.get("detail") for step in planned.of("roll-out")
+    ]
+
+    site.apply("--yes").expect(0, "cp1: configured", "synced", "No drift")
+    repo.run(*drift).expect(0)
+    assert ":v1.20.0" in str(site.live("DaemonSet", "cilium", "apps/v1", "kube-system")["spec"])

@@ -40,7 +40,7 @@ class ExpectedApp:
     @cached_property
     def bodies(self) -> dict[ObjectId, Body]:
         """Of all its objects, normalised."""
-        return {object.id: normalise(object.body) for object in self.app.objects}
+        return {object.id: normalise(object.body) for object in (*self.app.objects, self.namespace) if object}
 
     @property
     def reads_git(self) -> bool:

@@ -94,6 +94,8 @@ class Bench:
         yield self.compare(
             "100 nodes", self.grown("hundred", nodes=100), "10 nodes", self.grown("ten", nodes=10), 10, 3
         )
+
+    def reviewing(self):
         yield apps.one_bump(self, TALOSMITH)
 
     def drifting(self):
@@ -163,7 +165,7 @@ def _kubeconfig(server):
 
 
 def main():
-    parts = ("rendering", "growth", "drifting", "rehearsing", "starting")
+    parts = ("rendering", "growth", "reviewing", "drifting", "rehearsing", "starting")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--charts", type=Path, help="a vendor folder; without it, the charts are downloaded")
     parser.add_argument("--rounds", type=int, default=11)

@@ -106,3 +106,12 @@ def test_a_name_that_is_refused_is_one_finding(repo):
         "'My_Chart' is not a valid name for an Application",
         "the app spaced goes to 'No_Good', not a valid namespace",
     ]
+
+
+def test_an_application_of_the_same_name_in_another_namespace_is_named(repo):
+    second = app("web")
+    second["metadata"]["namespace"] = "kube-system"
+    hand_over(repo, app("web"), second)
+    save(repo, "apps/plain/all.yaml", thing("ConfigMap", "x"))
+    (found,) = check(repo, "unread")
+    assert "Application/kube-system/web was not followed" in found["message"]

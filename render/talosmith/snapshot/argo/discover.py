@@ -25,6 +25,7 @@ from talosmith.snapshot.argo.apps import (
     Apps,
     AppSpec,
     InexactChartError,
+    UnreadError,
     as_finding,
 )
 from talosmith.snapshot.argo.charts import served_api_versions
@@ -114,7 +115,7 @@ class Search:
             self._run()
 
     def _run(self) -> None:
-        self._followed: set[tuple[str, str]] = set()
+        self._followed: dict[tuple[str, str], KubeObject] = {}
         self._result = Apps(home=self._home)
         skipped = []
         for file in self._repository.layout.skipped:
@@ -252,15 +253,25 @@ class Search:
         declared = {posixpath.normpath(each.path.strip("/")) for each in self._repository.cluster.deploy}
         found = []
         for each in filter(is_application, objects):
-            if (each.id.kind, each.id.name) in self._followed:
+            if first := self._followed.get((each.id.kind, each.id.name)):
+                self._note_namesake(each, first)
                 continue
-            self._followed.add((each.id.kind, each.id.name))
+            self._followed[each.id.kind, each.id.name] = each
             owner = Scopes().place(each, self._home)
             asked = apps_of(owner, self._tree, lambda: [*self.objects(), *self._steering], declared)
             asked.report_to(self._result)
             found += asked.apps
         # What cluster.yaml says of a folder counts instead of what is discovered.
         return [each for each in found if not declared & self._folders(each)]
+
+    def _note_namesake(self, owner: KubeObject, first: KubeObject) -> None:
+        """Apps are told apart by name alone. Two in one namespace are for `two-owners` to report."""
+        if len({each.id.namespace or self._home for each in (owner, first)}) > 1:
+            message = f"{owner.id} was not followed, since {first.id} has the same name"
+            error = UnreadError(message, file=owner.file, line=owner.line, fix="rename one of them")
+            if (finding := as_finding(error)) not in self._result.findings:
+                self._result.findings.append(finding)
+                self._result.gaps.add("")
 
     def _folders(self, wanted: AppSpec) -> set[str]:
         return self._tree.folders_of(wanted.sources.values())

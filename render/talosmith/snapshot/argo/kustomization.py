@@ -10,6 +10,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from talosmith.model import yaml
@@ -218,16 +219,16 @@ class _Build:
     def _load(self, folder: str, name: str, file: str) -> str:
         """The path of a file that kustomize will load for the kustomization in `folder`."""
         path = self._reading.look(folder, name)
-        if not self._any_file and not (self._root / path).resolve().is_relative_to(
-            (self._root / folder).resolve()
-        ):
+        tree = self._reading.setting.tree
+        real_path, real_folder = (Path(tree.from_top(tree.real(place))) for place in (path, folder))
+        if not self._any_file and not real_path.is_relative_to(real_folder):
             raise InputError(
                 f"Argo CD refuses {name}, since that file is not in or below {folder}",
                 file=file,
                 fix="name a folder with a kustomization, or add "
                 f"`--load-restrictor LoadRestrictionsNone` to {self._set_in}",
             )
-        self._reading.setting.tree.used.add(path)
+        tree.used.add(path)
         if self._reading.is_file(path):  # through a link to a folder, the twin could write to the user's
             self._twin.linked.add(path)
         return path

@@ -48,11 +48,14 @@ class Outline:
         root = self._setting.tree.root
         has_plugin = any(lookup(source, "plugin") is not None for source in self._wanted.sources.values())
 
-        def counts(path: str) -> bool:
-            signs = (root / path / name for name in (*NAMES, "Chart.yaml", ".argocd-source.yaml"))
-            return has_plugin or os.path.isfile(root / path) or any(map(os.path.isfile, signs))  # noqa: PTH113
+        def counts(folder: str) -> bool:
+            signs = (root / folder / name for name in (*NAMES, "Chart.yaml", ".argocd-source.yaml"))
+            return has_plugin or any(map(os.path.isfile, signs))
 
-        return git.real_files(root, filter(counts, self.inputs))
+        files = {path for path in self.inputs if os.path.isfile(root / path)}  # noqa: PTH113
+        return set(map(self._setting.tree.real, files)) | git.real_files(
+            root, filter(counts, self.inputs - files)
+        )
 
     @property
     def may_hold_apps(self) -> bool:

@@ -72,9 +72,8 @@ class Reading:
 
     def look(self, *parts: str) -> str:
         """The parts joined, and recorded as an input. So is what a link there leads to."""
-        root = self.setting.tree.root
         path = self.setting.tree.inside(*parts)
-        self.paths |= {path, os.path.relpath(os.path.realpath(root / path), root)}
+        self.paths |= {path, self.setting.tree.real(path)}
         return path
 
     def is_file(self, *parts: str) -> bool:

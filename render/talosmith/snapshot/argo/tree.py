@@ -25,6 +25,7 @@ class Tree:
         self.top = next((each for each in (root, *root.parents) if (each / ".git").exists()), root)
         self._prefix = root.relative_to(self.top).as_posix()
         self._addresses: set[str] = set()
+        self._places: dict[str, tuple[str, str]] = {}
         self._is_clone = False
         """Whether an app names one of git's remotes, which proves that Argo CD reads from `top`."""
         self.used: set[str] = set()
@@ -67,13 +68,11 @@ class Tree:
 
     def inside(self, *parts: str) -> str:
         """The parts joined, if that stays in the git repository, even through a link."""
-        path = posixpath.normpath(posixpath.join(*parts))
-        # An absolute path, or one that leaves and comes back, would differ in any other checkout.
-        from_top = self.from_top(path)
-        is_portable = "\0" not in path and from_top.partition("/")[0] not in ("", "..")
-        if not (is_portable and Path(os.path.realpath(self.top / from_top)).is_relative_to(self.top)):
-            raise InputError(f"{path} lies outside the repository", fix="keep an app's files inside it")
-        return self._from_root(from_top)
+        return self._place(posixpath.normpath(posixpath.join(*parts)))[0]
+
+    def real(self, path: str) -> str:
+        """Where one of our paths leads, with no link in it."""
+        return self._place(path)[1]
 
     def walk(self, folder: str, *, hidden: bool = False) -> Iterator[tuple[str, bool]]:
         """Each path below a folder, and whether it is a folder. `hidden` enters hidden folders too."""
@@ -82,6 +81,18 @@ class Tree:
             for names, is_folder in ((folders, True), (sorted(files), False)):
                 for name in names:
                     yield os.path.relpath(f"{parent}/{name}", self.root), is_folder
+
+    def _place(self, path: str) -> tuple[str, str]:
+        """Its shortest spelling, and where it leads. A large repository asks thousands of times."""
+        if path not in self._places:
+            from_top = self.from_top(path)
+            # An absolute path, or one that leaves and comes back, would differ in any other checkout.
+            is_portable = "\0" not in path and from_top.partition("/")[0] not in ("", "..")
+            real = os.path.realpath(f"{self.top}/{from_top}") if is_portable else ""
+            if not Path(real).is_relative_to(self.top):
+                raise InputError(f"{path} lies outside the repository", fix="keep an app's files inside it")
+            self._places[path] = self._from_root(from_top), os.path.relpath(real, self.root)
+        return self._places[path]
 
     def _from_root(self, path: str) -> str:
         return os.path.relpath(self.top / path, self.root)

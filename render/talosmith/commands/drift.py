@@ -77,8 +77,7 @@ def _of_apps(snapshot: Snapshot, names: tuple[str, ...]) -> tuple[list[ObjectId]
     expected.require()
     for finding in expected.failures:
         raise TalosmithError(finding.message, file=finding.file, line=finding.line, fix=finding.fix)
-    ids = {id for app in expected.apps.values() for id in (app.id, *(o.id for o in app.objects))}
-    return list(ids), [*snapshot.applied(), *snapshot.applied_by_apps()]
+    return list(expected.ids), expected.applied
 
 
 def _plural(kind: str) -> str:

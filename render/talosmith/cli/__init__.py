@@ -11,6 +11,7 @@ COMMANDS = {
     "init": "write a new repository, or adopt a running cluster",
     "add": "add a chart",
     "render": "write validated machine config",
+    "files": "list a node's files, in the order in which they apply",
     "check": "find mistakes in bootstrap/ and deploy/",
     "diff": "show what a change does, and how to roll it out",
     "rehearse": "try first boot or an upgrade on a throwaway API server",

@@ -7,14 +7,17 @@ _LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
 
 
 def format_report(report: Report) -> str:
-    return "\n".join([*map(_annotation, report.findings), printable(report.summary.replace("\n", " "))])
+    lines = [_annotation(each, section.cluster) for section in report.sections for each in section.findings]
+    return "\n".join([*lines, printable(report.summary.replace("\n", " "))])
 
 
-def _annotation(finding: Finding) -> str:
+def _annotation(finding: Finding, cluster: str) -> str:
     properties = {"file": finding.file, "line": finding.file and finding.line, "title": finding.rule}
     listed = ",".join(f"{name}={_property(str(value))}" for name, value in properties.items() if value)
     lines = (
-        ": ".join(str(part) for part in (app_label(finding), finding.object, finding.message) if part),
+        ": ".join(
+            str(part) for part in (cluster, app_label(finding), finding.object, finding.message) if part
+        ),
         finding.detail,
         finding.fix and f"fix: {finding.fix}",
     )

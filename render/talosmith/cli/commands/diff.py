@@ -1,6 +1,7 @@
 """Show what the working tree changes against a revision, and how to roll it out. Needs no key."""
 
 import argparse
+from pathlib import Path
 
 from talosmith.cli import console, options
 
@@ -8,12 +9,15 @@ from talosmith.cli import console, options
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--base", metavar="REV", default="HEAD", help="a git revision (default: HEAD)")
     parser.add_argument("--full", action="store_true", help="show every field, and cut no value short")
+    options.add_all(parser)
     options.add_format(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from talosmith.commands.diff import diff
+    from talosmith.commands.diff import diff, diff_all
 
-    repository = options.repository(args)
     console.progress("rendering both sides")
-    return console.show(diff(repository, options.sources(args), args.base, full=args.full), args.format)
+    sources = options.sources(args)
+    if args.all:
+        return console.show(diff_all(Path(args.start), sources, args.base, full=args.full), args.format)
+    return console.show(diff(options.repository(args), sources, args.base, full=args.full), args.format)

@@ -122,18 +122,24 @@ def _copy_pin(draft: Draft, name: str) -> None:
     have = draft.repository().pins
     if name not in have:
         pin = next(each for each in pins.parse_pins(reference()[_TALOS], _TALOS) if each.name == name)
-        last = max(
-            (each for each in have.values() if each.file == have[pins.TALOS].file), key=lambda each: each.line
-        )
-        lines = draft.read(last.file).split("\n")
-        lines[last.line : last.line] = reference()[_TALOS].split("\n")[pin.line - 2 : pin.line]
-        draft.replace(last.file, "\n".join(lines))
+        header = reference()[_TALOS].split("\n")[pin.line - 2 : pin.line]
+        own = [each for each in have.values() if each.file.startswith(f"{BOOTSTRAP}/")]
+        last = max(own, key=lambda each: (each.file == have[pins.TALOS].file, each.line), default=None)
+        path, line = (last.file, last.line) if last else (_own_patch(draft), 0)
+        lines = draft.read(path).split("\n")
+        lines[line:line] = header
+        draft.replace(path, "\n".join(lines))
 
 
 def _append_patch(draft: Draft, text: str) -> None:
-    """An encrypted file would need its key, so then the layer's second file takes it."""
-    files = draft.repository().layout.patches["talos"]
-    if file := next((each for each in files if not each.is_sops), None):
-        draft.replace(file.path, f"{draft.read(file.path)}---\n{text}")
-    else:
-        draft.create(f"{_TALOS}.j2", text)
+    path = _own_patch(draft)
+    draft.replace(path, "---\n".join(filter(None, (draft.read(path), text))))
+
+
+def _own_patch(draft: Draft) -> str:
+    """A base is shared, and an encrypted file would need its key, so then the layer gets another file."""
+    files = [each for each in draft.repository().layout.patches["talos"] if each.folder == BOOTSTRAP]
+    if plain := next((each for each in files if not each.is_sops), None):
+        return plain.path
+    draft.create(path := f"{_TALOS}.j2" if files else _TALOS, "")
+    return path

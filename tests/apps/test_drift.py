@@ -7,9 +7,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import talosmith
-from support.apps import GIT, save, thing
+from support.apps import APPLICATIONS, GIT, save, thing
 from support.cluster import wait_for
 from talosmith.model import yaml
+from talosmith.model.encoding import to_base64
 from talosmith.model.objects import LAST_APPLIED, identify
 from talosmith.model.paths import with_value
 
@@ -154,17 +155,7 @@ def told(outcome):
 
 @pytest.fixture(scope="module")
 def _application_kind(cluster):
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    spec = {
-        "group": "argoproj.io",
-        "names": {"kind": "Application", "plural": "applications"},
-        "scope": "Namespaced",
-        "versions": [{"name": "v1alpha1", "served": True, "storage": True, "schema": schema}],
-    }
-    crd = thing(
-        "CustomResourceDefinition", "applications.argoproj.io", api="apiextensions.k8s.io/v1", spec=spec
-    )
-    cluster.load([crd], "apply")
+    cluster.load([APPLICATIONS], "apply")
     wait_for(lambda: cluster.api.resource(API, "Application", refresh=True))
 
 
@@ -201,7 +192,9 @@ def test_what_argo_cd_calls_synced_is_compared_with_the_printed_roles(argo, serv
 
     argo.patch("ConfigMap/web", {"data": {"debug": "true", "password": PASSWORD, "b": None}})
     argo.delete("ConfigMap/gone")
-    found = argo.drift("--apps").expect(2, "edited by kubectl-edit", "argocd app sync web", "--print-rbac")
+    found = argo.drift("--apps").expect(
+        2, "by kubectl-edit", "argocd app sync web", "--print-rbac USER --apps"
+    )
     assert told(found) == [
         "other unreadable error other",
         "web missing error gone",
@@ -230,7 +223,8 @@ def test_argo_cds_verdict_is_one_finding_for_each_cause_and_quotes_no_message(ar
     argo.report("unsynced", commit, "OutOfSync", "Missing", resources=entries)
     argo.patch("ConfigMap/edited", {"data": {"a": "2"}})
     argo.report("edited", commit, "OutOfSync", resources=[argo.entry("edited")])
-    argo.report("degraded", commit, health="Degraded")
+    shared = [{"type": "SharedResourceWarning", "message": leak}]
+    argo.report("degraded", commit, health="Degraded", conditions=shared)
     argo.report("plugin", commit, health="Degraded")
     result = {"revision": commit, "resources": [argo.entry("failed", status="SyncFailed", message=leak)]}
     operation = {"phase": "Failed", "message": leak, "syncResult": result}
@@ -249,6 +243,7 @@ def test_argo_cds_verdict_is_one_finding_for_each_cause_and_quotes_no_message(ar
         "absent missing error",
         "broken app-error error",
         "controller-stopped error",
+        "degraded app-error warning",
         "degraded unhealthy error",
         "edited changed error edited /data/a",
         "failed sync-failed error",
@@ -357,6 +352,11 @@ def test_an_application_that_argo_cd_has_yet_to_make_or_change_is_not_missing(ar
     second = argo.repo.commit()
     found = argo.drift("--apps").expect(0, "has not reached", "3 apps, 3 objects compared")
     assert told(found) == ["other-revision warning"]
+    argo.use_printed_roles("child")
+    assert told(argo.drift("--apps", "child").expect(0, "has not reached")) == [
+        "child other-revision warning"
+    ]
+    argo.token = argo.cluster.server.token
 
     argo.report("one", second)
     argo.report(
@@ -390,6 +390,57 @@ def test_an_app_that_was_not_read_is_named_and_a_failure_is_exit_2(argo):
         "Argo CD's apps were not compared" in talosmith.drift(argo.repo.root, **access, offline=True).summary
     )
     argo.repo.run("drift", "--apps", "--print-rbac", "me").expect(2, "nowhere")
+
+
+def test_a_namespace_that_argo_cd_labels_and_never_watches(argo):
+    level = {"pod-security.kubernetes.io/enforce": "restricted"}
+    policy = {"syncOptions": ["CreateNamespace=true"], "managedNamespaceMetadata": {"labels": level}}
+    argo.add("web", syncPolicy=policy)
+    argo.sync_all()
+    written = {"labels": level, "annotations": {"argocd.argoproj.io/sync-options": "ServerSideApply=true"}}
+    argo.cluster.load([thing("Namespace", argo.namespace, metadata=written)], "apply", MANAGER)
+    argo.use_printed_roles()
+    argo.drift("--apps").expect(0, "No drift: 1 app, 2 objects compared.")
+
+    argo.cluster.kubectl("label", "--overwrite", "namespace", argo.namespace, f"{min(level)}=privileged")
+    (found,) = argo.drift("--apps").expect(1, '\\"privileged\\" live; edited by kubectl-label').findings
+    assert found["object"]["kind"] == "Namespace"
+
+
+def test_only_the_named_apps_are_rendered(argo, web):
+    argo.add("web")
+    argo.add("far", source=chart("far") | {"repoURL": web.url})
+    argo.sync_all()
+    access = {"server": argo.cluster.url, "ca": argo.cluster.ca_file, "token": argo.token}
+
+    assert talosmith.drift(argo.repo.root, **access, apps="web").exit_code == 0 and not web.requests
+    assert talosmith.drift(argo.repo.root, **access, apps=["web", "far"]).exit_code == 2 and web.requests
+
+
+def test_each_format_names_the_app_and_shows_no_secret(argo, monkeypatch):
+    secret = thing("Secret", "web", stringData={"password": PASSWORD})
+    argo.add("web", deployment("web", env=[{"name": "DB_PASSWORD", "value": "unset"}]), secret)
+    argo.repo.write("bootstrap/talos-worker.yaml.txt", "machine: {}")
+    commit = argo.sync_all()
+    edited = {
+        "name": "main",
+        "image": "example.com/main:2",
+        "env": [{"name": "DB_PASSWORD", "value": PASSWORD}],
+    }
+    argo.patch("Deployment/web", {"spec": {"template": {"spec": {"containers": [edited]}}}})
+    argo.patch("Secret/web", {"stringData": {"password": PASSWORD[::-1]}})
+    argo.report("web", commit, "OutOfSync", resources=[argo.entry("web", kind="Secret")])
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(summary := argo.repo.base / "summary.md"))
+
+    forms = ("text", "json", "markdown", "github")
+    texts = [argo.drift("--apps", f"--format={form}").expect(1).text for form in forms]
+
+    for text in (*texts, summary.read_text()):
+        assert "app web" in text or '"app": "web"' in text
+        assert all(
+            word in text for word in ("main:2", "masked", f"Secret/{argo.namespace}/web", "stray-file")
+        )
+        assert "hunter2" not in text and PASSWORD[::-1] not in text and to_base64(PASSWORD) not in text
 
 
 def test_a_selection_that_names_no_app_is_refused(argo):

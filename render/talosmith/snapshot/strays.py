@@ -1,6 +1,7 @@
 """`stray-file`: the files below bootstrap/ that nothing reads. It takes no chart and no program but git."""
 
 import contextlib
+import glob
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,7 @@ from talosmith.repo.files import is_yaml, read_file
 from talosmith.repo.layout import BOOTSTRAP
 from talosmith.repo.repository import Repository
 from talosmith.repo.strays import Stray
+from talosmith.snapshot.includes import included_paths
 
 _MOST_OF_A_FOLDER = 3
 
@@ -25,14 +27,16 @@ def stray_files(repository: Repository) -> list[Finding]:
     """The warnings that a report adds."""
     folders: dict[str, list[Stray]] = {}
     for stray in unread_strays(repository):
-        folders.setdefault("/".join(stray.path.split("/")[:2]), []).append(stray)
+        top = next(each for each in reversed(repository.layout.folders) if stray.path.startswith(f"{each}/"))
+        folders.setdefault(f"{top}/{stray.path.removeprefix(f'{top}/').partition('/')[0]}", []).append(stray)
     findings = []
     for folder, strays in folders.items():
         if len(strays) <= _MOST_OF_A_FOLDER:
             findings += [_warning(stray.path, _what(stray), stray.fix) for stray in strays]
             continue
         fix = (
-            f"move what belongs in the render up to {BOOTSTRAP}/, or add the folder to `skip` in cluster.yaml"
+            "move patches to a layer's folder, such as talos.d/, and manifests up beside it; "
+            "or add the folder to `skip` in cluster.yaml"
         )
         detail = "\n".join(f"{stray.path}: {stray.fix.partition(';')[0]}" for stray in strays)
         findings.append(_warning(folder, f"the {len(strays)} files in it are", fix, detail))
@@ -51,8 +55,18 @@ def naming_strays(report: Report, repository: Repository) -> Report:
     return replace(report, sections=sections, summary=f"{report.summary} {left_out(strays)}")
 
 
+def unused_layers(repository: Repository) -> list[Finding]:
+    """Other clusters may use them, so it is only a note."""
+    paths = repository.layout.unused_layers
+    if not paths:
+        return []
+    message = f"left out, since no node of this cluster has that group or name: {some(paths, 'file')}"
+    detail = "\n".join(paths) if len(paths) > 3 else None
+    return [Finding(rule="unused-layer", severity="note", message=message, file=paths[0], detail=detail)]
+
+
 def unread_strays(repository: Repository) -> list[Stray]:
-    """Without those that git ignores, or that a kustomization or an Argo CD app reads."""
+    """Without those that git ignores, or that a template, a kustomization or an Argo CD app reads."""
     if not repository.layout.strays:
         return []
 
@@ -63,7 +77,9 @@ def unread_strays(repository: Repository) -> list[Stray]:
     # There may be no git, or the repository may be an ignored folder of some other one.
     if not any(path.startswith(f"{BOOTSTRAP}/") for path in paths):
         paths = [*git.walk(root, BOOTSTRAP), *git.walk(root, DEPLOY)]
-    read = set(_read_by_others(root, paths))
+    for base in repository.layout.folders[:-1]:
+        paths += [f"{base}/{name}" for name in git.files(root / base) or repository.disk.below(base)]
+    read = {*_read_by_others(root, paths), *map(glob.escape, included_paths(repository))}
     return [
         stray
         for stray in repository.layout.strays

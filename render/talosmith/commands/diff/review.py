@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from talosmith.commands.diff.apps import AppChanges, app_changes
-from talosmith.commands.diff.base import certificate, read_base
+from talosmith.commands.diff.base import Base, certificate, read_base
 from talosmith.commands.diff.manifests import ManifestChanges, manifest_changes
 from talosmith.commands.diff.nodes import NodeChanges, node_changes
 from talosmith.commands.diff.pins import bundle_changes, lock_changes, pin_changes
@@ -26,14 +26,17 @@ from talosmith.talos.changes import ChangeSet
 from talosmith.talos.dangers import Danger
 from talosmith.talos.nodes import NodeChange
 from talosmith.talos.plan import Plan, make_plan
-from talosmith.talos.versions import prunes
 
 _MOST_UNFOLDED = 8
 
 
 def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: bool = False) -> Report:
     """Neither side needs a key, and neither the working tree nor the index is touched."""
-    earlier = read_base(repository, base)
+    with read_base(repository, base) as earlier:
+        return _review(repository, sources, earlier, base, full)
+
+
+def _review(repository: Repository, sources: Sources, earlier: Base, base: str, full: bool) -> Report:
     old, bundle = earlier.repository, throwaway.bundle(b"diff")
     head = Snapshot(repository, sources, bundle=bundle)
     sides = Sides(Snapshot(old, sources, bundle=bundle) if old else None, head, base, earlier.opened)
@@ -57,8 +60,8 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
         sides.fail(head, error)
 
     remarks = list(_remarks(sides, plan, found))
-    apps = app_changes(sides, earlier.commit, manifests.objects, prunes=prunes(repository.talos), full=full)
     saved = set(plan.changes.handover.ids)
+    apps = app_changes(sides, earlier.commit, manifests.objects, saved, full=full)
     manifests = replace(manifests, objects=[each for each in manifests.objects if each.id not in saved])
     folded = fold(manifests.objects, full=full) + apps.folded
     failures = Section(title="Not compared", findings=(*sorted(sides.failures, key=repr), *apps.unread))

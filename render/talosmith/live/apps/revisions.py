@@ -69,8 +69,7 @@ class Revisions(contextlib.ExitStack):
         return Probed(marks, frozenset(first.keys() ^ again.keys()))
 
     def _read(self, commit: str) -> ExpectedApps:
-        changed = self._git("diff-index", "--name-only", commit, "--")  # `git diff` would write the index
-        if changed == "" and self._git("ls-files", "--others", "--exclude-standard", ":/") == "":
+        if not git.touched(self._root, commit):
             return self.checkout
         folder = self.enter_context(git.checkout(self._root, commit))
         return self._render(Repository.planned(folder, {}))

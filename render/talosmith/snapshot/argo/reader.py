@@ -18,6 +18,7 @@ from talosmith.programs.sources import Sources
 from talosmith.repo.files import read_file
 from talosmith.snapshot.argo.apps import AppSpec, InexactChartError, UnreadError
 from talosmith.snapshot.argo.charts import ChartUse, Values, objects_in
+from talosmith.snapshot.argo.plugins import Plugins
 from talosmith.snapshot.argo.tree import BY_HAND, Tree, without_login
 
 
@@ -31,6 +32,7 @@ class Setting:
     api_versions: tuple[str, ...]
     build_options: str | None
     """Argo CD's `kustomize.buildOptions`, if its settings are known."""
+    plugins: Plugins
 
 
 @dataclass
@@ -70,9 +72,8 @@ class Reading:
 
     def look(self, *parts: str) -> str:
         """The parts joined, and recorded as an input. So is what a link there leads to."""
-        root = self.setting.tree.root
         path = self.setting.tree.inside(*parts)
-        self.paths |= {path, os.path.relpath(os.path.realpath(root / path), root)}
+        self.paths |= {path, self.setting.tree.real(path)}
         return path
 
     def is_file(self, *parts: str) -> bool:

@@ -7,6 +7,7 @@ from talosmith.commands.importing.topf.expressions import Expression, Untranslat
 from talosmith.commands.importing.topf.go import GoTemplate
 from talosmith.commands.importing.topf.translation import to_jinja
 from talosmith.model.errors import InputError
+from talosmith.repo.files import SourceFile
 from talosmith.snapshot import jinja
 
 DATA = {
@@ -51,7 +52,7 @@ def translated(text):
 def test_jinja_gives_the_text_that_go_gives():
     cut = "\n=====\n"
     (wanted,) = go(cut.join(ACTIONS)).render([{"Data": DATA}], {})
-    found = [jinja.expand(translated(text), {"vars": DATA}, "") for text in ACTIONS]
+    found = [jinja.expand(SourceFile("x.j2", translated(text)), {"vars": DATA}).text for text in ACTIONS]
     assert found == wanted.split(cut)
     assert found[0] == 'Eth.0 10000000 true "10000000" "true"'
 

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import CodeType
-from typing import Any
+from typing import Any, NoReturn
 
 import jinja2
 from jinja2 import nodes
@@ -130,6 +130,7 @@ class _Environment(ImmutableSandboxedEnvironment):
         # The same input must give the same bytes.
         del self.filters["random"], self.globals["lipsum"]
         self.filters["b64encode"] = lambda text: to_base64(str(text))
+        self.globals["fail"] = _fail
         # YAML does not read JSON's pairs of escapes for an emoji.
         self.policies["json.dumps_kwargs"] = {"sort_keys": True, "ensure_ascii": False}
 
@@ -154,6 +155,10 @@ class _Loader(jinja2.BaseLoader):
 @functools.cache
 def _compile(file: SourceFile, scaffold: bool) -> CodeType:
     return _Environment(file, None, scaffold).compile(file.text, file.path, file.path)
+
+
+def _fail(message: str) -> NoReturn:
+    raise ValueError(message)
 
 
 def _place(error: Exception, environment: _Environment) -> tuple[str, int | None]:

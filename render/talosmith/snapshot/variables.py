@@ -11,6 +11,7 @@ from talosmith.model.components import ExternalManifest
 from talosmith.model.encrypted import EncryptedValue
 from talosmith.model.errors import InputError
 from talosmith.model.paths import FieldPath, find, merged
+from talosmith.model.schematic import EMPTY_SCHEMATIC
 from talosmith.programs.sources import Sources
 from talosmith.repo.files import SourceFile
 from talosmith.repo.repository import Repository
@@ -61,7 +62,9 @@ def expand(
         "vars": jinja.Watched(values, ("vars",), read),
         "pins": {name: pin.version for name, pin in repository.pins.items()},
         "charts": _Charts(repository, sources),
-    } | ({"node": _node(node)} if node else {})
+    }
+    if node:
+        variables["node"] = _node(node) | {"schematic": repository.schematic_for(node) or EMPTY_SCHEMATIC}
     expansion = jinja.expand(file, variables, partial(find_include, repository))
     return expansion, {
         key: value

@@ -14,6 +14,7 @@ from talosmith.commands.importing.topf.variables import Variables
 from talosmith.model import yaml
 from talosmith.model.errors import InputError
 from talosmith.model.paths import leaves, same, with_value
+from talosmith.repo.files import SourceFile
 from talosmith.snapshot import jinja
 
 Outputs = Mapping[TopfNode, str]
@@ -81,7 +82,7 @@ def carry_over(
 
 def _gives(text: str, variables: Variables, node: TopfNode, wanted: list[Any]) -> bool:
     try:
-        output = jinja.expand(text, variables.in_talosmith(node), "")
+        output = jinja.expand(SourceFile("patch.yaml.j2", text), variables.in_talosmith(node)).text
         return same(yaml.load_all(output, "", yaml.Reader.STRICT), wanted)
     except InputError:
         return False

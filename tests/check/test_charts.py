@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from support.apps import application, hand_over
+from support.apps import application, hand_over, save, thing
 from support.charts import archive
 from support.commands import talosmith
 
@@ -106,6 +106,9 @@ def test_an_apps_chart_may_be_unstable_too(repo, found):
     (finding,) = found("unstable-render")
     assert finding["path"] == "/data/a"
     assert [line.split()[-1] for line in finding["detail"].split("\n")] == ["/data/a", "/data/checksum"]
+    settings = {"resource.customizations.ignoreDifferences.ConfigMap": "jsonPointers: [/data]"}
+    save(repo, "bootstrap/settings.yaml", thing("ConfigMap", "argocd-cm", "default", data=settings))
+    assert found("unstable-render") == []
 
 
 def test_the_reference_cluster_has_only_its_placeholders(public_charts):

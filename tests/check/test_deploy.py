@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.apps import GIT, application, application_set, hand_over, save, thing
-from support.charts import SETTINGS
+from support.charts import SETTINGS, archive
 from talosmith.model import yaml
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
@@ -194,8 +194,21 @@ def test_what_an_unread_part_may_create_is_a_note(repo):
     ]
     hand_over(repo, *apps)
     assert verdicts() == {"beside": "note", "apart": "warning"}
+    repo.write("apps/url/kustomization.yaml", "resources: [http://127.0.0.1:9/nowhere-operator.yaml]\n")
+    hand_over(repo, *apps, application("url", "c", source={"repoURL": GIT, "path": "apps/url"}))
+    assert set(verdicts().values()) == {"note"}
     hand_over(repo, *apps, application("more-apps", "argocd", source={"repoURL": GIT, "path": "gone"}))
     assert set(verdicts().values()) == {"note"}
+
+
+def test_a_chart_may_need_an_api_from_an_unread_app(repo):
+    template = '{{ if not (.Capabilities.APIVersions.Has "a.io/v1") }}{{ fail "needs a.io/v1" }}{{ end }}'
+    (repo.vendor / "picky-1.0.0.tgz").write_bytes(archive("picky", template))
+    picky = application("picky", "a", source=CHART | {"chart": "picky"})
+    hand_over(repo, picky)
+    repo.run("check").expect(1, "needs a.io/v1")
+    hand_over(repo, picky, application("absent", "b", source=CHART))
+    repo.run("check").expect(0, "may come from an app that was not read")
 
 
 def test_an_app_stays_inside_the_repository(repo):

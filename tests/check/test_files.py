@@ -83,6 +83,7 @@ def test_names_of_secrets_and_encrypted_ones_are_no_leak(repo, found):
     values += "password: ''\ntoken: true\n"
     values += "cookieNames: {idToken: Id-Token-1}\nLLM_API_KEY: llama-cpp\nauthToken: ref:agents/key-1\n"
     values += "db: {password: 'env://DB_PASSWORD'}\nmail: {password: 'file:///secrets/mail'}\n"
+    values += "extraObjects: [{data: [{secretKey: s3_key, remoteRef: {key: s3}}]}]\n"
     values += "apiKey: not-needed\nenvFromSecret: {DB_PASSWORD: login/password}\n"
     repo.write("bootstrap/a-values.yaml", pin("a") + values + "# -----BEGIN PRIVATE KEY-----\n")
     assert found("plaintext-secret", "--quick") == []
@@ -157,6 +158,16 @@ def test_sops_mistakes(repo, found):
     assert {name: expected.get(name, "?") in text for name, text in said.items()} == dict.fromkeys(
         expected, True
     )
+
+
+def test_a_changed_rule_is_one_finding_for_all_its_files(repo, found):
+    for name in "ab":
+        repo.encrypt(f"deploy/{name}/login.sops.yaml", SOPS_SECRET)
+    rule = {"path_regex": "deploy/", "age": age.generate().recipient}
+    rules = yaml.load(repo.read(".sops.yaml"), "")["creation_rules"]
+    repo.write(".sops.yaml", yaml.dump({"creation_rules": [rule, *rules]}))
+    (finding,) = found("sops-config", "--quick")
+    assert re.findall(r"deploy/(\w)", finding["detail"]) == ["a", "b"]
 
 
 def test_a_sops_mistake_is_said_once_and_needs_no_sops(repo, only_programs):

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
@@ -21,6 +21,7 @@ MANAGER = "argocd-controller"
 TRACKING_ID: FieldPath = ("metadata", "annotations", "argocd.argoproj.io/tracking-id")
 INSTALLATION_ID: FieldPath = ("metadata", "annotations", "argocd.argoproj.io/installation-id")
 
+_PER_KIND = "resource.customizations.ignoreDifferences."
 _DEFAULT_LABEL = "app.kubernetes.io/instance"
 _LABEL_OF_THE_CHART = "argocd.argoproj.io/instance"
 # https://github.com/argoproj/argo-cd/blob/master/util/settings/resources_filter.go
@@ -101,3 +102,32 @@ def _load(text: str) -> Any:
 
 def _fits(text: str, patterns: list[Any]) -> bool:
     return not patterns or any(fnmatchcase(text, str(pattern)) for pattern in patterns)
+
+
+def ignore_rules(settings: Settings, application: Body | None) -> list[Any]:
+    """The entries of `ignoreDifferences` that hold for an app: those of argocd-cm, and its own."""
+    return [*_rules_in(settings), *items_at(application, "spec", "ignoreDifferences")]
+
+
+def rule_applies(rule: Any, id: ObjectId) -> bool:
+    group, kind, name, namespace = (
+        str(lookup(rule, key, default="")) for key in ("group", "kind", "name", "namespace")
+    )
+    is_kind = fnmatchcase(id.group, group) and fnmatchcase(id.kind, kind)
+    return is_kind and name in ("", id.name) and namespace in ("", id.namespace)
+
+
+def _rules_in(settings: Settings) -> Iterator[dict[str, Any]]:
+    """As an Application spells them. The older `resource.customizations` holds all kinds in one key."""
+    older = parsed_setting(settings.get("resource.customizations"))
+    texts = {
+        key: lookup(older, key, "ignoreDifferences") for key in (older if isinstance(older, dict) else ())
+    }
+    for key, text in settings.items():
+        if key.startswith(_PER_KIND):
+            name = key.removeprefix(_PER_KIND)
+            texts["*/*" if name == "all" else name.replace("_", "/")] = text
+    for key, text in texts.items():
+        group, _, kind = str(key).rpartition("/")
+        if isinstance(rule := parsed_setting(text), dict):
+            yield rule | {"group": group, "kind": kind}

@@ -1,5 +1,6 @@
 """What a rule about objects is given: all that the cluster will hold, and the files that it comes from."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -30,6 +31,7 @@ class Context:
         self.applied = snapshot.applied() + (snapshot.applied_by_apps() if with_apps else [])
         self.terraform = snapshot.terraform
         self.apps = snapshot.apps.apps if with_apps else []
+        self.argo_settings = (snapshot.apps.settings if with_apps else None) or {}
         self.gaps = (
             _gaps(snapshot.apps) if with_apps else {""} if (repository.root / DEPLOY).is_dir() else set()
         )
@@ -127,6 +129,10 @@ class Context:
 def _gaps(apps: Apps) -> set[str]:
     partly_read = [app for app in apps.apps if not app.whole]
     gaps = apps.gaps | {made.id.namespace for app in partly_read for made in app.objects if made.id.namespace}
+    # A manifest that could not be had often creates the namespace that its address names.
+    unread = " ".join(finding.message for finding in apps.findings if finding.rule == "unread")
+    for address in re.findall(r"https?://[^/\s]+/([^\s)]+)", unread):
+        gaps |= {*re.findall(r"[\w-]+", address), *re.findall(r"\w+", address)}
     failed = {finding.app for finding in apps.findings if finding.rule == "invalid-input"}
     # An app in Argo CD's own namespace mostly holds further apps.
     if any(app.name in failed and app.namespace == apps.home for app in partly_read):

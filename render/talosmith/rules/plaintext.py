@@ -194,6 +194,8 @@ def _looks_secret(body: Any, path: FieldPath, value: Any) -> bool:
         return False
     if _DUMMY.search(value) or ":\n" in value or _HOLDS_NAMES.search(str(path[-2:-1])):
         return False
+    if path[-1] == "secretKey" and lookup(body, *path[:-1], "remoteRef"):  # in an ExternalSecret
+        return False
     name = str(lookup(body, *path[:-1], "name") if path[-1] == "value" else path[-1])
     key = re.sub(r"[^a-z]", "", name.lower())
     if not _SECRET_KEY.fullmatch(key) or _NAMES_A_SECRET.search(key) or "/" in name:

@@ -20,6 +20,7 @@ from talosmith.repo.creation_rules import (
     threshold,
 )
 from talosmith.repo.files import read_text
+from talosmith.rules.causes import caused_by
 from talosmith.rules.files import File, line_at
 
 _AFRESH = "then decrypt and encrypt the file afresh"
@@ -55,6 +56,11 @@ def _finding(file: File, severity: Severity, message: str, fix: str, line: int |
     return Finding(rule="sops-config", severity=severity, message=message, file=file.path, line=line, fix=fix)
 
 
+def _habit(file: File, severity: Severity, message: str, fix: str, line: int | None = None) -> Finding:
+    """What follows from .sops.yaml or a way of working, and so holds for many files at once."""
+    return caused_by(message, _finding(file, severity, message, fix, line))
+
+
 def _metadata(file: File) -> Any:
     return next((block for each in file.documents if (block := lookup(each.value, "sops"))), {})
 
@@ -67,7 +73,7 @@ def _name(file: File) -> Iterator[Finding]:
         # The operator in the cluster does not go by names; talosmith does.
         severity: Severity = "error" if file.in_bootstrap else "warning"
         fix = f"name the file {file.source.stem}.sops.yaml"
-        yield _finding(file, severity, "it is encrypted, but its name does not say so", fix)
+        yield _habit(file, severity, "it is encrypted, but its name does not say so", fix)
 
 
 def _against_rule(root: Path, file: File) -> Iterator[Finding]:
@@ -81,14 +87,14 @@ def _against_rule(root: Path, file: File) -> Iterator[Finding]:
             break
     if not found:
         message = f"no creation rule in {RULES_FILE} matches it, so sops cannot encrypt it or update its keys"
-        yield _finding(file, "warning", message, "add a rule whose `path_regex` matches it")
+        yield _habit(file, "warning", message, "add a rule whose `path_regex` matches it")
         return
     if file.is_encrypted and (difference := recipients_differ(found[1], _metadata(file), file.path)):
         message = f"its recipients differ from those of its creation rule: it {difference[0]}"
-        yield _finding(file, "error", message, difference[1])
+        yield _habit(file, "error", message, difference[1])
     if found[1].get("unencrypted_comment_regex") or lookup(_metadata(file), "unencrypted_comment_regex"):
         message = "`unencrypted_comment_regex` also leaves the values below a matching comment in clear"
-        yield _finding(file, "warning", message, f"use `encrypted_regex`, which keeps the header, {_AFRESH}")
+        yield _habit(file, "warning", message, f"use `encrypted_regex`, which keeps the header, {_AFRESH}")
 
 
 def recipients_differ(rule: Rule, metadata: Any, path: str) -> tuple[str, str] | None:
@@ -123,7 +129,7 @@ def _content(file: File) -> Iterator[Finding]:
     plain = [(each, path) for each in file.documents for path in _plain_paths(each)]
     if plain and not lookup(metadata, "mac_only_encrypted"):
         message = "editing one of its plain values without the key will break its MAC"
-        yield _finding(file, "warning", message, f"set `mac_only_encrypted: true` in {RULES_FILE}, {_AFRESH}")
+        yield _habit(file, "warning", message, f"set `mac_only_encrypted: true` in {RULES_FILE}, {_AFRESH}")
     for document, path in plain:
         if regex and covers(regex, path):
             message = f"{to_dotted(path)} is in clear though `encrypted_regex` covers it, so decrypting fails"
@@ -134,10 +140,10 @@ def _content(file: File) -> Iterator[Finding]:
         if encrypted.MARK in kind + str(lookup(document.value, "metadata", "name")):
             message = "its kind or name is encrypted, so Argo CD cannot apply it"
             fix = f"set `encrypted_regex: ^(data|stringData)$` in {RULES_FILE}, {_AFRESH}"
-            yield _finding(file, "error", message, fix, document.line)
+            yield _habit(file, "error", message, fix, document.line)
         elif kind == "Secret":
             message = "unless a plugin decrypts it, Argo CD applies this Secret as ciphertext"
-            yield _finding(file, "warning", message, "make it a SopsSecret", document.line)
+            yield _habit(file, "warning", message, "make it a SopsSecret", document.line)
 
 
 def _plain_paths(document: yaml.Document) -> Iterator[FieldPath]:

@@ -1,15 +1,15 @@
 """`unstable-render`: what a chart makes anew each time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from talosmith.compare.marks import NOTHING, Fields, Marks, Probed
 from talosmith.compare.mask import Masker
 from talosmith.compare.normalise import normalise
 from talosmith.compare.objects import object_changes
-from talosmith.model.argo import is_hook
+from talosmith.model.argo import ignore_rules, is_hook, rule_applies
 from talosmith.model.findings import Finding
-from talosmith.model.objects import KubeObject, ObjectId, wildcard
+from talosmith.model.objects import KubeObject, ObjectId
 from talosmith.model.paths import FieldPath, items_at, lookup, to_dotted, to_pointer
 from talosmith.rules.causes import caused_by
 from talosmith.rules.context import Context
@@ -36,7 +36,8 @@ def unstable_fields(context: Context, objects: Sequence[Applied], masker: Masker
                 caused_by(str(made.id), context.finding("unstable-render", "warning", about, message, fix))
             )
         for path in masker.marks(made.id).unstable.paths:
-            if app and any(_ignores(entry, made.id, path) for entry in _ignored_differences(context, app)):
+            rules = ignore_rules(context.argo_settings, app.application) if app else ()
+            if any(_ignores(rule, made.id, path) for rule in rules):
                 continue
             message = f"{to_dotted(path)} differs between two renders, so {effect}"
             finding = context.finding(
@@ -52,24 +53,11 @@ def unstable_fields(context: Context, objects: Sequence[Applied], masker: Masker
     return [*found, *(caused_by(found[0].cause if found else str(f.file), f) for f in checksums)]
 
 
-def _ignored_differences(context: Context, app: App) -> Iterator[Any]:
-    for source in context.of_kind("argoproj.io", "Application", "ApplicationSet"):
-        if source.id.kind == "Application" and source.id.name == app.name:
-            yield from items_at(source.body, "spec", "ignoreDifferences")
-        elif (source.file, source.line) == (app.file, app.line):
-            yield from items_at(source.body, "spec", "template", "spec", "ignoreDifferences")
-
-
-def _ignores(entry: Any, id: ObjectId, path: FieldPath) -> bool:
+def _ignores(rule: Any, id: ObjectId, path: FieldPath) -> bool:
     """A jq expression is not evaluated, and counts for the whole object."""
-    pointers = (f"{str(pointer).rstrip('/')}/" for pointer in items_at(entry, "jsonPointers"))
-    return (
-        wildcard(str(lookup(entry, "group", default="")), id.group)
-        and wildcard(str(lookup(entry, "kind")), id.kind)
-        and lookup(entry, "name") in (None, "", id.name)
-        and lookup(entry, "namespace") in (None, "", id.namespace)
-        and (bool(lookup(entry, "jqPathExpressions")) or f"{to_pointer(path)}/".startswith(tuple(pointers)))
-    )
+    pointers = tuple(f"{str(pointer).rstrip('/')}/" for pointer in items_at(rule, "jsonPointers"))
+    covers = bool(lookup(rule, "jqPathExpressions")) or f"{to_pointer(path)}/".startswith(pointers)
+    return covers and rule_applies(rule, id)
 
 
 def probe_app(app: App, use: ChartUse) -> Masker:

@@ -7,6 +7,7 @@ from talosmith.model import yaml
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.paths import FieldPath, lookup, to_dotted, to_pointer
 from talosmith.model.scalars import YES_NO, as_key, read_plain
+from talosmith.rules.causes import caused_by
 from talosmith.rules.files import File, tokens_of
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -14,6 +15,7 @@ _MODE = re.compile(r".*(mode|permissions?|umask)", re.IGNORECASE)
 _VERSION = re.compile(r"tag(?!e)|version|revision", re.IGNORECASE)
 # Any value might be a secret, so only those that cannot be much of one are quoted.
 _SHORT = 6
+_YES_NO = "some values are `yes` or `no`, which is read as true or false and not as text"
 
 
 def yaml_traps(file: File) -> Iterator[Finding]:
@@ -39,7 +41,7 @@ def yaml_traps(file: File) -> Iterator[Finding]:
             lines[token.path] = token.line
     for document, token in file.scalars():
         if token.plain and token.text and (trap := _trap(file, document, token, token.text)):
-            yield finding(token, *trap)
+            yield caused_by(_YES_NO, finding(token, *trap)) if trap[0] == "note" else finding(token, *trap)
 
 
 def _trap(
@@ -73,7 +75,7 @@ def _trap(
         if file.in_bootstrap:
             return "warning", f"{message}, but as text once sops has the file", fix
         # An app's values never pass through sops, and there `yes` is mostly meant as true.
-        return None if text.lower() in ("yes", "no") else ("warning", message, fix)
+        return "note" if text.lower() in ("yes", "no") else "warning", message, fix
     if token.is_key:
         return None
     if file.source.is_sops and _DATE.fullmatch(text):

@@ -2,8 +2,6 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from typing import Any
 
 from talosmith.compare.fields import Change
@@ -11,9 +9,9 @@ from talosmith.compare.live.differences import Difference
 from talosmith.compare.live.writers import owners
 from talosmith.compare.marks import Fields
 from talosmith.live.drift.observe import Observed
-from talosmith.model.argo import INSTALLATION_ID, TRACKING_ID, Settings, Tracking, parsed_setting
+from talosmith.model.argo import INSTALLATION_ID, TRACKING_ID, Settings, Tracking, ignore_rules, rule_applies
 from talosmith.model.objects import Body, ObjectId
-from talosmith.model.paths import ABSENT, FieldPath, items_at, lookup, parse_pointer, to_pointer
+from talosmith.model.paths import ABSENT, FieldPath, items_at, parse_pointer, to_pointer
 
 _NOTES = "/metadata/annotations/argocd.argoproj.io~1"
 _BUILT_IN_RULES = (
@@ -21,15 +19,13 @@ _BUILT_IN_RULES = (
     # How a person asks for a sync or a refresh.
     {"group": "argoproj.io", "kind": "Application", "jsonPointers": ["/operation", f"{_NOTES}refresh"]},
 )
-_PER_KIND = "resource.customizations.ignoreDifferences."
 
 
 class IgnoredFields:
     """Of one app."""
 
     def __init__(self, settings: Settings, id: ObjectId, application: Body) -> None:
-        own = items_at(application, "spec", "ignoreDifferences")
-        self._rules = [*_BUILT_IN_RULES, *_rules_in(settings), *own]
+        self._rules = [*_BUILT_IN_RULES, *ignore_rules(settings, application)]
         self._id, self._tracking = id, Tracking.of(settings)
         self.unevaluated: set[str] = set()
         """The jq expressions that were needed, and could not be evaluated."""
@@ -38,7 +34,7 @@ class IgnoredFields:
         """Rules are tried from the cheapest on, so that jq runs only where it can matter."""
         live, is_label = observed.live, self._tracking.is_label
         found = [d for d in observed.differences if not is_label(d.change.right, d.change.after, self._id)]
-        rules = [rule for rule in self._rules if _applies(rule, observed.wanted.id)]
+        rules = [rule for rule in self._rules if rule_applies(rule, observed.wanted.id)]
 
         def listed(key: str) -> list[str]:
             return [str(entry) for rule in rules for entry in items_at(rule, key)]
@@ -91,27 +87,3 @@ def _is_owned(observed: Observed, change: Change, managers: list[str]) -> bool:
     if not managers or not observed.live or change.after is ABSENT:
         return False
     return any(writer.name in managers for writer in owners(observed.live, observed.writers, change.right)[0])
-
-
-def _applies(rule: Any, id: ObjectId) -> bool:
-    group, kind, name, namespace = (
-        str(lookup(rule, key, default="")) for key in ("group", "kind", "name", "namespace")
-    )
-    is_kind = fnmatchcase(id.group, group) and fnmatchcase(id.kind, kind)
-    return is_kind and name in ("", id.name) and namespace in ("", id.namespace)
-
-
-def _rules_in(settings: Settings) -> Iterator[dict[str, Any]]:
-    """As an Application spells them. The older `resource.customizations` holds all kinds in one key."""
-    older = parsed_setting(settings.get("resource.customizations"))
-    texts = {
-        key: lookup(older, key, "ignoreDifferences") for key in (older if isinstance(older, dict) else ())
-    }
-    for key, text in settings.items():
-        if key.startswith(_PER_KIND):
-            name = key.removeprefix(_PER_KIND)
-            texts["*/*" if name == "all" else name.replace("_", "/")] = text
-    for key, text in texts.items():
-        group, _, kind = str(key).rpartition("/")
-        if isinstance(rule := parsed_setting(text), dict):
-            yield rule | {"group": group, "kind": kind}

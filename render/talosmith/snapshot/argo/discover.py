@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from talosmith.model.errors import InputError, RejectedError
+from talosmith.model.errors import DownloadError, InputError, RejectedError, TalosmithError
 from talosmith.model.findings import Finding
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import lookup
@@ -210,7 +210,7 @@ class Search:
             reading = app.reading
             assert reading
             result.apps.append(app.app(scopes))
-            result.findings += (app.wanted.mark(as_finding(error)) for error in reading.errors)
+            result.findings += (app.wanted.mark(as_finding(self._excused(error))) for error in reading.errors)
             result.findings += reading.notes
             result.charts += [each for each in reading.charts if each not in result.charts]
             result.inexact += (as_finding(e) for e in reading.errors if isinstance(e, InexactChartError))
@@ -218,6 +218,17 @@ class Search:
             if reading.errors:
                 result.gaps.add(app.wanted.namespace)
         return result
+
+    def _excused(self, error: TalosmithError) -> TalosmithError:
+        """A chart that refuses for want of an API is no mistake while an unread app may bring that."""
+        wanted = re.search(r"\b[a-z0-9-]+(\.[a-z0-9-]+)+/v\d\w*\b(?![./])", error.message)
+        if type(error) is not RejectedError or not wanted or wanted[0] in self._setting.api_versions:
+            return error
+        errors = (other for app in self.found if app.reading for other in app.reading.errors)
+        if not any(isinstance(other, UnreadError | DownloadError) for other in errors):
+            return error
+        message = f"its chart needs {wanted[0]}, which may come from an app that was not read"
+        return UnreadError(message, file=error.file, line=error.line, fix=BY_HAND)
 
     def _of_apps(self) -> list[KubeObject]:
         return [each for app in self.found for each in app.objects]

@@ -186,8 +186,11 @@ class Snapshot:
         """It carries its own note about what was not read."""
         return read_terraform(self.repository.root)
 
-    def applied_by_apps(self) -> list[Applied]:
-        parts = [(app, Component(app.name, app.file, app.objects)) for app in self.apps.apps]
+    def applied_by_apps(self, apps: "Iterable[App] | None" = None) -> list[Applied]:
+        """By all of them, or by those given."""
+        parts = [
+            (a, Component(a.name, a.file, a.objects)) for a in (self.apps.apps if apps is None else apps)
+        ]
         return [Applied(each, each, component, app=app) for app, component in parts for each in app.objects]
 
     def probe(self, ids: Iterable[ObjectId]) -> None:

@@ -1,7 +1,7 @@
 """The apps that git says the cluster should run, for a selection."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from talosmith.compare.normalise import normalise
@@ -11,7 +11,7 @@ from talosmith.model.errors import TalosmithError, choose_among
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.objects import Body, KubeObject, ObjectId
 from talosmith.model.paths import lookup
-from talosmith.snapshot.argo import App, Apps
+from talosmith.snapshot.argo import App
 from talosmith.snapshot.snapshot import Applied, Snapshot
 
 
@@ -22,10 +22,14 @@ class ExpectedApp:
     """Of its Application."""
     holder: Applied | None
     """Its Application or ApplicationSet, unless that is applied by hand."""
+    parent: ObjectId | None
+    """The Application of the app that applies `holder`."""
     encrypted: bool
     """Its Application comes from a secret, so it was rendered with stand-ins."""
     objects: list[KubeObject] = field(repr=False)
     """Those to compare."""
+    namespace: KubeObject | None
+    """Its Namespace, if `managedNamespaceMetadata` alone decides on that. Argo CD does not watch it."""
     skipped_secrets: int
     ignored: int
 
@@ -33,17 +37,10 @@ class ExpectedApp:
     def is_rendered(self) -> bool:
         return self.app.whole and not self.encrypted
 
-    @property
-    def application(self) -> Body:
-        """Enough of it to ask the server for it."""
-        version = lookup(self.app.application, "apiVersion", default="argoproj.io/v1alpha1")
-        metadata = {"name": self.id.name, "namespace": self.id.namespace}
-        return {"apiVersion": version, "kind": self.id.kind, "metadata": metadata}
-
     @cached_property
     def bodies(self) -> dict[ObjectId, Body]:
         """Of all its objects, normalised."""
-        return {object.id: normalise(object.body) for object in self.app.objects}
+        return {object.id: normalise(object.body) for object in (*self.app.objects, self.namespace) if object}
 
     @property
     def reads_git(self) -> bool:
@@ -62,7 +59,7 @@ class ExpectedApps:
     def __init__(self, snapshot: Snapshot, names: Sequence[str]) -> None:
         """No `names` means all apps."""
         self.snapshot, self.names = snapshot, names
-        self.read = _apps_named(snapshot, names)
+        self.read = snapshot.apps_named(names) if names else snapshot.apps
         self.settings = self.read.settings or {}
 
     @cached_property
@@ -106,10 +103,29 @@ class ExpectedApps:
             raise TalosmithError("git has no Application that talosmith can follow", fix=fix)
 
     @cached_property
+    def applied(self) -> list[Applied]:
+        """By Talos, and by the apps that were rendered."""
+        return [*self.snapshot.applied(), *self.snapshot.applied_by_apps(self._rendered)]
+
+    @property
+    def applications(self) -> list[ObjectId]:
+        """Those to read. A parent's says which commit an Application should be from."""
+        return list(dict.fromkeys(id for app in self.apps.values() for id in (app.id, app.parent) if id))
+
+    @property
+    def ids(self) -> set[ObjectId]:
+        """Of all that is read in the cluster."""
+        objects = (o for app in self.apps.values() for o in (*app.objects, app.namespace) if o)
+        return {*self.applications, *(o.id for o in objects)}
+
+    @property
+    def _rendered(self) -> list[App]:
+        return [*self.read.apps, *self.read.others]
+
+    @cached_property
     def _holders(self) -> dict[tuple[str, str], Applied]:
-        applied = (*self.snapshot.applied(), *self.snapshot.applied_by_apps())
-        ours = (holder for holder in applied if holder.object.id.group == "argoproj.io")
-        return {(holder.object.id.kind, holder.object.id.name): holder for holder in reversed(list(ours))}
+        ours = (holder for holder in reversed(self.applied) if holder.object.id.group == "argoproj.io")
+        return {(holder.object.id.kind, holder.object.id.name): holder for holder in ours}
 
     def _holder(self, app: App) -> Applied | None:
         made_by = app.generated_by
@@ -123,26 +139,33 @@ class ExpectedApps:
             return self._is_encrypted(holder.app, (*children, app.name))
         return holder.component.has_secrets and bool(self.snapshot.masker.marks(holder.object.id).secret)
 
-    def _expect(self, app: App) -> ExpectedApp:
-        holder, encrypted = self._holder(app), self._is_encrypted(app)
+    def _id(self, app: App) -> ObjectId:
+        holder = self._holder(app)
         written = app.generated_by.body if app.generated_by else app.application
         namespace = holder.object.id.namespace if holder else lookup(written, "metadata", "namespace")
-        id = ObjectId("argoproj.io", "Application", namespace or self.read.home, app.name)
+        return ObjectId("argoproj.io", "Application", namespace or self.read.home, app.name)
+
+    def _managed_namespace(self, app: App) -> KubeObject | None:
+        made = app.namespace_object
+        managers = [a for a in self._rendered if a.namespace == app.namespace and _manages_namespace(a)]
+        if managers != [app] or is_ignored(self.snapshot, made.id):
+            return None
+        return None if any(applied.object.id == made.id for applied in self.applied) else made
+
+    def _expect(self, app: App) -> ExpectedApp:
+        holder, encrypted = self._holder(app), self._is_encrypted(app)
+        parent = self._id(holder.app) if holder and holder.app and holder.app.application else None
         # A part that was not read may replace any object. Of two with one identity, the later counts.
         latest = {body.id: body for body in app.objects if app.whole and not encrypted}
         synced = [o for o in latest.values() if not is_hook(o) and not is_excluded(self.settings, o.id)]
         heeded = [o for o in synced if not is_ignored(self.snapshot, o.id)]
         objects = [o for o in heeded if not o.id.is_secret]
         secrets, ignored = len(heeded) - len(objects), len(synced) - len(heeded)
-        return ExpectedApp(app, id, holder, encrypted, objects, secrets, ignored)
+        namespace = None if encrypted else self._managed_namespace(app)
+        return ExpectedApp(
+            app, self._id(app), holder, parent, encrypted, objects, namespace, secrets, ignored
+        )
 
 
-def _apps_named(snapshot: Snapshot, names: Sequence[str]) -> Apps:
-    apps = snapshot.apps
-    if not names:
-        return apps
-    return replace(
-        apps,
-        apps=[app for app in apps.apps if app.name in names],
-        findings=[finding for finding in apps.findings if finding.app in names],
-    )
+def _manages_namespace(app: App) -> bool:
+    return app.creates_namespace and len(app.namespace_object.body["metadata"]) > 1

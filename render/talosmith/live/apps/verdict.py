@@ -39,6 +39,10 @@ def verdict(expected: ExpectedApp, live: Application, explained: Collection[Obje
     elif not unsynced and live.status("sync", "status") != "Synced":
         yield expected.finding("app-error", "error", "Argo CD cannot tell whether it is in sync", look)
 
+    # Such as SharedResourceWarning, for an object that bears another app's mark.
+    if warnings := live.conditions("Warning"):
+        yield expected.finding("app-error", "warning", f"Argo CD reports {', '.join(warnings)}", look)
+
     health = live.status("health", "status")
     # Missing objects are also out of sync, and a failed comparison leaves the health unknown.
     if health == "Degraded" or (health == "Missing" and not (unsynced or errors or explained)):

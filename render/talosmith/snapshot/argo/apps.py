@@ -57,6 +57,15 @@ class AppSpec:
         return labels if isinstance(labels, dict) else {}
 
     @property
+    def namespace_object(self) -> KubeObject:
+        """As CreateNamespace=true makes it."""
+        annotations = lookup(self._policy, "managedNamespaceMetadata", "annotations")
+        marks = {"labels": dict(self.namespace_labels), "annotations": annotations}
+        metadata = {"name": self.namespace} | {k: v for k, v in marks.items() if v and isinstance(v, dict)}
+        body = {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+        return KubeObject(body, self.file, self.line)
+
+    @property
     def syncs_by_itself(self) -> bool:
         automated = lookup(self._policy, "automated")
         return isinstance(automated, dict) and automated.get("enabled") is not False
@@ -107,6 +116,8 @@ class App(AppSpec):
 class Apps:
     apps: list[App] = field(default_factory=list)
     """An app comes after the one that holds its Application."""
+    others: list[App] = field(default_factory=list)
+    """Where only some apps were asked for: those that were rendered on the way, such as their parents."""
     findings: list[Finding] = field(default_factory=list)
     """`invalid-input` for a mistake, `incomplete` for a failed program, and otherwise `unread`."""
     charts: list[ChartRef] = field(default_factory=list)

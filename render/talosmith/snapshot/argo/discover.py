@@ -183,6 +183,7 @@ class Search:
         ids = (each.id for app in chosen for each in app.objects)
         self.read_definers({id.group for id in ids if scopes.namespaced(id) is None})
         result = self.result(chosen)
+        result.others = self.result(app for app in self.found if app.reading and app not in chosen).apps
         if set(names) <= {app.name for app in result.apps}:  # else a finding may tell why one is missing
             result.findings = [finding for finding in result.findings if finding.app in names]
             result.gaps = {app.namespace for app in result.apps if not app.whole}

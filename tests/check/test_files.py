@@ -143,8 +143,8 @@ def test_sops_mistakes(repo, found):
     repo.edit(".sops.yaml", "path_regex: \\.sops", "path_regex: bootstrap/.*\\.sops")
     said = {}
     for each in found("sops-config", "--quick", others=True):
-        name = Path(each["file"]).name.split("-")[0].split(".")[0]
-        said[name] = said.get(name, "") + f"{each['message']} {each['fix']}"
+        for name in re.findall(r"(\w+)(?:-values)?(?:\.sops)?\.yaml", each.get("detail") or each["file"]):
+            said[name] = said.get(name, "") + f"{each['message']} {each['fix']}"
     expected = {
         "clear": "but it is not",
         "misnamed": "name does not say so",
@@ -213,10 +213,11 @@ def test_yaml_traps(repo, found):
     repo.write("deploy/chart/values.yaml", "insecure: yes\naccessLog: off\n")
     repo.talos("---\napiVersion: v1alpha1\nkind: HostnameConfig\nauto: off\n")
     findings = found("yaml-trap", "--quick")
-    assert len(findings) == 8
+    assert len(findings) == 9
     assert places(findings) == {
         *(("bootstrap/a-values.yaml", line, "warning") for line in (3, 4, 5, 6, 8)),
         ("deploy/a/map.yaml", 4, "error"),
+        ("deploy/chart/values.yaml", 1, "note"),
         ("deploy/chart/values.yaml", 2, "warning"),
         ("deploy/k/pods/a.yaml", 3, "warning"),
     }
@@ -251,8 +252,8 @@ def test_renovate_must_see_each_pin(repo, found):
 
 def test_a_rule_is_switched_off_by_target_file_or_path(repo, found):
     save(repo, "deploy/a/all.yaml", *(thing("Secret", name, stringData={"k": "v"}) for name in "ab"))
-    repo.write("deploy/b/values.yaml", "flag: no\n")
-    repo.write("deploy/c/values.yaml", "flag: no\nother: {flag: no}\n")
+    repo.write("deploy/b/values.yaml", "flag: off\n")
+    repo.write("deploy/c/values.yaml", "flag: off\nother: {flag: off}\n")
     ignore = [
         {"rule": "plaintext-secret", "target": "secret/a"},
         {"rule": "yaml-trap", "file": "deploy/b"},

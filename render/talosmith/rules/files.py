@@ -2,9 +2,8 @@
 
 import contextlib
 import os
-import posixpath
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -72,7 +71,6 @@ def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:
     """Outside the two folders, files are only searched for keys. Without `deploy`, only bootstrap/ counts."""
     files = []
     paths = _paths(root)
-    kustomized = _kustomized(paths)
     for path in paths:
         folder = path.partition("/")[0]
         if not (deploy or folder == BOOTSTRAP) or not (root / path).is_file():
@@ -87,7 +85,7 @@ def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:
             continue
         try:
             documents = yaml.load_documents(source.text, path) if parsed else []
-            files.append(File(source, documents, folder == DEPLOY and path.startswith(kustomized)))
+            files.append(File(source, documents, folder == DEPLOY and _is_kustomized(root, path)))
         except InputError as error:
             files.append(File(source, []))
             # deploy/ also holds templates, and files that only a Pod reads.
@@ -100,28 +98,19 @@ def with_files_of(root: Path, apps: Sequence[App], files: Sequence[File]) -> lis
     """With those parsed too that hold an app's objects or values, wherever they lie."""
     paths = {made.file for app in apps for made in app.objects}
     paths |= {layer.file for app in apps for use in app.chart_uses for layer in use.layers}
-    above = sorted(path for path in paths - {file.path for file in files} if path.startswith("../"))
-    files = [*files, *(File(read_file(root, path), []) for path in above if (root / path).is_file())]
-    beside = (
-        posixpath.join(folder, name) for path in above for folder in Path(path).parents for name in NAMES
-    )
-    kustomized = _kustomized(
-        [*(file.path for file in files), *(p for p in set(beside) if (root / p).is_file())]
-    )
-
-    def parsed(file: File) -> File:
-        if file.path in paths and not file.documents and (is_yaml(file.path) or file.path.endswith(".json")):
+    by_path = {file.path: file for file in files}
+    for path in sorted(paths - {file.path for file in files if file.documents}):
+        if is_yaml(path) or path.endswith(".json"):
             with contextlib.suppress(InputError):  # reading the app reports it
-                documents = yaml.load_documents(file.source.text, file.path)
-                return replace(file, documents=documents, in_kustomization=file.path.startswith(kustomized))
-        return file
+                source = read_file(root, path)
+                by_path[path] = File(
+                    source, yaml.load_documents(source.text, path), _is_kustomized(root, path)
+                )
+    return list(by_path.values())
 
-    return list(map(parsed, files))
 
-
-def _kustomized(paths: Sequence[str]) -> tuple[str, ...]:
-    """The folders that hold a kustomization."""
-    return tuple(f"{above}/" for above, _, name in (p.rpartition("/") for p in paths) if name in NAMES)
+def _is_kustomized(root: Path, path: str) -> bool:
+    return any((root / folder / name).is_file() for folder in Path(path).parents[:-1] for name in NAMES)
 
 
 def _paths(root: Path) -> list[str]:

@@ -40,7 +40,7 @@ def test_each_stray_gets_the_name_that_would_work(repo):
         "x.json": (json.dumps(thing("Secret", "x")), "x.yaml"),
     }
     others = {
-        "patches/sysctl.yaml": (PATCH, "append it to bootstrap/talos.yaml"),
+        "patches/sysctl.yaml": (PATCH, "move it to bootstrap/talos.d/sysctl.yaml"),
         "taken.yaml.bak": (ONE, "merge it into bootstrap/taken.yaml"),
         "settings.json": ('{"a": 1}', "move it out of bootstrap/"),
         "chart.tgz": (b"\xff\x00", "move it out of bootstrap/"),

@@ -1,6 +1,7 @@
 """git, for reading a repository and its history. A user's working tree and index are never touched."""
 
 import contextlib
+import functools
 import json
 import os
 import tempfile
@@ -72,6 +73,12 @@ def touched(root: Path, commit: str) -> list[str]:
     return [os.path.relpath(f"{top}/{name}", start) for name in names if name and not name.endswith("/")]
 
 
+def files_at(root: Path, commit: str) -> list[str]:
+    """The paths below `root` that a commit holds."""
+    listing = checked(run_git(root, "ls-tree", "-r", "-z", "--name-only", commit)).output
+    return sorted(set(os.fsdecode(listing).split("\0")) - {""})
+
+
 def real_files(root: Path, paths: Iterable[str]) -> set[str]:
     """The files at or below some paths of `root`, each by the path from `root` that takes no link."""
     start = root.resolve()
@@ -107,6 +114,14 @@ def files(root: Path) -> list[str]:
     Submodules and links to folders are entered. One in which git lists nothing is itself a path.
     """
     return sorted(_through_links(root, _listed(root), _listed))
+
+
+@functools.cache
+def ignores(root: Path, path: str) -> bool:
+    """False without git."""
+    with contextlib.suppress(ProgramError):
+        return run_git(root, "check-ignore", "--quiet", "--", path).code == 0
+    return False
 
 
 def walk(root: Path, folder: str) -> list[str]:

@@ -9,6 +9,7 @@ from talosmith.report.text import app_label, printable
 MAX_LENGTH = 65_000
 """In bytes, which keeps it under GitHub's 65,536 characters however those are counted."""
 _MAX_FINDING = 6_000
+_MAX_SUMMARY = 4_000
 
 _SPECIAL = re.compile(r"[\\`*\[\]|~$!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|^[-+=]")
 _NUMBER = re.compile(r"^\d+(?=[.)](\s|$))")
@@ -18,7 +19,8 @@ _CODE = re.compile(r"`([^`]+)`")
 
 
 def format_report(report: Report) -> str:
-    head = [f"### {_inline(report.title[:200])}", _inline(report.summary[:1000])]
+    # A report on several clusters has a line for each.
+    head = [f"### {_inline(report.title[:200])}", *map(_inline, report.summary[:_MAX_SUMMARY].split("\n"))]
     sections = [section for section in report.sections if section.findings]
     items = [_items(section) for section in sections]
     room = MAX_LENGTH - sum(map(_size, head))
@@ -52,10 +54,11 @@ def _fitted(section: Section, items: list[str], room: int) -> str:
 
 
 def _section(section: Section, body: str) -> str:
+    title = ": ".join(filter(None, (section.cluster[:100], section.title[:100])))
     if section.folded:
-        title = _html(printable(section.title[:100]).replace("\n", " "))
+        title = _html(printable(title).replace("\n", " "))
         return f"<details><summary>{title} ({len(section.findings)})</summary>\n\n{body}\n\n</details>"
-    return f"#### {_inline(section.title[:100])}\n\n{body}" if section.title else body
+    return f"#### {_inline(title)}\n\n{body}" if title else body
 
 
 def _item(finding: Finding, *, titled: bool, marker: str) -> str:

@@ -20,9 +20,12 @@ def printable(text: str) -> str:
 
 
 def format_report(report: Report, *, colour: bool = False) -> str:
-    blocks = []
+    blocks, cluster = [], ""
     for section in report.sections:
         if section.findings:
+            if section.cluster != cluster:
+                cluster = section.cluster
+                blocks.append(_paint(printable(f"== {cluster} =="), "1", colour))
             title = [_paint(printable(section.title), "1", colour)] if section.title else []
             lines = (format_finding(each, colour=colour, terse=bool(title)) for each in section.findings)
             if section.numbered:

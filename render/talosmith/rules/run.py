@@ -1,6 +1,7 @@
 """Every mistake in a repository, in one run. `check` prints them, and `apply` stops at them."""
 
 import contextlib
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -35,8 +36,8 @@ from talosmith.snapshot.argo.charts import ChartUse, Values
 from talosmith.snapshot.assemble import missing_bundle
 from talosmith.snapshot.downloads import unlocked
 from talosmith.snapshot.snapshot import Snapshot
-from talosmith.snapshot.strays import stray_files, unread_strays
-from talosmith.snapshot.template import split_values
+from talosmith.snapshot.strays import stray_files, unread_strays, unused_layers
+from talosmith.snapshot.template import read_values
 
 _OBJECT_RULES = (
     layers.missing_namespaces,
@@ -57,7 +58,7 @@ def check(start: Path, sources: Sources, *, quick: bool = False, deploy: bool = 
     snapshot = None
     with run.noting():
         repository = Repository.open(run.root, run.note)
-        run.findings += stray_files(repository)
+        run.findings += (*stray_files(repository), *unused_layers(repository))
         with run.noting():
             run.findings += repository.check_versions()
         if not quick:
@@ -146,17 +147,23 @@ class _Run:
         if snapshot.repository.layout.bundle is None:
             self.findings.append(Finding.from_error("missing-bundle", missing_bundle(), "warning"))
         assembler, patch = snapshot.assembler, snapshot.manifests_patch
-        configs = []
+        configs, errors = [], dict[str, TalosmithError]()
         for node in snapshot.repository.cluster.nodes:
-            with self.noting():
+            try:
                 made = assembler.config(node, patch)
-                configs.append(made)
+            except TalosmithError as error:  # a shared patch fails for each of its nodes
+                errors.setdefault(re.sub(rf" (for|of) {re.escape(node.name)}:", "", str(error)), error)
+                continue
+            configs.append(made)
+            with self.noting():
                 self.findings += (*made.notes, *placeholders.unfilled_variables(snapshot, made, self._clear))
                 if node.is_control_plane:
                     self.findings += list(talos_network(context, made.config))
                     self.findings += list(
                         config_size(len(made.config.text.encode()), snapshot.rendering().components)
                     )
+        for failure in errors.values():
+            self.note(failure)
         self.findings += list(node_conflicts(snapshot, configs))
 
     def _check_chart(self, snapshot: Snapshot, context: Context, component: Component) -> None:
@@ -189,15 +196,16 @@ def _without_consequences(findings: Sequence[Finding], context: Context) -> Iter
 def _chart_use(snapshot: Snapshot, component: Component) -> ChartUse:
     assert component.chart
     release = snapshot.repository.releases[component.name]
-    values, _ = split_values(snapshot.secrets.open(release.file), component.file)
+    layers, _ = read_values(snapshot.repository, release, snapshot.sources, snapshot.secrets)
     return ChartUse(
         title=str(release.ref),
         chart=component.chart.archive,
+        dependencies=component.chart.dependencies,
         release=release.name,
         namespace=release.options.namespace,
         kubernetes=snapshot.repository.kubernetes,
         api_versions=release.options.api_versions,
-        layers=(Values(values.value, component.file, values.line),) if values else (),
+        layers=tuple(Values(values.value, opened.file.path, values.line) for opened, values in layers),
         file=component.file,
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from talosmith.commands.diff.apps import AppChanges, app_changes
-from talosmith.commands.diff.base import certificate, read_base
+from talosmith.commands.diff.base import Base, certificate, read_base
 from talosmith.commands.diff.manifests import ManifestChanges, manifest_changes
 from talosmith.commands.diff.nodes import NodeChanges, node_changes
 from talosmith.commands.diff.pins import bundle_changes, lock_changes, pin_changes
@@ -32,7 +32,11 @@ _MOST_UNFOLDED = 8
 
 def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: bool = False) -> Report:
     """Neither side needs a key, and neither the working tree nor the index is touched."""
-    earlier = read_base(repository, base)
+    with read_base(repository, base) as earlier:
+        return _review(repository, sources, earlier, base, full)
+
+
+def _review(repository: Repository, sources: Sources, earlier: Base, base: str, full: bool) -> Report:
     old, bundle = earlier.repository, throwaway.bundle(b"diff")
     head = Snapshot(repository, sources, bundle=bundle)
     sides = Sides(Snapshot(old, sources, bundle=bundle) if old else None, head, base, earlier.opened)

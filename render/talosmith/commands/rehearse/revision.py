@@ -44,7 +44,7 @@ def refuse_stand_ins(snapshot: Snapshot, value: Any, what: str) -> None:
     """Unless cluster.yaml gives them their value."""
     cluster, needed = snapshot.repository.cluster, [leaf for _, leaf in leaves(value)]
     for patch in (patch for node in cluster.control_planes for patch in snapshot.patches(node)):
-        for key, stand_in in snapshot.secrets.open(patch.file).secrets.items():
+        for key, stand_in in patch.input.secrets.items():
             ruled = any(rule.value == stand_in for rule in cluster.stand_ins)
             if isinstance(stand_in, str) and stand_in in needed and not ruled:
                 raise StandInError(

@@ -28,7 +28,8 @@ def test_what_nodes_share_is_written_once_and_patches_keep_names_and_comments(ol
             routes: [{network: 0.0.0.0/0, gateway: 192.0.2.1}]"""
     nodes = "".join(
         f"\n      - hostname: n{n}\n        ipAddress: 192.0.2.2{n}\n        installDisk: /dev/vda"
-        f"\n        controlPlane: {n == 1}\n        patches: {['@patches/gpu.yaml'] * (n > 2)}{interface % (n, n)}"
+        f"\n        controlPlane: {n == 1}"
+        f"\n        patches: {['@patches/gpu.yaml'] * (n > 2)}{interface % (n, n)}"
         for n in range(1, 5)
     )
     old.talconfig(
@@ -95,13 +96,17 @@ def test_two_nodes_may_list_the_same_patches_in_opposite_orders(old):
     for name in "ab":
         old.write(f"{name}.yaml", f"machine: {{time: {{servers: [{name}]}}}}\n")
 
-    configs = old.imported(THREE_NODES % ("patches: ['@a.yaml', '@b.yaml']", "patches: ['@b.yaml', '@a.yaml']"))
+    configs = old.imported(
+        THREE_NODES % ("patches: ['@a.yaml', '@b.yaml']", "patches: ['@b.yaml', '@a.yaml']")
+    )
 
     assert [configs[n].main["machine"]["time"]["servers"] for n in ("w1", "w2")] == [["a", "b"], ["b", "a"]]
 
 
 def test_a_nodes_value_replaces_its_roles_whole_and_three_keys_add_up(old):
-    old.write("extra.yaml", "apiVersion: v1alpha1\nkind: ExtensionServiceConfig\nname: x\nenvironment: [A=$B]\n")
+    old.write(
+        "extra.yaml", "apiVersion: v1alpha1\nkind: ExtensionServiceConfig\nname: x\nenvironment: [A=$B]\n"
+    )
     configs = old.imported(
         """\
         additionalMachineCertSans: [top]
@@ -147,7 +152,8 @@ def test_interfaces_become_typed_documents(old):
                 bond: {mode: 802.3ad, lacpRate: fast, miimon: 100, deviceSelectors: [{busPath: "0000:01*"}]}
                 addresses: [192.0.2.11]
                 vip: {ip: 192.0.2.10}
-                vlans: [{vlanId: 7, mtu: 1400, dhcp: true, routes: [{network: 10.0.0.0/8, gateway: 192.0.2.1}]}]
+                vlans:
+                  - {vlanId: 7, mtu: 1400, dhcp: true, routes: [{network: 10.0.0.0/8, gateway: 192.0.2.1}]}
               - {interface: br0, bridge: {interfaces: [eth9], stp: {enabled: false}}}
         """
     )
@@ -157,7 +163,10 @@ def test_interfaces_become_typed_documents(old):
     tree = old.rendered()["cp1"].tree
     assert {key: tree[key] for key in tree if key[0].isupper()} == {
         "HostnameConfig": {"auto": "off", "hostname": "cp1"},
-        "ResolverConfig": {"nameservers": [{"address": "192.0.2.1"}], "searchDomains": {"disableDefault": False}},
+        "ResolverConfig": {
+            "nameservers": [{"address": "192.0.2.1"}],
+            "searchDomains": {"disableDefault": False},
+        },
         "LinkAliasConfig/ethSel1": {"selector": {"match": 'glob("igc", link.driver) && link.type == 1'}},
         "DHCPv4Config/ethSel1": {"routeMetric": 9},
         "DHCPv6Config/ethSel1": {"routeMetric": 9},
@@ -204,7 +213,10 @@ def test_before_1_12_interfaces_stay_and_json_patches_are_converted_by_result(ol
         OLD_HEAD,
     )["cp1"].main
 
-    assert config["machine"]["network"] == {"hostname": "cp1", "interfaces": [{"interface": "eth0", "dhcp": True}]}
+    assert config["machine"]["network"] == {
+        "hostname": "cp1",
+        "interfaces": [{"interface": "eth0", "dhcp": True}],
+    }
     assert config["machine"]["install"]["extraKernelArgs"] == ["net.ifnames=0"]
     assert config["cluster"]["apiServer"]["certSANs"] == ["a.example.com", "192.0.2.10"]
     assert "admissionControl" not in config["cluster"]["apiServer"]
@@ -240,7 +252,9 @@ def test_each_node_keeps_its_installer_and_follows_the_pin(old):
 
 
 def test_a_go_template_that_computes_is_replaced_by_its_result_and_named(old):
-    old.write("name.yaml", "machine:\n  env:\n    NAME: {{ $n := .ClusterConfig.ClusterName }}{{ upper $n }}\n")
+    old.write(
+        "name.yaml", "machine:\n  env:\n    NAME: {{ $n := .ClusterConfig.ClusterName }}{{ upper $n }}\n"
+    )
     old.talconfig(f"patches: ['@name.yaml']\n{ONE_NODE}")
 
     old.init().expect(0, "name.yaml: a Go template is replaced by what it gives")
@@ -265,7 +279,8 @@ def test_variables_mean_what_they_do_to_talhelper(old, monkeypatch):
             controlPlane: true
             installDisk: /dev/vda
             nodeAnnotations: {a: "${items}", b: "${n}", c: "${MTU}"}
-            machineFiles: [{path: /var/a, op: create, permissions: 0o644, content: "@raw.txt", skipEnvsubst: true}]
+            machineFiles:
+              - {path: /var/a, op: create, permissions: 0o644, content: "@raw.txt", skipEnvsubst: true}
             networkInterfaces:
               - interface: eth0
                 mtu: ${MTU}
@@ -298,7 +313,9 @@ def test_one_entry_with_several_addresses_is_several_nodes(old):
 def test_what_is_left_out_is_named(old):
     old.talconfig(f"clusterPodNet: [10.0.0.0/16]\nworker: {{nameservers: [192.0.2.1]}}\n{ONE_NODE}")
 
-    old.init().expect(0, "clusterPodNet is left out", "did you mean 'clusterPodNets'?", "`worker` is left out")
+    old.init().expect(
+        0, "clusterPodNet is left out", "did you mean 'clusterPodNets'?", "`worker` is left out"
+    )
 
 
 @pytest.mark.parametrize(
@@ -308,7 +325,7 @@ def test_what_is_left_out_is_named(old):
         ("patches: ['@bad.yaml']\n" + ONE_NODE, "bad.yaml: nothing was imported"),
         ("patches: [bad.yaml]\n" + ONE_NODE, "put `@` before its path"),
         ("patches: ['[{op: remove, path: /machine/no}]']\n" + ONE_NODE, "talosctl refuses a JSON patch"),
-        ("patches: ['a: {{ .MachineConfig.MachineCA.Key }}']\n" + ONE_NODE, "MachineCA"),
+        ("patches: ['a: {{ .MachineConfig.MachineCA.Key }}']\n" + ONE_NODE, "a Go template cannot be"),
         ("domain: ${NOT_SET}\n" + ONE_NODE, "talconfig.yaml:5: the variable NOT_SET is not set"),
         ("nodes: {hostname: a}\n", "nodes must be a list of mappings"),
         ("nodes: [{hostname: a}]\n", "no node is a control plane"),

@@ -2,9 +2,9 @@
 
 import pytest
 
+from talosmith.commands.importing.go_template import GoTemplate
 from talosmith.commands.importing.source import SourceText
 from talosmith.commands.importing.topf.expressions import Expression, UntranslatableError
-from talosmith.commands.importing.topf.go import GoTemplate
 from talosmith.commands.importing.topf.translation import to_jinja
 from talosmith.model.errors import InputError
 from talosmith.repo.files import SourceFile

@@ -20,8 +20,16 @@ def test_what_was_encrypted_stays_so_wherever_it_flows(old, tmp_path, monkeypatc
     values = {"host": f"{MARKER}.example.com", "vip": "192.0.2.177", "token": f'{MARKER}"#', "name": MARKER}
     old.encrypt("talenv.sops.yaml", yaml.dump(values))
     old.write("talenv.yaml", "user: me\n")
-    old.encrypt("whole.yaml", f"# {MARKER}\napiVersion: v1alpha1\nkind: ExtensionServiceConfig\nname: a\nenvironment: [A={MARKER}]\n")
-    old.encrypt("mixed.yaml", f"machine:\n  env:\n    USER: ${{user}}\n    PASS: {MARKER}-2\n", "--encrypted-regex=PASS")
+    old.encrypt(
+        "whole.yaml",
+        f"# {MARKER}\napiVersion: v1alpha1\nkind: ExtensionServiceConfig\n"
+        f"name: a\nenvironment: [A={MARKER}]\n",
+    )
+    old.encrypt(
+        "mixed.yaml",
+        f"machine:\n  env:\n    USER: ${{user}}\n    PASS: {MARKER}-2\n",
+        "--encrypted-regex=PASS",
+    )
     old.encrypt("file.conf", f"key = {MARKER}\n")
     old.talconfig(
         """\
@@ -40,7 +48,8 @@ def test_what_was_encrypted_stays_so_wherever_it_flows(old, tmp_path, monkeypatc
             ipAddress: ${vip}
             controlPlane: true
             installDisk: /dev/vda
-            machineFiles: [{path: /var/a, op: create, permissions: 0o600, content: "@file.conf", skipEnvsubst: true}]
+            machineFiles:
+              - {path: /var/a, op: create, permissions: 0o600, content: "@file.conf", skipEnvsubst: true}
             networkInterfaces:
               - {interface: eth0, dhcp: true, vip: {ip: "${vip}"}}
         """,
@@ -135,11 +144,14 @@ def test_compare_passes_only_while_every_node_has_the_old_config(old):
     old.old_output("w1", "worker", DISK, sysctls)
     old.init("--compare", folder).expect(0, "nothing was written", "compared 2 nodes", "no difference")
 
-    hidden = f"{{machine: {{sysctls: {{a: {MARKER}-old, b: two, c: {MARKER}-gone}}}}, cluster: {{inlineManifests: [{{name: x, contents: {MARKER}}}]}}}}"
-    old.old_output("w1", "worker", DISK, hidden)
+    sysctls = f"machine: {{sysctls: {{a: {MARKER}-old, b: two, c: {MARKER}-gone}}}}"
+    manifest = f"cluster: {{inlineManifests: [{{name: x, contents: {MARKER}}}]}}"
+    old.old_output("w1", "worker", DISK, sysctls, manifest)
     outcome = old.init("--compare", folder)
 
-    outcome.expect(1, "1 of 2 nodes", "machine.sysctls.a", "machine.sysctls.b", "machine.sysctls.c", "'x' is lost")
+    outcome.expect(
+        1, "1 of 2 nodes", "machine.sysctls.a", "machine.sysctls.b", "machine.sysctls.c", "'x' is lost"
+    )
     assert not any(part in outcome.text for part in (MARKER, "-old", "-gone"))
 
 

@@ -60,7 +60,7 @@ class Talhelper:
 
     def rendered(self):
         """Each node's config, by name."""
-        self.run("render", "--out", self.out).expect(0)
+        self.run("render", "--output", self.out).expect(0)
         files = {node["name"]: self.out / f"{node['name']}.yaml" for node in self.cluster["nodes"]}
         return {name: MachineConfig.parse(file.read_text(), name) for name, file in files.items()}
 
@@ -76,7 +76,15 @@ class Talhelper:
         flag = "--config-patch-worker" if role == "worker" else "--config-patch-control-plane"
         hostname = f'{{apiVersion: v1alpha1, kind: HostnameConfig, hostname: {name}, auto: "off"}}'
         text = program(
-            *("talosctl", "gen", "config", "home", "https://192.0.2.10:6443", "-o-", f"--output-types={role}"),
+            *(
+                "talosctl",
+                "gen",
+                "config",
+                "home",
+                "https://192.0.2.10:6443",
+                "-o-",
+                f"--output-types={role}",
+            ),
             *(f"--with-secrets={bundle}", "--talos-version=v1.12", "--kubernetes-version=1.34.3"),
             *("--install-disk=", f"--install-image=factory.talos.dev/metal-installer/{EMPTY}:v1.12.6"),
             *("--with-docs=false", "--with-examples=false"),

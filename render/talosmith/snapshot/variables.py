@@ -64,7 +64,10 @@ def expand(
         "charts": _Charts(repository, sources),
     }
     if node:
-        variables["node"] = _node(node) | {"schematic": repository.schematic_for(node) or EMPTY_SCHEMATIC}
+        variables["node"] = _node(node) | {
+            "schematic": repository.schematic_for(node) or EMPTY_SCHEMATIC,
+            "installerImage": repository.installer_for(node),
+        }
     expansion = jinja.expand(file, variables, partial(find_include, repository))
     return expansion, {
         key: value

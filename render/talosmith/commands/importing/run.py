@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from talosmith.commands.importing import topf
+from talosmith.commands.importing import talhelper, topf
 from talosmith.commands.importing.comparison import differences, read_output
 from talosmith.commands.importing.encryption import encrypted_files
 from talosmith.commands.importing.imported import Imported, ImportedFile
@@ -24,7 +24,7 @@ from talosmith.talos.config import MachineConfig
 from talosmith.writing import scaffold
 from talosmith.writing.encrypt import FreshSecrets
 
-_READERS: dict[str, Callable[[Source], Imported]] = {"clusterEndpoint": topf.read}
+_READERS: dict[str, Callable[[Source], Imported]] = {"clusterEndpoint": topf.read, "endpoint": talhelper.read}
 """By a key that only that tool's file has."""
 
 

@@ -26,11 +26,11 @@ def read_bundle(config: Talconfig) -> tuple[SourceText, list[Patch]]:
     marked = config.variables.marked(file.text, file.label)
     bundle = yaml.load(marks.fill(marked, config.variables.values), file.label, yaml.Reader.STRICT)
     config.variables.in_bundle = set(marks.names(marked))
-    path = ("secrets", encryption.bundle_key(encryption.AESCBC))
+    place = ("secrets", encryption.bundle_key(encryption.AESCBC))
     patches = []
-    if key := lookup(bundle, *path):
+    if key := lookup(bundle, *place):
         hidden = config.variables.hide("aescbcEncryptionSecret", key)
         patches = [key_patch(config, "aescbc", "cluster", {"cluster": {"aescbcEncryptionSecret": hidden}})]
         if len(encryption.bundle_ciphers(bundle)) > 1:  # talosctl takes only one
-            bundle = without(bundle, path)
+            bundle = without(bundle, place)
     return replace(file, text=yaml.dump(bundle)), patches

@@ -60,5 +60,7 @@ def _merged(patches: Sequence[Patch]) -> Any:
 def _with_octal_modes(document: Any) -> Any:
     for index, file in enumerate(items_at(document, "machine", "files")):
         if isinstance(mode := lookup(file, "permissions"), int):
-            document = with_value(document, ("machine", "files", index, "permissions"), f"{_UNQUOTED}{mode:#o}")
+            document = with_value(
+                document, ("machine", "files", index, "permissions"), f"{_UNQUOTED}{mode:#o}"
+            )
     return document

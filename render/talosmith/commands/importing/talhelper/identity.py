@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
-from talosmith.commands.importing import go_template
 from talosmith.commands.importing.imported import Imported
+from talosmith.commands.importing.talhelper import go
 from talosmith.commands.importing.talhelper.keys import key_patch, setting
 from talosmith.commands.importing.talhelper.patch import Patch
 from talosmith.commands.importing.talhelper.talconfig import Entry, Talconfig
@@ -55,7 +55,9 @@ def addresses(config: Talconfig, entry: Entry, imported: Imported) -> list[str |
 
 def has_its_name(config: Talconfig, entry: Entry, names: list[str]) -> bool:
     """Whether the node's name in cluster.yaml is the hostname that talhelper sets."""
-    return not config.is_true(entry.own.get("ignoreHostname")) and names == [_if_clear(config, entry.own["hostname"])]
+    return not config.is_true(entry.own.get("ignoreHostname")) and names == [
+        _if_clear(config, entry.own["hostname"])
+    ]
 
 
 def output_name(config: Talconfig, entry: Entry) -> str:
@@ -66,7 +68,7 @@ def output_name(config: Talconfig, entry: Entry) -> str:
         "Role": entry.role,
     }
     if template := entry.get("filenameTmpl"):
-        return go_template.render(config.real(template), data, config.label)
+        return go.render(config.real(template), data, config.label)
     return f"{data['ClusterName']}-{data['Hostname']}.yaml"
 
 
@@ -86,19 +88,24 @@ def corrections(
         # Before 1.12, talosctl puts the endpoint's host into the API server's certificate.
         if entry.role == CONTROL_PLANE and lookup(defaults.main, "cluster", "apiServer", "certSANs"):
             host = urlsplit(config.real(endpoint)).hostname
-            host = config.variables.hide("endpointHost", host) if config.variables.has_secret(endpoint) else host
+            host = (
+                config.variables.hide("endpointHost", host) if config.variables.has_secret(endpoint) else host
+            )
             for value in (DELETE, [host]):
                 yield key_patch(config, "endpoint", "role", setting("cluster.apiServer.certSANs", value))
     if not config.is_true(entry.own.get("ignoreHostname")) and not has_its_name(config, entry, names):
-        yield key_patch(config, "hostname", "node", hostname_patch(entry.own["hostname"], [], imported.config_version))
+        yield key_patch(
+            config, "hostname", "node", hostname_patch(entry.own["hostname"], [], imported.config_version)
+        )
 
 
 def _note_placeholder(config: Talconfig, imported: Imported, key: str, option: str) -> None:
     imported.note(
         "warning",
-        f"{key} comes from an encrypted variable, so cluster.yaml has a placeholder and a patch sets the real one",
+        f"{key} comes from an encrypted variable, so cluster.yaml has a placeholder "
+        "and a patch sets the real one",
         file=config.label,
-        fix=f"if it may be in clear, import with {option}; commands that reach the cluster go by cluster.yaml",
+        fix=f"if it may be in clear, import with {option}; other commands go by cluster.yaml",
     )
 
 

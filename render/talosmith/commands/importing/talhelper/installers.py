@@ -1,13 +1,11 @@
 """Each node's installer image, as a schematic and an `installer` wherever those can say it."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from talosmith.commands.importing import go_template
 from talosmith.commands.importing.imported import Imported, ImportedFile
-from talosmith.commands.importing.talhelper import marks
+from talosmith.commands.importing.talhelper import go, marks
 from talosmith.commands.importing.talhelper.talconfig import Entry, Talconfig
 from talosmith.model import yaml
 from talosmith.model.paths import lookup
@@ -74,8 +72,12 @@ def _image(config: Talconfig, entry: Entry, texts: dict[str, str], imported: Imp
         texts[id] = text
     if url:
         if schematic and id not in config.real(url):
-            message = "a `schematic` is left out, since talhelper takes the node's `talosImageURL` in its place"
-            imported.note("warning", message, file=config.label, fix="to use it, name its file in `schematic`")
+            message = (
+                "a `schematic` is left out, since talhelper takes the node's `talosImageURL` in its place"
+            )
+            imported.note(
+                "warning", message, file=config.label, fix="to use it, name its file in `schematic`"
+            )
         return f"{url}:{marks.mark(marks.TALOS)}"
     if is_secret:  # the factory gives the schematic to anyone who has its ID
         id = config.variables.hide("schematic", id)
@@ -88,6 +90,6 @@ def _image(config: Talconfig, entry: Entry, texts: dict[str, str], imported: Imp
         "Version": marks.mark(marks.TALOS),
     }
     if template := lookup(config.get("imageFactory"), "installerURLTmpl"):
-        return go_template.render(template, data, config.label)
+        return go.render(template, data, config.label)
     secure = "-secureboot" if data["Secureboot"] else ""
     return f"{data['RegistryURL']}/{data['Mode']}-installer{secure}/{id}:{data['Version']}"

@@ -1,11 +1,10 @@
-"""`networkInterfaces` as the documents of Talos 1.12, as pkg/talos/networkconfig.go in talhelper makes them."""
+"""`networkInterfaces` as the documents of Talos 1.12, after talhelper's pkg/talos/networkconfig.go."""
 
 import ipaddress
 import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from talosmith.commands.importing.talhelper import marks
 from talosmith.commands.importing.talhelper.talconfig import Entry, Talconfig
 from talosmith.model.paths import items_at, lookup
 from talosmith.talos.patches import typed_document
@@ -19,8 +18,13 @@ _SELECTORS = {
 }
 _ALIASES = {"bond": "bond", "bridge": "br", "wireguard": "wg"}
 _BOND = {
-    **{key: key for key in "miimon updelay downdelay useCarrier xmitHashPolicy arpInterval arpValidate".split()},
-    **{key: key for key in "arpAllTargets lacpRate failOverMac adSelect adActorSysPrio adUserPortKey".split()},
+    **{
+        key: key
+        for key in "miimon updelay downdelay useCarrier xmitHashPolicy arpInterval arpValidate".split()
+    },
+    **{
+        key: key for key in "arpAllTargets lacpRate failOverMac adSelect adActorSysPrio adUserPortKey".split()
+    },
     **{key: key for key in "primaryReselect minLinks lpInterval packetsPerSlave numPeerNotif".split()},
     "allSlavesActive": "allSlavesActive",
     "mode": "bondMode",
@@ -63,7 +67,9 @@ class Interfaces:
                 self._known(vlan, (*_LINK, "vlanId"), "vlans")
                 if number := lookup(vlan, "vlanId"):
                     own = f"{name}.{number}"
-                    yield typed_document("VLANConfig", name=own, vlanID=number, parent=name, **self._link(vlan))
+                    yield typed_document(
+                        "VLANConfig", name=own, vlanID=number, parent=name, **self._link(vlan)
+                    )
                     yield from self._dhcp_and_vip(own, vlan)
 
     def _real(self, value: Any) -> Any:
@@ -89,7 +95,9 @@ class Interfaces:
         if selector is None:
             return
         self._known(selector, (*_SELECTORS, "physical"), "deviceSelector")
-        tests = [f'glob("{selector[key]}", {field})' for key, field in _SELECTORS.items() if selector.get(key)]
+        tests = [
+            f'glob("{selector[key]}", {field})' for key, field in _SELECTORS.items() if selector.get(key)
+        ]
         if selector.get("physical") is not None:
             tests.append(f"link.type {'==' if self._config.is_true(selector['physical']) else '!='} 1")
         if tests:

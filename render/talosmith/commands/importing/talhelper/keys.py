@@ -71,8 +71,12 @@ class Keys:
             return
         if names := config.get("additionalApiServerCertSans"):
             yield key_patch(config, "certSans", "role", setting("cluster.apiServer.certSANs", names))
-        if any(config.is_true(config.get(f"allowSchedulingOn{whom}")) for whom in ("Masters", "ControlPlanes")):
-            yield key_patch(config, "scheduling", "role", setting("cluster.allowSchedulingOnControlPlanes", True))
+        if any(
+            config.is_true(config.get(f"allowSchedulingOn{whom}")) for whom in ("Masters", "ControlPlanes")
+        ):
+            yield key_patch(
+                config, "scheduling", "role", setting("cluster.allowSchedulingOnControlPlanes", True)
+            )
 
     def of_node(self, entry: Entry) -> Iterator[Patch]:
         """Without the labels and annotations that are Go templates."""
@@ -83,7 +87,9 @@ class Keys:
         manifests = [self._with_content(item, "contents") for item in self._config.get("inlineManifests", [])]
         if manifests:
             text = yaml.dump(setting("cluster.inlineManifests", manifests))
-            yield Patch("inline-manifests", text, self._config.source.read(self._config.source.file), "cluster")
+            yield Patch(
+                "inline-manifests", text, self._config.source.read(self._config.source.file), "cluster"
+            )
 
     def _of_node(self, entry: Entry) -> Iterator[tuple[str, Any]]:
         is_typed = versions.has_network_documents(self._imported.config_version)
@@ -103,9 +109,11 @@ class Keys:
 
     def _kernel_arguments(self, entry: Entry) -> Iterator[tuple[str, Any]]:
         arguments = items_at(entry.get("schematic"), "customization", "extraKernelArgs")
-        if arguments and not self._config.is_true(lookup(entry.get("machineSpec"), "useUKI")):
-            if not lookup(self._generator.defaults.main, "machine", "install", "grubUseUKICmdline"):
-                yield "schematic", setting("machine.install.extraKernelArgs", arguments)
+        boots_uki = self._config.is_true(lookup(entry.get("machineSpec"), "useUKI")) or lookup(
+            self._generator.defaults.main, "machine", "install", "grubUseUKICmdline"
+        )
+        if arguments and not boots_uki:
+            yield "schematic", setting("machine.install.extraKernelArgs", arguments)
 
     def _maps(self, entry: Entry) -> Iterator[tuple[str, Any]]:
         for key in MAPS:
@@ -168,4 +176,6 @@ class Keys:
                     file=file.label,
                     fix="if --compare finds that only its layout differs, that is the cause",
                 )
-        return plain | {key: variables.hide(path.name, marks.fill(text, variables.values)) if file.sops else text}
+        return plain | {
+            key: variables.hide(path.name, marks.fill(text, variables.values)) if file.sops else text
+        }

@@ -1,6 +1,7 @@
 """Variables travel through an import as marks in the text, and become Jinja at the end.
 
-A mark is a name between two characters that Unicode keeps for a program's own use. YAML takes them for letters.
+A mark is a name between two characters that Unicode keeps for a program's own use.
+YAML takes them for letters.
 """
 
 import json
@@ -65,16 +66,17 @@ def to_jinja(text: str, values: Values, is_secret: Callable[[str], bool], *, as_
     for span in yaml.scalar_spans(text):
         if not (used := names(span.value)):
             continue
-        written = text[span.start : span.end]
+        written, is_yaml = text[span.start : span.end], False
         if span.is_block:
             quote = not as_written and any(re.search(r"^\s|\n", str(values[name])) for name in used)
         elif span.value[0] == _TYPED and whole(span.value):
-            quote = False
+            quote, is_yaml = False, True
         elif _read(fill(written, values)) == fill(span.value, values):
             quote = any(map(is_secret, used)) or (not as_written and bool(whole(span.value)))
         else:
-            quote = not as_written
-        parts += [_between(text[at : span.start]), _quoted(span, values) if quote else _pasted(written)]
+            quote, is_yaml = not as_written, True
+        pasted = _pasted(written, [*filter(is_secret, used)] if is_yaml else [])
+        parts += [_between(text[at : span.start]), _quoted(span, values) if quote else pasted]
         at = span.end
     return "".join([*parts, _between(text[at:])])
 
@@ -105,8 +107,11 @@ def _between(text: str) -> str:
     return _escaped(without_marks(text))
 
 
-def _pasted(text: str) -> str:
-    return _MARK.sub(lambda match: f"{{{{ {_expression(match[1])} }}}}", _escaped(text))
+def _pasted(text: str, as_yaml: list[str]) -> str:
+    """A render refuses a secret that YAML reads as something else, unless it is marked `safe`."""
+    return _MARK.sub(
+        lambda m: f"{{{{ {_expression(m[1])}{' | safe' * (m[1] in as_yaml)} }}}}", _escaped(text)
+    )
 
 
 def _quoted(span: yaml.Span, values: Values) -> str:

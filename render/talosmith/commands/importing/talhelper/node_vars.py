@@ -23,7 +23,9 @@ def lift_variables(entries: Sequence[Entry]) -> None:
 
 
 def variables_of(entry: Entry) -> dict[str, Any]:
-    return {name.removeprefix(_PREFIX): value for name, value in entry.values.items() if name.startswith(_PREFIX)}
+    return {
+        name.removeprefix(_PREFIX): value for name, value in entry.values.items() if name.startswith(_PREFIX)
+    }
 
 
 def _lift(entries: Sequence[Entry], key: str) -> bool:

@@ -35,7 +35,12 @@ class Patches:
                     yield key_patch(self._config, key, scope, {"machine": {key: {name: text}}})
 
     def batch(
-        self, entry: Entry, items: Sequence[tuple[str, Scope]], before: Sequence[Patch], *, substitute: bool = True
+        self,
+        entry: Entry,
+        items: Sequence[tuple[str, Scope]],
+        before: Sequence[Patch],
+        *,
+        substitute: bool = True,
     ) -> list[Patch]:
         """Templates see the config as it was `before` the batch."""
         patches: list[Patch] = []
@@ -53,7 +58,9 @@ class Patches:
                 patches.append(self._named(self._secrets_as_variables(patch)))
         return patches
 
-    def _read(self, entry: Entry, item: str, scope: Scope, before: Sequence[Patch], *, substitute: bool) -> Patch:
+    def _read(
+        self, entry: Entry, item: str, scope: Scope, before: Sequence[Patch], *, substitute: bool
+    ) -> Patch:
         config = self._config
         if is_file := item.startswith("@") or not substitute:
             path = config.path_of(item)
@@ -63,7 +70,7 @@ class Patches:
             origin = SourceText(f"{config.label} (an inline patch)", item)
             name, text = "", item.removesuffix("\n") + "\n"
         if "{{" in text:
-            text = self._results.of_template(entry, text, origin.label, before, is_secret=bool(origin.sops))
+            text = self._results.of_template(entry, text, origin.label, before)
         if is_file and substitute:
             text = config.variables.marked(text, origin.label)
         return Patch(name, text, origin, scope, as_written=True)

@@ -1,8 +1,8 @@
 """Which layer each patch goes to.
 
-talhelper applies the top-level patches last, and talosmith its widest layer first. A patch goes to the layer that
-fits its nodes, unless that would swap it with one that touches the same setting. Then it goes to a group, since
-groups apply in any order that a node lists.
+talhelper applies the top-level patches last, and talosmith its widest layer first. A patch goes to the layer
+that fits its nodes, unless that would swap it with one that touches the same setting. Then it goes to a
+group, since groups apply in the order in which a node lists them.
 """
 
 from collections.abc import Mapping, Sequence
@@ -44,7 +44,9 @@ class Placement:
     """The groups of all nodes, or of a role, which a new node has to join."""
 
 
-def place(steps: Mapping[Entry, Sequence[Sequence[Patch]]], names: Mapping[Entry, Sequence[str]]) -> Placement:
+def place(
+    steps: Mapping[Entry, Sequence[Sequence[Patch]]], names: Mapping[Entry, Sequence[str]]
+) -> Placement:
     """`steps` are each entry's patches in talhelper's order, batch by batch. `names` are its nodes'."""
     uses = _uses(steps)
     for use in uses:
@@ -123,7 +125,12 @@ def _without_small_groups(uses: Sequence[_Use], names: Mapping[Entry, Sequence[s
 
 
 def _keep_order(uses: Sequence[_Use]) -> None:
-    pairs = [(first, then) for index, first in enumerate(uses) for then in uses[index + 1 :] if first.conflicts(then)]
+    pairs = [
+        (first, then)
+        for index, first in enumerate(uses)
+        for then in uses[index + 1 :]
+        if first.conflicts(then)
+    ]
     while swapped := [(first, then) for first, then in pairs if first.level > then.level]:
         for first, then in swapped:
             first.level, then.level = min(first.level, _Level.GROUP), max(then.level, _Level.GROUP)
@@ -155,5 +162,7 @@ def _group_name(group: Sequence[_Use], names: Mapping[Entry, Sequence[str]], pla
     }[first.fits]
     # A file whose name ends in `-values` would be a chart's.
     name = name.removesuffix("-values") if name != "values" else "shared"
-    candidates = (f"{name}-{number}" if number > 1 else name for number in range(1, len(placement.layers) + 2))
+    candidates = (
+        f"{name}-{number}" if number > 1 else name for number in range(1, len(placement.layers) + 2)
+    )
     return next(name for name in candidates if f"talos-group-{name}" not in placement.layers)

@@ -34,7 +34,9 @@ def read(source: Source) -> Imported:
     for entry in config.entries:
         image = images[entry].patched
         scope: Scope = "node" if entry.has("talosImageURL") else "role"
-        first = [key_patch(config, "installer", scope, setting("machine.install.image", image))] if image else []
+        first = (
+            [key_patch(config, "installer", scope, setting("machine.install.image", image))] if image else []
+        )
         steps[entry] = _steps(config, entry, keys, patches, [*of_bundle, *first])
         own = identity.corrections(config, entry, names[entry], imported, generator.defaults)
         corrected[entry] = [list(own), *steps[entry]]
@@ -60,7 +62,9 @@ def read(source: Source) -> Imported:
             )
             for name, address in zip(names[entry], identity.addresses(config, entry, imported), strict=True)
         ]
-    used = {name for held in placement.layers.values() for patch in held for name in marks.names(patch.documents)}
+    used = {
+        name for held in placement.layers.values() for patch in held for name in marks.names(patch.documents)
+    }
     imported.vars, imported.secret_vars = config.variables.written(used)
     _report(config, imported, placement.for_order, used)
     return imported
@@ -83,7 +87,7 @@ def _start(config: Talconfig, bundle: SourceText) -> Imported:
     if is_typed:
         imported.note(
             "error",
-            f"for Talos {spell(shape)}, talhelper writes the config shape of a pre-release, which no talosctl does; "
+            f"for Talos {spell(shape)}, talhelper writes the config shape of a pre-release; "
             f"the import has configVersion {spell(imported.config_version)}, which that Talos accepts",
             file=config.label,
             fix="read what --compare reports before you roll out",
@@ -91,7 +95,9 @@ def _start(config: Talconfig, bundle: SourceText) -> Imported:
     return imported
 
 
-def _steps(config: Talconfig, entry: Entry, keys: Keys, patches: Patches, first: list[Patch]) -> list[list[Patch]]:
+def _steps(
+    config: Talconfig, entry: Entry, keys: Keys, patches: Patches, first: list[Patch]
+) -> list[list[Patch]]:
     """A node's patches in talhelper's order, batch by batch."""
     done = [*first, *keys.of_cluster(entry), *keys.of_node(entry)]
     steps = [[*done, *patches.templated_maps(entry, done)], list(keys.inline_manifests())]
@@ -113,7 +119,9 @@ def _scoped(items: Iterable[str], scope: Scope) -> list[tuple[str, Scope]]:
 
 
 def _names_a_disk(patches: Sequence[Patch]) -> bool:
-    found = (path for patch in patches for path, value in patch.settings.items() if not isinstance(value, dict))
+    found = (
+        path for patch in patches for path, value in patch.settings.items() if not isinstance(value, dict)
+    )
     return any(path[: len(disk)] == disk for path in found for disk in Setting.INSTALL_DISK.paths)
 
 
@@ -122,7 +130,7 @@ def _report(config: Talconfig, imported: Imported, for_order: Sequence[str], use
     for group in for_order:
         imported.note(
             "note",
-            f"the group {group} holds patches that talhelper applied after others that touch the same settings",
+            f"the group {group} holds patches that talhelper applied after others for the same settings",
             file=config.label,
             fix="list it last in the `groups` of a new node too",
         )

@@ -1,12 +1,12 @@
 """What talosmith cannot apply is carried over by its result: Go templates and JSON patches."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from talosmith.commands.importing import go_template
 from talosmith.commands.importing.imported import Imported, secret_keys_of
-from talosmith.commands.importing.talhelper import marks
+from talosmith.commands.importing.talhelper import go, marks
 from talosmith.commands.importing.talhelper.generator import Generator
 from talosmith.commands.importing.talhelper.patch import Patch
 from talosmith.commands.importing.talhelper.talconfig import Entry, Talconfig
@@ -14,7 +14,7 @@ from talosmith.model import yaml
 from talosmith.model.errors import InputError, RejectedError
 from talosmith.model.paths import FieldPath, last_key, leaves, lookup, same, with_value
 from talosmith.programs import talosctl
-from talosmith.talos.config import MachineConfig, secret_fields
+from talosmith.talos.config import MachineConfig
 from talosmith.talos.derive import derive
 
 # A template sees Talos's Go structs, whose fields have other names than the YAML has.
@@ -37,28 +37,40 @@ _GO_FIELDS = {
     "ClusterConfig.ClusterNetwork.ServiceSubnet": "cluster.network.serviceSubnets",
 }
 
+_WHOLE_STRUCT = re.compile(
+    r"(?<![\w)])[.$](?![\w.])|\.(\w+Config|Machine(Install|Kubelet|Network)|ControlPlane|ClusterNetwork)(?![\w.])"
+)
+
 
 class Results:
     def __init__(self, config: Talconfig, imported: Imported, generator: Generator) -> None:
         self._config, self._imported, self._generator = config, imported, generator
 
-    def of_template(
-        self, entry: Entry, text: str, file: str, before: Sequence[Patch], *, is_secret: bool = False
-    ) -> str:
+    def of_template(self, entry: Entry, text: str, file: str, before: Sequence[Patch]) -> str:
         """With a mark wherever it only passes on a variable or the installer image."""
         variables, values = self._config.variables, self._config.values_of(entry)
         main = self._generator.config(entry, before).main
         struct = _go_struct(main)
         marked_struct = self._with_marks(entry, struct, before)
-        output = go_template.render(marks.fill(text, values), struct, file)
+        # It can compute only with the fields that it names, unless it takes a whole struct.
+        named = [lookup(marked_struct, *f.split(".")) for f in _GO_FIELDS if f.rpartition(".")[2] in text]
+        read = [text, marked_struct if _WHOLE_STRUCT.search(text) else named]
+
+        def variable(name: str) -> str:
+            read.append(variables.marked(f'"${{{name}:-}}"', file)[1:-1])
+            return str(read[-1])
+
+        output = go.render(
+            marks.fill(text, values), struct, file, lambda name: marks.fill(variable(name), values)
+        )
         try:
-            marked = go_template.render(text, marked_struct, file)
+            marked = go.render(text, marked_struct, file, variable)
             passes_on = marks.fill(marked, values) == output
         except (InputError, KeyError):  # it took a mark apart
             passes_on = False
-        if not passes_on and (variables.has_secret([text, marked_struct]) and not is_secret):
+        if not passes_on and variables.has_secret(read):
             raise InputError(
-                "a Go template computes with values that may be secret, so its result cannot be written in clear",
+                "a Go template computes with values that may be secret, so its result cannot be in clear",
                 file=file,
                 fix="put the result in talenv.sops.yaml, and use that variable in place of the template",
             )
@@ -78,7 +90,9 @@ class Results:
         # The second patch changes nothing, but has talosctl spell the result as it spelled `main`.
         texts = (yaml.dump(operations), yaml.dump({"machine": {"type": entry.role}}))
         try:
-            wanted = MachineConfig(yaml.load_all(talosctl.patch_config(yaml.dump(main), *texts), "", yaml.Reader.STRICT))
+            wanted = MachineConfig(
+                yaml.load_all(talosctl.patch_config(yaml.dump(main), *texts), "", yaml.Reader.STRICT)
+            )
         except RejectedError as error:
             raise InputError(
                 f"talosctl refuses a JSON patch for nodes[{entry.index}]: "
@@ -86,9 +100,13 @@ class Results:
                 file=patch.origin.label,
                 fix="correct it, or write it as a strategic merge patch",
             ) from None
-        documents = [self._with_marks(entry, each, [*before, patch]) for each in derive([main], [wanted.main])]
+        documents = [
+            self._with_marks(entry, each, [*before, patch]) for each in derive([main], [wanted.main])
+        ]
         comments = "".join(line for line in patch.text.splitlines(keepends=True) if line.startswith("#"))
-        result = replace(patch, text=marks.without_marks(comments) + yaml.dump_all(documents), as_written=False)
+        result = replace(
+            patch, text=marks.without_marks(comments) + yaml.dump_all(documents), as_written=False
+        )
         got = self._generator.config(entry, [*before, result]).main
         if not same(_set_fields(got), _set_fields(wanted.main)):
             self._imported.note(

@@ -9,7 +9,6 @@ from talosmith.commands.importing.imported import Imported
 from talosmith.commands.importing.source import Source
 from talosmith.commands.importing.talhelper import marks
 from talosmith.commands.importing.talhelper.variables import Variables
-from talosmith.model import yaml
 from talosmith.model.cluster import CONTROL_PLANE
 from talosmith.model.errors import InputError, did_you_mean
 from talosmith.model.paths import FieldPath, lookup, to_dotted
@@ -84,8 +83,9 @@ class Talconfig:
             )
         self._unknown: list[tuple[FieldPath, str | None]] = []
         self._parse(file.text)
-        self.talos, self.kubernetes = self._pin("talosVersion", marks.TALOS), self._pin(
-            "kubernetesVersion", marks.KUBERNETES
+        self.talos, self.kubernetes = (
+            self._pin("talosVersion", marks.TALOS),
+            self._pin("kubernetesVersion", marks.KUBERNETES),
         )
         self._parse(file.text)  # now the versions' variables give the pins
         self._check(self.value, _TOP, ())

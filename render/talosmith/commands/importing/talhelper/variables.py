@@ -13,7 +13,9 @@ from talosmith.model.paths import same
 
 _FILES = ("talenv.yaml", "talenv.sops.yaml", "talenv.yml", "talenv.sops.yml")
 # The grammar of github.com/a8m/envsubst.
-_REFERENCE = re.compile(r"\$(?:\$|(?P<bare>\w+)|\{(?P<name>\w+)(?:(?P<how>:?[-=+])(?P<other>[^}]*))?\})", re.ASCII)
+_REFERENCE = re.compile(
+    r"\$(?:\$|(?P<bare>\w+)|\{(?P<name>\w+)(?:(?P<how>:?[-=+])(?P<other>[^}]*))?\})", re.ASCII
+)
 # The grammar of github.com/joho/godotenv, which also takes `KEY: value`.
 _ENTRY = re.compile(
     r"""(?:export[ \t]+)?(?P<name>[\w.]+)[ \t]*[=:][ \t]*"""
@@ -47,7 +49,11 @@ class Variables:
         kept = self._in_files - self.in_bundle - self.pinned.keys()
         names = [name for name in self.values if name.startswith("vars.") and (name in used or name in kept)]
         clear, secret = (
-            {name.removeprefix("vars."): self.values[name] for name in names if self.is_secret(name) == wanted}
+            {
+                name.removeprefix("vars."): self.values[name]
+                for name in names
+                if self.is_secret(name) == wanted
+            }
             for wanted in (False, True)
         )
         return clear, secret
@@ -64,8 +70,12 @@ class Variables:
     def hide(self, name: str, value: Any) -> str:
         """The mark of a new encrypted variable, for a secret that has to pass through a template."""
         name = re.sub(r"\W+", "_", name, flags=re.ASCII).strip("_") or "secret"
-        candidates = (f"vars.{name}{number if number > 1 else ''}" for number in range(1, len(self.values) + 2))
-        free = next(c for c in candidates if c not in self.values or (c in self.secret and self.values[c] == value))
+        candidates = (
+            f"vars.{name}{number if number > 1 else ''}" for number in range(1, len(self.values) + 2)
+        )
+        free = next(
+            c for c in candidates if c not in self.values or (c in self.secret and self.values[c] == value)
+        )
         self.values[free] = value
         self.secret.add(free)
         return marks.mark(free, typed=not isinstance(value, str))
@@ -110,7 +120,11 @@ class Variables:
     def _hidden(self, name: str, value: Any) -> Any:
         if isinstance(value, dict):
             return {key: self._hidden(name, item) for key, item in value.items()}
-        return [self._hidden(name, item) for item in value] if isinstance(value, list) else self.hide(name, value)
+        return (
+            [self._hidden(name, item) for item in value]
+            if isinstance(value, list)
+            else self.hide(name, value)
+        )
 
     def _set(self, name: str, text: str, *, secret: bool) -> None:
         # A number keeps its type, so that its stand-in is one too.
@@ -160,7 +174,9 @@ def _entries(file: SourceText) -> Iterator[tuple[str, str, set[str]]]:
         if value is None:
             value = entry["plain"] if entry["double"] is None else _unescaped(entry["double"])
             uses = {name for _, name in _IN_A_VALUE.findall(value)}
-            value = _IN_A_VALUE.sub(lambda match: match[0][1:] if match[1] else known.get(match[2], ""), value)
+            value = _IN_A_VALUE.sub(
+                lambda match: match[0][1:] if match[1] else known.get(match[2], ""), value
+            )
         known[entry["name"]] = value
         yield entry["name"], value, uses
         at = entry.end()

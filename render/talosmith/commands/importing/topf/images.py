@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from talosmith.commands.importing.go_template import GoTemplate
 from talosmith.commands.importing.imported import Imported, ImportedFile
 from talosmith.commands.importing.source import Source
 from talosmith.commands.importing.topf import templates
 from talosmith.commands.importing.topf.config import TopfConfig, TopfNode
-from talosmith.commands.importing.topf.go import GoTemplate
 from talosmith.commands.importing.topf.variables import Variables
 from talosmith.model import yaml
 from talosmith.model.errors import InputError

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from talosmith.commands.importing.go_template import GoTemplate
 from talosmith.commands.importing.imported import NO_DEFAULT_DISK, Imported, ImportedFile, ImportedNode
 from talosmith.commands.importing.source import Source, SourceText, no_bundle
 from talosmith.commands.importing.topf import folders, templates
 from talosmith.commands.importing.topf.config import TopfConfig, TopfNode
-from talosmith.commands.importing.topf.go import GoTemplate
 from talosmith.commands.importing.topf.images import Images, schematic_file
 from talosmith.commands.importing.topf.variables import Variables
 from talosmith.model import yaml

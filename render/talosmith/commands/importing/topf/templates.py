@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from talosmith.commands.importing.go_template import GoTemplate
 from talosmith.commands.importing.imported import Imported, ImportedFile
 from talosmith.commands.importing.topf.config import TopfNode
 from talosmith.commands.importing.topf.expressions import UntranslatableError
-from talosmith.commands.importing.topf.go import GoTemplate
 from talosmith.commands.importing.topf.translation import to_jinja, verbatim
 from talosmith.commands.importing.topf.variables import Variables
 from talosmith.model import yaml

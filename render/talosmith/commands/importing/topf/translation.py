@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from talosmith.commands.importing.go_template import Action, GoTemplate, split_chain
 from talosmith.commands.importing.topf.expressions import (
     BARE_TALOS,
     ROLE,
@@ -16,7 +17,6 @@ from talosmith.commands.importing.topf.expressions import (
     constant,
     printed,
 )
-from talosmith.commands.importing.topf.go import Action, GoTemplate, split_chain
 
 _TAKEN = {"node", "vars", "cluster", "pins", "charts", "loop", "range", "fail", "true", "false", "none"}
 

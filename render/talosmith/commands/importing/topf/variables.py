@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from talosmith.commands.importing.go_template import GoTemplate
 from talosmith.commands.importing.imported import Imported
 from talosmith.commands.importing.topf.config import TopfConfig, TopfNode
 from talosmith.commands.importing.topf.expressions import (
@@ -14,7 +15,6 @@ from talosmith.commands.importing.topf.expressions import (
     Expression,
     constant,
 )
-from talosmith.commands.importing.topf.go import GoTemplate
 from talosmith.model import pins
 from talosmith.model.paths import FieldPath, with_value
 from talosmith.model.versions import spell

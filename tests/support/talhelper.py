@@ -60,7 +60,7 @@ class Talhelper:
 
     def rendered(self):
         """Each node's config, by name."""
-        self.run("render", "--output", self.out).expect(0)
+        self.run("render", self.out).expect(0)
         files = {node["name"]: self.out / f"{node['name']}.yaml" for node in self.cluster["nodes"]}
         return {name: MachineConfig.parse(file.read_text(), name) for name, file in files.items()}
 

@@ -1,12 +1,12 @@
 # The first rule that matches wins. After changing a recipient, run `sops updatekeys FILE`.
 creation_rules:
-  # The cluster's CAs and tokens: nothing here is for reading.
-  - path_regex: (^|/)bootstrap/talos-secrets\.sops\.ya?ml$
+  # The cluster's CAs and tokens, and secret variables: nothing here is for reading.
+  - path_regex: (^|/)talos-(secrets|vars)\.sops\.ya?ml$
     age: age1u4vzfax7gdzvhczuj7fttns2w4ekjj2ccnkrdr2g4hus52m7vf4qjzag02
 
   # Only values under these keys are secret, so people and Renovate edit the rest without the key.
   # Add a chart's own key names here before you put a secret under them.
-  - path_regex: (^|/)bootstrap/[^/]+\.sops\.ya?ml$
+  - path_regex: (^|/)(bootstrap|bases?)/.+\.sops\.ya?ml$
     encrypted_regex: ^(data|stringData|extra|password|token|clientSecret|privateKey)$
     mac_only_encrypted: true
     age: age1u4vzfax7gdzvhczuj7fttns2w4ekjj2ccnkrdr2g4hus52m7vf4qjzag02

@@ -7,7 +7,7 @@ on:
     - cron: "17 6 * * 1"
   push:
     branches: [main]
-    paths: [bootstrap/cilium-values.yaml, bootstrap/cilium-values.sops.yaml]
+    paths: ["**/cilium-values.*"]
   workflow_dispatch:
 
 permissions: {}

@@ -1,4 +1,4 @@
-# Shows what a pull request does to the cluster and checks it, with no age key and no cluster access.
+# Shows what a pull request does to each cluster and checks it, with no age key and no cluster access.
 name: Review
 
 on:
@@ -41,10 +41,10 @@ jobs:
         # Exit 1 only says that there are differences.
         run: |
           status=0
-          talosmith diff --base 'HEAD^1' --format markdown >> "$GITHUB_STEP_SUMMARY" || status=$?
+          talosmith diff --all --base 'HEAD^1' --format markdown >> "$GITHUB_STEP_SUMMARY" || status=$?
           if [ "$status" -gt 1 ]; then
             exit "$status"
           fi
       - name: Look for mistakes
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}
-        run: talosmith check --format github
+        run: talosmith check --all --format github

@@ -1,7 +1,7 @@
 """Every mistake in a repository, in one run. `check` prints them, and `apply` stops at them."""
 
-import re
 import contextlib
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial

@@ -30,14 +30,15 @@ class Site:
     def __init__(self, repo, cluster, authorities, stack: contextlib.ExitStack):
         self.repo, self.cluster, self.authorities, self._stack = repo, cluster, authorities, stack
 
-    def start(self, *names, installed=True, authority=None, **options):
+    def start(self, *names, installed=True, authority=None, groups=None, **options):
         """Nodes that run what the repository renders now. The default is cp1 alone."""
         names = names or ("cp1",)
         roles = {name: "controlplane" if name.startswith("cp") else "worker" for name in names}
         # Only `access` leads anywhere, so a call that does not heed it fails.
-        self.repo.configure(
-            endpoint=NOWHERE, nodes=[{"name": n, "role": roles[n], "address": ADDRESSES[n]} for n in names]
-        )
+        nodes = {n: {"name": n, "role": roles[n], "address": ADDRESSES[n]} for n in names}
+        for name, own in (groups or {}).items():
+            nodes[name]["groups"] = own
+        self.repo.configure(endpoint=NOWHERE, nodes=list(nodes.values()))
         repository = Repository.open(self.repo.root)
         files = render(repository, Sources(offline=True)).files if installed else {}
         self.nodes = {

@@ -20,9 +20,9 @@ from talosmith.writing.encrypt import FreshSecrets, encrypt
 _RULES = """\
 # The first rule that matches wins. After changing a recipient, run `sops updatekeys FILE`.
 creation_rules:
-  - path_regex: (^|/)bootstrap/talos-secrets\\.sops\\.ya?ml$
+  - path_regex: (^|/)talos-(secrets|vars)\\.sops\\.ya?ml$
     age: {age}
-  - path_regex: (^|/)bootstrap/[^/]+\\.sops\\.ya?ml$
+  - path_regex: (^|/)(bootstrap|bases?)/.+\\.sops\\.ya?ml$
     encrypted_regex: {regex}
     mac_only_encrypted: true
     age: {age}

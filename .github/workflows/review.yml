@@ -1,7 +1,8 @@
-# Shows what a pull request does to the cluster and checks it, with no age key and no cluster access.
+# Shows what a pull request does to bootstrap/ and to Argo CD's apps, and checks both. It needs no age key and no cluster.
 name: Review
 
 on:
+  # No `paths`: an app's files may lie anywhere in the repository.
   pull_request:
 
 permissions:

@@ -112,7 +112,9 @@ def _is_checksum(change: Change) -> bool:
 def _image_words(before: str, after: str) -> str:
     (old, old_tag), (new, new_tag) = split_image(before), split_image(after)
     if (old, old_tag) == (new, new_tag):
-        old_digest, new_digest = (each.partition("@")[2][:19] or "no digest" for each in (before, after))
+        # Values that set both `tag` and `digest` can give an image two.
+        digests = ([digest[:19] for digest in image.split("@")[1:]] for image in (before, after))
+        old_digest, new_digest = ("@".join(short) or "no digest" for short in digests)
         return f"{after.partition('@')[0]}: {old_digest} -> {new_digest}"
     if old != new:
         return f"{before.partition('@')[0]} -> {after.partition('@')[0]}"

@@ -6,6 +6,7 @@ import pytest
 
 from support.apps import GIT, application, application_set, hand_over, save, thing
 from support.charts import SETTINGS
+from support.commands import talosmith
 
 
 def settings(value, name="settings", **more):
@@ -94,3 +95,13 @@ def test_the_rules_on_files_reach_an_apps_files(repo):
     outcome = repo.run("check", "--format", "json").expect(1)
     assert [f["file"] for f in outcome.of("plaintext-secret")] == ["../../apps/web/login.yaml"]
     assert "hunter" not in outcome.text
+
+
+@pytest.mark.parametrize(("github", "place"), [("me/infra", "clusters/new/"), ("me/other", "")])
+def test_init_writes_paths_from_the_top_of_the_repository_that_argo_cd_reads(repo, github, place):
+    repo.commit()
+    repo.git("remote", "add", "origin", "git@github.com:me/infra.git")
+    options = ("--name=new", "--endpoint=https://192.0.2.10:6443", f"--github={github}")
+    talosmith("init", repo.root / "clusters/new", *options, f"--key-file={repo.base}/new.txt").expect(0)
+    assert f"path: {place}bootstrap\n" in repo.read("clusters/new/bootstrap/argocd-apps.yaml")
+    assert f"path: {place}deploy/*\n" in repo.read("clusters/new/bootstrap/argocd-repos.yaml")

@@ -19,6 +19,7 @@ from talosmith.writing.scaffold import (
     create,
     new_key,
     new_repository,
+    place_in,
     read_templates,
 )
 
@@ -44,6 +45,7 @@ def init(
         "endpoint": endpoint,
         "address": urlsplit(endpoint).hostname,
         "repository": repository,
+        "place": place_in(repository, root),
         "operator_recipient": key.key.recipient if key else recipient,
         "cluster_recipient": cluster_key.recipient,
         "cluster_key": cluster_key.secret,

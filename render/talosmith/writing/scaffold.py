@@ -68,8 +68,22 @@ def read_templates(folder: Path) -> dict[str, str]:
     }
 
 
+def place_in(repository: str, root: Path) -> str:
+    """What comes before the cluster's paths for Argo CD: `clusters/prod/` in a clone of that repository."""
+    from talosmith.snapshot.argo.tree import Tree
+
+    tree = Tree(root)
+    tree.learn([])
+    is_below = tree.root != tree.top and tree.is_ours(f"https://github.com/{repository}")
+    return f"{tree.from_top('.')}/" if is_below else ""
+
+
 def fill_in(template: str, path: str, variables: Mapping[str, Any]) -> str:
-    variables = {**variables, "random_secret": lambda length: secrets.token_urlsafe(length)[:length]}
+    variables = {
+        "place": "",
+        **variables,
+        "random_secret": lambda length: secrets.token_urlsafe(length)[:length],
+    }
     return jinja.expand(template, variables, path, scaffold=True)
 
 

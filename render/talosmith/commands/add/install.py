@@ -14,16 +14,18 @@ from talosmith.programs import age, git, helm
 from talosmith.repo import edits
 from talosmith.repo.files import SourceFile
 from talosmith.snapshot.argo.apps import DEPLOY
-from talosmith.writing.scaffold import DEFAULT_REPOSITORY, fill_in
+from talosmith.writing.scaffold import DEFAULT_REPOSITORY, fill_in, place_in
 
 _POD_SECURITY = "pod-security.kubernetes.io"
 
 
 def install(draft: Draft, preset: Preset, answers: Mapping[str, str]) -> None:
     """`answers` are by placeholder."""
+    repository = _github_repository(draft) or DEFAULT_REPOSITORY
     variables: dict[str, Any] = {
         "name": draft.repository().cluster.name,
-        "repository": _github_repository(draft) or DEFAULT_REPOSITORY,
+        "repository": repository,
+        "place": place_in(repository, draft.root),
         "htpasswd": helm.htpasswd,
     }
     if preset.cluster_key:
@@ -79,5 +81,5 @@ def _own_chart(draft: Draft, preset: Preset, values: str, secrets: str, manifest
 
 
 def _github_repository(draft: Draft) -> str | None:
-    found = re.search(r"github\.com[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$", git.origin(draft.root) or "")
+    found = re.search(r"github\.com[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$", git.origin(git.top(draft.root)) or "")
     return found[1] if found else None

@@ -37,7 +37,7 @@ class Tree:
         A clone may have no remote, or a fork's. Then an address counts if its path exists here.
         """
         pairs = [(_normal(address), path) for address, path in pointers]
-        remotes = set(map(_normal, git.remotes(self.root))) if (self.top / ".git").exists() else set()
+        remotes = set(map(_normal, git.remotes(self.top))) if (self.top / ".git").exists() else set()
         self._addresses |= remotes
         self._is_clone |= any(address in remotes for address, _ in pairs)
         if not any(address in self._addresses for address, _ in pairs):

@@ -15,6 +15,12 @@ def add_format(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=FORMATS, default="text", help="of the report (default: text)")
 
 
+def add_all(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--all", action="store_true", help="every cluster of the git repository, in one report"
+    )
+
+
 def repository(args: argparse.Namespace) -> "Repository":
     from talosmith.repo.repository import Repository
 

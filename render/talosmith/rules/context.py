@@ -1,6 +1,7 @@
 """What a rule about objects is given: all that the cluster will hold, and the files that it comes from."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from talosmith.model import yaml
@@ -101,6 +102,7 @@ class Context:
         word: str = "",
     ) -> Finding:
         """`word` helps to find the line in the values from which a chart made the object."""
+        about = self._in_values(about, word)
         finding = Finding(
             rule=rule,
             severity="warning" if severity == "error" and about.app and about.app.guessed else severity,
@@ -112,6 +114,14 @@ class Context:
             fix=fix,
         )
         return about.app.mark(finding) if about.app else finding
+
+    def _in_values(self, about: Applied, word: str) -> Applied:
+        """What a chart makes names its last values file. The word may stand in a base's."""
+        release = (
+            None if about.app or about.object.line else self.repository.releases.get(about.component.name)
+        )
+        files = (file for file in reversed(release.files if release else ()) if word and word in file.text)
+        return next((replace(about, object=replace(about.object, file=file.path)) for file in files), about)
 
     def _line(self, about: Applied, path: FieldPath, word: str) -> int | None:
         each = about.object

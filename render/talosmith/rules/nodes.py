@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from talosmith.model.findings import Finding, some
-from talosmith.model.paths import leaves
+from talosmith.model.paths import FieldPath, leaves
 from talosmith.snapshot.assemble import NodeConfig
 from talosmith.snapshot.patches import Patch
 from talosmith.snapshot.snapshot import Snapshot
@@ -22,18 +22,22 @@ def node_conflicts(snapshot: Snapshot, configs: Sequence[NodeConfig]) -> Iterato
             continue
         sources = [_source(snapshot, made, what, value) for made in sharing]
         patches = [patch for patch in sources if patch]
-        encrypted = any(patch.file.is_sops for patch in patches) and not any(
-            value in patch.document.text for patch in patches
-        )
-        if encrypted and len({patch.file for patch in patches}) > 1:
+        secrets = {patch.document.secrets.get(_path(patch, value)) for patch in patches}
+        encrypted = any(secrets)
+        if encrypted and len(secrets) > 1:
             continue  # two stand-ins may be equal where the secrets are not
         shown = "" if encrypted else f", {value}"
+        file, line = (
+            patches[-1].place(_path(patches[-1], value))
+            if patches
+            else snapshot.repository.cluster_file.place(("nodes",))
+        )
         yield Finding(
             rule="node-conflict",
             severity="error",
             message=f"{some([made.node.name for made in sharing], 'node')} get the same {what}{shown}",
-            file=patches[-1].file.path if patches else snapshot.repository.cluster_file.path,
-            line=_line(patches[-1], value) if patches else None,
+            file=file,
+            line=line,
             fix="give each node its own, in talos-node-<name>.yaml or with `{{ node... }}` in talos.yaml.j2",
         )
 
@@ -53,6 +57,6 @@ def _source(snapshot: Snapshot, made: NodeConfig, what: str, value: str) -> Patc
     return None
 
 
-def _line(patch: Patch, value: str) -> int:
+def _path(patch: Patch, value: str) -> FieldPath:
     paths = (path for path, leaf in leaves(patch.document.value) if str(leaf).lower().startswith(value))
-    return patch.document.line_of(next(paths, ()))
+    return next(paths, ())

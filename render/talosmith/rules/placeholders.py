@@ -51,22 +51,21 @@ def unfilled_variables(snapshot: Snapshot, made: NodeConfig, clear: ClearValues)
     final = {(path[-1], value) for path, value in _texts(made.config.documents) if isinstance(path[-1], str)}
     listed = {value for path, value in _texts(made.config.documents) if isinstance(path[-1], int)}
     for patch in snapshot.patches(made.node):
-        stand_ins = snapshot.secrets.open(patch.file).secrets
-        real = {(key.path, stand_in): clear.get(key) for key, stand_in in stand_ins.items()}
         for path, written in _texts(patch.document.value):
-            value = real.get((path, written), written)
+            secret = patch.document.secrets.get(path)
+            value = clear.get(secret) if secret else written
             if not is_placeholder(path, value) or not ((path[-1], written) in final or written in listed):
                 continue
             message = (
                 f"{to_dotted(path)} holds a variable that nothing fills in, so Talos gets that very text"
             )
-            credential = is_credential(path, str(value))
+            credential, (file, line) = is_credential(path, str(value)), patch.place(path)
             yield Finding(
                 rule="placeholder",
                 severity="error" if credential else "warning",
                 message=f"{message} as the credential" if credential else message,
-                file=patch.file.path,
-                line=patch.document.line_of(path),
+                file=file,
+                line=line,
                 path=to_pointer(path),
                 fix="put the real value into an encrypted patch, such as talos.sops.yaml"
                 if credential

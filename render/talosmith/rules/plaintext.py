@@ -13,6 +13,7 @@ from talosmith.model.objects import ObjectId
 from talosmith.model.paths import FieldPath, items_at, leaves, lookup, to_dotted, to_pointer
 from talosmith.rules.causes import caused_by
 from talosmith.rules.files import File, line_at
+from talosmith.snapshot.inputs import JINJA
 
 _ROTATE = "if it was ever pushed, replace it"
 _PEM = re.compile(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?:\s|\\n|[\w-]+: .*)*[A-Za-z0-9+/]{40}")
@@ -63,8 +64,21 @@ def plaintext_secrets(file: File) -> Iterator[Finding]:
     found = [] if keyless else list(_keys_in_text(file))
     yield from found
     seen = {each.line for each in found}
-    for document in file.documents:
+    for document in file.documents or _outline(file):
         yield from (each for each in _in_document(file, document) if each.line not in seen)
+
+
+def _outline(file: File) -> list[yaml.Document]:
+    """A template of bootstrap/ with its Jinja blanked out, if that leaves YAML."""
+    if not (file.in_bootstrap and file.source.is_template):
+        return []
+
+    def blank(match: re.Match[str]) -> str:
+        return "<expression>" * match[0].startswith("{{") + "\n" * match[0].count("\n")
+
+    with contextlib.suppress(InputError):
+        return yaml.load_documents(JINJA.sub(blank, file.source.text), file.path)
+    return []
 
 
 def _keys_in_text(file: File) -> Iterator[Finding]:
@@ -124,6 +138,10 @@ def _in_document(file: File, document: yaml.Document) -> Iterator[Finding]:
     for path, value in leaves(body):
         if path and _ETCD_KEY.fullmatch(to_dotted(path[-4:])) and _is_clear(value):
             yield finding(path, "error", _ETCD_KEY_IN_CLEAR, _how_to_encrypt(file, f"`{path[-1]}`"))
+        elif file.is_encrypted and file.source.stem == "talos-vars" and path and _is_clear(value):
+            message = f"the variable {to_dotted(path)} is in clear, though its file is meant for secrets"
+            fix = f"move it to talos-vars.yaml if it is no secret, or else {_how_to_encrypt(file, 'it')}"
+            yield finding(path, "warning", message, fix)
         elif path and path not in data and _looks_secret(body, path, value):
             message = f"{to_dotted(path)} looks like a secret, and is in clear"
             yield finding(path, "warning", message, _how_to_encrypt(file, f"`{path[-1]}`"))
@@ -185,6 +203,8 @@ def _is_mere_configuration(text: str) -> bool:
 def _is_clear(value: Any) -> bool:
     if value is None or value == "" or isinstance(value, dict) or re.fullmatch(r"<[\w -]+>", str(value)):
         return False
+    if "<expression>" in str(value):
+        return False
     public = ("-----BEGIN CERTIFICATE-----", "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0t")
     return not str(value).startswith((encrypted.MARK, "{{", "<path:", "${", *public))
 
@@ -210,6 +230,8 @@ def _how_to_encrypt(file: File, what: str) -> str:
         return f"make `encrypted_regex` in .sops.yaml cover {what}, then decrypt and encrypt the file afresh"
     if file.source.is_sops:
         return f"run `sops encrypt --in-place {file.path}`"
+    if file.in_bootstrap and (file.source.is_template or file.source.stem in ("cluster", "talos-vars")):
+        return "move it to talos-vars.sops.yaml, and use it in a template as `{{ vars.NAME | tojson }}`"
     if file.in_bootstrap:
         return f"rename the file to {file.source.stem}.sops.yaml, and encrypt it with sops"
     return "move it to a SopsSecret in a *.sops.yaml file, and encrypt that with sops"

@@ -84,7 +84,7 @@ def fill_in(template: str, path: str, variables: Mapping[str, Any]) -> str:
         **variables,
         "random_secret": lambda length: secrets.token_urlsafe(length)[:length],
     }
-    return jinja.expand(template, variables, path, scaffold=True)
+    return jinja.expand(SourceFile(path, template), variables, scaffold=True).text
 
 
 def cluster_text(value: Mapping[str, Any]) -> str:

@@ -27,9 +27,17 @@ def add_chart(draft: Draft, chart: NewChart, secret_keys: Sequence[str] = ()) ->
         draft.configure(("charts", name, "namespaceLabels", key), value)
 
 
-def values_file(draft: Draft, name: str) -> str | None:
-    file = draft.repository().layout.values.get(name)
-    return file.path if file else None
+def has_chart(draft: Draft, name: str) -> bool:
+    return name in draft.repository().layout.values
+
+
+def values_file(draft: Draft, name: str) -> str:
+    """One that may be encrypted. A base's is shared, so then a new one lies over it."""
+    files = draft.repository().layout.values[name]
+    if own := [file.path for file in files if file.folder == BOOTSTRAP and not file.is_template]:
+        return own[0]
+    draft.create(path := f"{BOOTSTRAP}/{name}-values.yaml", "{}\n")
+    return path
 
 
 def open_values(draft: Draft, path: str) -> SecretFile:

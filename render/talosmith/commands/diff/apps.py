@@ -310,7 +310,7 @@ def _pin_changes(old: Found | None, new: Found | None, app: App) -> Iterator[Fin
 
 
 def _errors(found: Found | None) -> set[str]:
-    return {error.message for error in found.reading.errors} if found and found.reading else set()
+    return found.failures if found else set()
 
 
 def _search_findings(search: Search | None) -> list[Finding]:

@@ -1,20 +1,25 @@
 """The Kubernetes objects of both sides. Only what can differ is read on both."""
 
+import contextlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from talosmith.commands.diff.secrets import new_ciphertexts, says_the_same
+from talosmith.commands.diff.secrets import new_ciphertexts, secrets_used
 from talosmith.commands.diff.sides import Sides
 from talosmith.compare.mask import Masker
 from talosmith.compare.normalise import normalise
 from talosmith.compare.objects import MaskedChange, ObjectChange, object_changes
-from talosmith.model.errors import LockError
+from talosmith.model.charts import ChartFolder
+from talosmith.model.errors import InputError, LockError, TalosmithError
 from talosmith.model.findings import Finding
 from talosmith.programs import process
 from talosmith.repo.files import SourceFile
+from talosmith.repo.repository import Repository
+from talosmith.snapshot.charts import chart_contents
 from talosmith.snapshot.external import Manifest
 from talosmith.snapshot.snapshot import Applied, Snapshot
+from talosmith.snapshot.stamps import component_digest
 
 
 @dataclass
@@ -42,7 +47,7 @@ def manifest_changes(sides: Sides) -> ManifestChanges:
     found = [change for change in found if change.id.is_namespace or owners[change.id] not in names - changed]
     process.parallel(lambda side: side.probe(change.id for change in found), sides.both)
 
-    harmless = {file.path for side in sides.both for name in names - changed if (file := _file(side, name))}
+    harmless = {file.path for side in sides.both for name in names - changed for file in _files(side, name)}
     for side in sides.both:
         for unread in side.unread():
             only_warns = (
@@ -54,12 +59,16 @@ def manifest_changes(sides: Sides) -> ManifestChanges:
         kept = {each.object.id for each in head.applied()}
         found = [change for change in found if change.after or change.id not in kept]
 
-    secrets = [s for name in sorted(changed) for s in new_ciphertexts(_file(base, name), _file(head, name))]
+    rotated = {
+        name: new_ciphertexts(*(secrets_used(side, _files(side, name)) for side in (base, head)))
+        for name in sorted(changed)
+    }
+    secrets = dict.fromkeys(secret for own in rotated.values() for secret in own)
     masked = [
         MaskedChange(change, base.masker if base else Masker(), head.masker, from_git=True)
         for change in found
     ]
-    masked = [replace(e, verb=sides.verb(*(s for s in secrets if s.file == e.object.file))) for e in masked]
+    masked = [replace(each, verb=sides.verb(*rotated.get(owners[each.id], ()))) for each in masked]
     return ManifestChanges(
         without_twins([each for each in masked if each.is_real]),
         [*map(sides.secret_finding, secrets), *_manifest_findings(sides, *manifests), *_moves(old, new)],
@@ -67,21 +76,48 @@ def manifest_changes(sides: Sides) -> ManifestChanges:
     )
 
 
-def _file(side: Snapshot | None, name: str) -> SourceFile | None:
-    layout = side and side.repository.layout
-    return layout.values.get(name) or layout.manifests.get(name) if layout else None
+def _files(side: Snapshot | None, name: str) -> list[SourceFile]:
+    return side.repository.layout.files_of(name) if side else []
 
 
 def _can_differ(name: str, base: Snapshot | None, head: Snapshot) -> bool:
-    if not (base and says_the_same(_file(base, name), _file(head, name))):
-        return True
+    """Comments, layout and sops's own block make no difference."""
     inputs = []
-    for repository in (base.repository, head.repository):
-        release = repository.releases.get(name)
+    for side in (base, head):
+        if side is None or name not in side.repository.component_names:
+            return True
+        repository, release = side.repository, side.repository.releases.get(name)
+        try:
+            digest = component_digest(repository, name)
+        except TalosmithError:  # rendering it gives the message
+            return True
+        chart = release and (release.ref, release.options, repository.kubernetes)
         inputs.append(
-            (release and (release.ref, release.options, repository.kubernetes), repository.cluster.scopes)
+            (digest, {file.is_sops for file in _files(side, name)}, chart, repository.cluster.scopes)
         )
     return inputs[0] != inputs[1]
+
+
+def _at_the_change(applied: list[Applied], base: Repository, head: Repository) -> list[Applied]:
+    """What a chart makes names its last values file. A change names the file in which it was made."""
+
+    def changed_file(name: str) -> str | None:
+        old, new = base.releases[name], head.releases[name]
+        paths = [file.path for file in new.files if file not in old.files]
+        if isinstance(old.ref, ChartFolder) and isinstance(new.ref, ChartFolder) and not paths:
+            with contextlib.suppress(InputError):
+                before, after = chart_contents(base.disk, old.ref), chart_contents(head.disk, new.ref)
+                paths = [path for path in after if before.get(path) != after[path]]
+                return paths[0] if len(paths) == 1 else new.source if before != after else None
+        return paths[-1] if paths else None
+
+    files = {name: changed_file(name) for name in base.releases.keys() & head.releases.keys()}
+    return [
+        replace(each, object=replace(each.object, file=file))
+        if (file := files.get(each.component.name)) and each.object.line is None
+        else each
+        for each in applied
+    ]
 
 
 _Manifests = dict[str, Manifest]
@@ -109,7 +145,7 @@ def _unaffected(sides: Sides) -> set[str]:
         | {(name, pin.version) for name, pin in side.pins.items()}
         for side in (base, head)
     )
-    signs = [*(name for name, _ in old ^ new), "cluster", "{%", "~"]
+    signs = [*(name for name, _ in old ^ new), "cluster", "vars", "{%", "~"]
     return {
         name
         for name, template in head.cluster.external_manifests.items()
@@ -127,9 +163,7 @@ def _compare(
             return [], set()
         components = names.intersection(side.repository.component_names)
         applied = side.applied(components, list(wanted.values()))
-        failed = {name for name in names if _file(side, name)} - {
-            c.name for c in side.rendering(components).components
-        }
+        failed = components - {c.name for c in side.rendering(components).components}
         return applied, failed | {str(unread.manifest) for unread in side.unread()}
 
     (old, old_failed), (new, new_failed) = process.both(
@@ -139,6 +173,8 @@ def _compare(
         [each for each in side if str(each.manifest or each.component.name) not in old_failed | new_failed]
         for side in (old, new)
     )
+    if sides.base:
+        old, new = (_at_the_change(side, sides.base.repository, sides.head.repository) for side in (old, new))
     return old, new, object_changes((each.object for each in old), (each.object for each in new))
 
 

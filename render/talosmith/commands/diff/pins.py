@@ -31,16 +31,19 @@ def pin_changes(base: Repository | None, head: Repository) -> Iterator[Finding]:
     if base is None:
         return
     for name in sorted(head.releases.keys() & base.releases.keys()):
-        was, now = (
-            f"{each.releases[name].ref.repository}/{each.releases[name].ref.name}" for each in (base, head)
-        )
-        if was != now:
-            yield _about(
-                head.releases[name].pin, "pin-changed", f"source of the chart {name}: {was} -> {now}"
+        release = head.releases[name]
+        if (was := base.releases[name].source) != release.source:
+            file, line = (
+                (release.pin.file, release.pin.line)
+                if release.pin
+                else head.cluster_file.place(("charts", name, "path"))
             )
+            message = f"source of the chart {name}: {was} -> {release.source}"
+            yield Finding(rule="pin-changed", severity="note", message=message, file=file, line=line)
     if base.config_version != head.config_version:
         message = f"configVersion: {spell(base.config_version)} -> {spell(head.config_version)}"
-        yield Finding(rule="pin-changed", severity="note", message=message, file=head.cluster_file.path)
+        file, _ = head.cluster_file.place(("configVersion",))
+        yield Finding(rule="pin-changed", severity="note", message=message, file=file)
     if (base.talos, base.kubernetes, base.config_version) != (
         head.talos,
         head.kubernetes,
@@ -88,7 +91,8 @@ def bundle_changes(
             message = "this certificate changed and the secrets bundle did not, so one of them is wrong"
             yield Finding(rule="secrets-bundle", severity="warning", message=message, file=CA_FILE)
         return
-    changed, before = new_ciphertexts(old, new), secrets_of(old)
+    before = secrets_of(old)
+    changed = new_ciphertexts(before, secrets_of(new))
     lengths = {each.path: each.length for each in before}
     severity: Severity = "error"
     if old is None:
@@ -121,7 +125,7 @@ def bundle_changes(
 def _pins(repository: Repository | None) -> dict[str, Pin]:
     if repository is None:
         return {}
-    charts = {f"chart {name}": each.pin for name, each in repository.releases.items()}
+    charts = {f"chart {name}": each.pin for name, each in repository.releases.items() if each.pin}
     return {_NAMES.get(name, name): pin for name, pin in repository.pins.items()} | charts
 
 

@@ -13,7 +13,6 @@ from talosmith.compare.objects import MaskedChange
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import same
 from talosmith.programs import git, process
-from talosmith.repo.layout import BOOTSTRAP
 from talosmith.snapshot.argo import Found, Search
 from talosmith.snapshot.argo.applications import is_application
 from talosmith.snapshot.argo.charts import served_api_versions
@@ -22,6 +21,7 @@ from talosmith.snapshot.argo.settings import build_options, steers_generators
 from talosmith.snapshot.snapshot import Snapshot
 
 Key = tuple[str, str]
+_NOT_FOR_APPS = (".md", ".tf", ".tfvars", ".tofu", ".hcl")
 
 
 @dataclass
@@ -60,8 +60,14 @@ class Reach:
                 side.read(_among(side, keys))
 
     def settle(self) -> None:
-        process.parallel(lambda side: side.settle(_among(side, self.keys)), self.both)
+        process.parallel(lambda side: side.settle(_among(side, self.keys), self.assumed(side)), self.both)
         self.read()
+
+    def assumed(self, side: Search) -> list[KubeObject]:
+        """The other side's objects of the apps that failed only on this one. Their CRDs have not gone."""
+        pairs = (pair if side is self.old else pair[::-1] for pair in self.pairs().values())
+        lost = (other for own, other in pairs if own and other and own.failures - other.failures)
+        return [each for app in lost for each in app.objects]
 
 
 @contextlib.contextmanager
@@ -94,7 +100,9 @@ def reach_of(sides: Sides, commit: str, changes: Sequence[MaskedChange]) -> Iter
             other = next((app for app in new.found if app.key == old.key), None)
             return None if signs or can_differ(old, other, files) else other
 
-        earlier = Snapshot(replace(base.repository, root=folder), base.sources)
+        earlier = Snapshot(
+            replace(base.repository, disk=replace(base.repository.disk, root=folder)), base.sources
+        )
         reach = Reach(earlier.search_apps(_first_layer_before(head, changes), twin), new, files, edited)
         reach.read(_mentioning(new, signs))
         claimed = (app.outline.files for side in reach.both for app in side.found)
@@ -107,7 +115,7 @@ def reach_of(sides: Sides, commit: str, changes: Sequence[MaskedChange]) -> Iter
                 *(app.outline.files for side in reach.both for app in side.found)
             )
         reach.settle()
-        if groups := _changed_groups(*(side.objects() for side in reach.both)):
+        if groups := _changed_groups(*([*side.objects(), *reach.assumed(side)] for side in reach.both)):
             reach.read(app.key for app in new.found if groups & app.outline.asked_groups)
             reach.settle()
         yield reach
@@ -164,12 +172,14 @@ def _declarations(side: Snapshot) -> object:
 
 
 def _is_for_talos(head: Snapshot, path: str) -> bool:
-    return path.startswith(f"{BOOTSTRAP}/") and all(f.path != path for f in head.repository.layout.skipped)
+    layout = head.repository.layout
+    return layout.holds(path) and all(file.path != path for file in layout.skipped)
 
 
 def _may_be_for_apps(head: Snapshot, path: str) -> bool:
     """Of a file that no known app reads. Hidden files and folders at the top hold the settings of tools."""
-    return not (_is_for_talos(head, path) or path.replace("../", "").startswith(".") or path.endswith(".md"))
+    is_hidden = path.replace("../", "").startswith(".")
+    return not (is_hidden or path.endswith(_NOT_FOR_APPS) or _is_for_talos(head, path))
 
 
 def _may_be_read(head: Snapshot, paths: Sequence[str]) -> bool:
@@ -178,7 +188,9 @@ def _may_be_read(head: Snapshot, paths: Sequence[str]) -> bool:
         return bool(paths)
     repository = head.repository
     charts = [
-        name for name, release in repository.releases.items() if SIGNS_OF_APPS.search(release.file.text)
+        name
+        for name, release in repository.releases.items()
+        if any(SIGNS_OF_APPS.search(file.text) for file in release.files)
     ]
     inline = [manifest for manifest in head.in_patches if not manifest.url]
     first_layer = [each.object for each in head.applied([*repository.layout.manifests, *charts], inline)]

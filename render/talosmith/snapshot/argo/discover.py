@@ -61,6 +61,10 @@ class Found:
     def objects(self) -> list[KubeObject]:
         return self.reading.objects if self.reading else []
 
+    @property
+    def failures(self) -> set[str]:
+        return {error.message for error in self.reading.errors} if self.reading else set()
+
     def app(self, scopes: Scopes) -> App:
         assert self.reading
         return App(
@@ -143,8 +147,11 @@ class Search:
         answers = process.parallel(lambda app: app.outline.may_define(groups), unread)
         self.read(itertools.compress(unread, answers))
 
-    def settle(self, apps: Iterable[Found]) -> None:
-        """Render again those that depend on what other apps bring: their kinds, or Argo CD's settings."""
+    def settle(self, apps: Iterable[Found], assumed: Iterable[KubeObject] = ()) -> None:
+        """Render again those that depend on what other apps bring: their kinds, or Argo CD's settings.
+
+        `assumed` objects count as if an app had them.
+        """
         read = [(app, app.reading) for app in apps if app.reading]
         asking = [app for app, reading in read if _asks_for_kinds(reading)]
         refused = [app for app, reading in read if any(isinstance(e, InputError) for e in reading.errors)]
@@ -152,7 +159,7 @@ class Search:
             self.read_definers({group for app in asking for group in app.outline.asked_groups})
             if refused:
                 self._read_settings()
-        objects = self.objects()
+        objects = [*assumed, *self.objects()]
         self._setting = setting = replace(
             self._setting, api_versions=served_api_versions(objects), build_options=build_options(objects)
         )

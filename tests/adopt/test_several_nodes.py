@@ -14,7 +14,7 @@ from talosmith.talos.config import MachineConfig
 from talosmith.talos.sharing import APPENDED, share
 
 MARKER = "marker-91c4e07b2a"
-GPU = "a" * 64
+GPU, FACTORY = "a" * 64, "factory.talos.dev/nocloud-installer"
 EVERY_NODE = f"""\
 machine:
   time: {{servers: [192.0.2.1]}}
@@ -59,7 +59,7 @@ def nodes(repo):
 
 
 def test_settings_are_sorted_and_each_node_renders_back(repo, script, tmp_path):
-    gpu = ["--install-image", f"factory.talos.dev/metal-installer/{GPU}:v1.12.6", "--install-disk=/dev/vdb"]
+    gpu = ["--install-image", f"{FACTORY}/{GPU}:v1.12.6", "--install-disk=/dev/vdb"]
     texts = {
         "w1": config(script, EVERY_NODE, WORKERS, own("w1", "192.0.2.21"), role="worker"),
         "w2": config(script, EVERY_NODE, WORKERS, own("w2", "192.0.2.22"), role="worker", flags=gpu),
@@ -82,7 +82,7 @@ def test_settings_are_sorted_and_each_node_renders_back(repo, script, tmp_path):
         {"name": "cp1", "role": "controlplane", "address": "cp1.example.com"},
         {"name": "cp2", "role": "controlplane", "address": "cp2.example.com"},
         {"name": "w1", "role": "worker", "address": "w1.example.com"},
-        {"name": "w2", "role": "worker", "address": "w2.example.com", "schematic": GPU},
+        {"name": "w2", "role": "worker", "address": "w2.example.com", "schematic": GPU, "installer": FACTORY},
     ]
     assert MARKER not in repo.read("bootstrap/talos.sops.yaml")
     assert yaml.load_all(repo.decrypt("bootstrap/talos.sops.yaml"), "") == [yaml.load(EVERY_NODE, "")]

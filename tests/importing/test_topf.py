@@ -249,6 +249,7 @@ def test_a_template_that_jinja_cannot_say_is_filled_in_and_refuses_a_new_node(re
         ("topf.yaml", CLUSTER + "nodes: [{role: worker}]\n", ["nodes[0].host is missing"]),
         ("topf.yaml", CLUSTER + ONE_NODE + "data: [a]\n", ["data must be a mapping"]),
         ("all/a.yaml.tpl", "\na: {{ .Data.absent }}\n", ["all/a.yaml.tpl:2", "does not exist"]),
+        ("worker/a.yaml.tpl", "{{ end }}\n", ["worker/a.yaml.tpl:1", "not a valid Go template"]),
         ("all/a.yaml", "machine: {unknown: 1}\n", ["all/a.yaml", "unknown"]),
     ],
 )
@@ -256,6 +257,15 @@ def test_what_cannot_be_carried_over_is_named_and_nothing_is_written(repo, topf,
     repo.write(file, text)
     topf.run().expect(2, *fragments)
     assert not (repo.root / "bootstrap").exists()
+
+
+def test_a_block_of_text_at_the_end_of_a_file_gains_no_line_break(repo, topf):
+    endings = {"a.yaml": "a", "b.yaml.tpl": "{{ `b` }}", "c.yaml.tpl": "{{ base `c` }}"}
+    for name, ending in endings.items():
+        repo.write(f"all/{name}", f"# Stays.\nmachine:\n  env:\n    {name[0]}: |\n      {ending}")
+    topf.output("cp1", "controlplane", "machine: {env: {a: a, b: b, c: c}}")
+    assert "b.yaml.tpl" not in topf.compare().expect(0, "no difference").text
+    assert topf.written()["talos.d/a.yaml"].startswith("# Stays.\n")
 
 
 def test_encrypted_names_are_not_put_in_clear(topf):

@@ -219,11 +219,16 @@ def _take_schematics(adoption: Adoption, configs: Sequence[Running]) -> None:
             and _installers(adoption)[next(iter(images))].factory != usual.factory
         ):
             adoption.cluster["installer"] = usual.factory
-    planned = _installers(adoption)
-    for entry in (adoption.cluster or {}).get("nodes", []):
+    entries, planned = (adoption.cluster or {}).get("nodes", []), _installers(adoption)
+    for entry in entries:
         image = images[entry["name"]]
         if image.schematic and image.schematic != planned[entry["name"]].schematic:
             entry["schematic"] = image.schematic
+    planned = _installers(adoption)
+    for entry in entries:
+        image = images[entry["name"]]
+        if image.factory and image.factory != planned[entry["name"]].factory:
+            entry["installer"] = image.factory
 
 
 def _installers(adoption: Adoption) -> dict[str, Image]:

@@ -1,8 +1,9 @@
 """The other tool's files. They are only ever read, and decrypted in memory."""
 
 import os
+import re
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -52,11 +53,30 @@ class Source:
             self.opened[path] = _opened(read_text(path, label), label)
         return self.opened[path]
 
+    def read_exactly(self, path: Path) -> SourceText:
+        """Without the last line break that `read` adds, since that would lengthen a block of text."""
+        file = self.read(path)
+        is_open = file.sops is None and not path.read_bytes().endswith((b"\n", b"\r"))
+        return replace(file, text=file.text.removesuffix("\n")) if is_open else file
+
     def given_bundle(self) -> SourceText | None:
         if self.secret_file not in ("-", "/dev/stdin"):
             return self.read(Path(self.secret_file)) if self.secret_file else None
         label = "the secrets bundle"
         return _opened(decode(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), label), label)
+
+
+def with_last_line_break(text: str, label: str) -> str:
+    """YAML that means the same. talosmith reads each file as if it ended with a line break."""
+    if not text or text.endswith("\n"):
+        return text
+    wanted = yaml.load_all(text, label, yaml.Reader.STRICT)
+    headers = [match.start() for match in re.finditer(r"(?m)(?<= [|>])\+?(?=\d?[ \t]*(#.*)?$)", text)]
+    stripped = (f"{text[:at]}-{text[at:].removeprefix('+')}\n" for at in reversed(headers))
+    for candidate in (text + "\n", *stripped):
+        if yaml.load_all(candidate, label, yaml.Reader.STRICT) == wanted:
+            return candidate
+    return yaml.dump_all(wanted)
 
 
 def no_bundle(cause: str, file: str) -> TalosmithError:

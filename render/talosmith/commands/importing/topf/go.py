@@ -48,6 +48,12 @@ class GoTemplate:
     def render(self, contexts: Sequence[Mapping[str, Any]], environment: Mapping[str, str]) -> list[str]:
         """Its output for each context. helm gets all of it through a pipe."""
         text = "".join(p if isinstance(p, str) else _for_helm(p, environment) for p in self.parts)
+        if not contexts:  # it is then only parsed
+            self._run("{{ if false }}" + text + "{{ end }}", [{}])
+            return []
+        return self._run(text, contexts)
+
+    def _run(self, text: str, contexts: Sequence[Mapping[str, Any]]) -> list[str]:
         # Through helm's values, each number would become a float. So the contexts are written as Go.
         calls = (f"(tpl .Values.text (set {_literal(c)} `Template` .Template) | b64enc)" for c in contexts)
         values = {"text": text, "calls": "{{ list " + " ".join(calls) + " | toJson }}"}
@@ -76,14 +82,12 @@ class GoTemplate:
         words = {word for action in self.actions for word in action.words}
         called = [name for name in _CAUSE.findall(complaint) if name in words]
         if re.search(r'at <(index \()?pluck "', complaint):
-            cause = "it reads a key that does not exist"
+            cause = "for some node, it reads a key that does not exist"
         elif "cannot parse template" in complaint:
             cause = "it is not a valid Go template"
         else:
             cause = f"`{called[-1]}` fails" if called else "it fails"
-        return InputError(
-            f"for some node, {cause}", file=self.label, line=line, fix="`topf render` tells more"
-        )
+        return InputError(cause, file=self.label, line=line, fix="`topf render` tells more")
 
 
 def split_chain(word: str) -> tuple[str, list[str]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from talosmith.commands.importing.imported import NO_DEFAULT_DISK, Imported, ImportedFile, ImportedNode
-from talosmith.commands.importing.source import Source, SourceText, no_bundle
+from talosmith.commands.importing.source import Source, SourceText, no_bundle, with_last_line_break
 from talosmith.commands.importing.topf import folders, templates
 from talosmith.commands.importing.topf.config import TopfConfig, TopfNode
 from talosmith.commands.importing.topf.go import GoTemplate
@@ -36,11 +36,11 @@ def read(source: Source) -> Imported:
         raise config.error(("patchesDir",), "patchesDir is not a folder", "it counts from this file")
     layers = folders.read_layers(config, root)
     paths = [path for layer in layers for path in layer.files]
-    plain = {path: source.read(path) for path in paths if path.suffix != ".tpl"}
+    plain = {path: source.read_exactly(path) for path in paths if path.suffix != ".tpl"}
     _refuse_vals([main, *plain.values()])
     imported = _start(source, config, list(plain.values()))
     paths += filter(None, (schematic_file(source, node) for node in config.nodes))
-    go = {path: GoTemplate(source.read(path)) for path in paths if path.suffix == ".tpl"}
+    go = {path: GoTemplate(source.read_exactly(path)) for path in paths if path.suffix == ".tpl"}
     variables = Variables(config, imported, list(go.values()))
     images = Images(source, config, imported, variables, go)
     patches = _add_layers(imported, layers, plain, go, variables)
@@ -143,7 +143,8 @@ def _add_layers(
         for path in layer.files:
             stem = layer.stem_of(path)
             if path in plain:
-                files.append(ImportedFile.like(plain[path], stem, plain[path].text))
+                text = with_last_line_break(plain[path].text, plain[path].label)
+                files.append(ImportedFile.like(plain[path], stem, text))
                 for node in layer.nodes:
                     patches[node] += _documents(plain[path])
             else:

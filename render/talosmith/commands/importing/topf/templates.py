@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from talosmith.commands.importing.imported import Imported, ImportedFile
+from talosmith.commands.importing.source import with_last_line_break
 from talosmith.commands.importing.topf.config import TopfNode
 from talosmith.commands.importing.topf.expressions import UntranslatableError
 from talosmith.commands.importing.topf.go import GoTemplate
@@ -57,10 +58,12 @@ def carry_over(
 ) -> ImportedFile:
     try:
         text = to_jinja(template, variables.root(), variables.environment_root)
-        if all(
-            _gives(text, variables, node, documents(template, node, out)) for node, out in outputs.items()
+        wanted = {node: documents(template, node, output) for node, output in outputs.items()}
+        for ending in (
+            ("",) if text.endswith("\n") else ("\n", "{# The text ends without a line break. -#}\n")
         ):
-            return ImportedFile(f"{stem}.yaml.j2", text, template.label)
+            if all(_gives(text + ending, variables, node, wanted[node]) for node in outputs):
+                return ImportedFile(f"{stem}.yaml.j2", text + ending, template.label)
         cause = "it would give another result in Jinja"
     except UntranslatableError as error:
         cause = f"Jinja has nothing like {error}"
@@ -93,7 +96,8 @@ def _filled_in(template: GoTemplate, stem: str, outputs: Outputs, variables: Var
     is_secret = may_use_secrets(template, variables)
     groups: dict[str, list[TopfNode]] = {}
     for node, output in outputs.items():
-        groups.setdefault(output, []).append(node)
+        documents(template, node, output)  # the next line's error could quote a secret
+        groups.setdefault(with_last_line_break(output, template.label), []).append(node)
     is_for_any_node = not any("Node" in word for action in template.actions for word in action.words)
     is_one = len(groups) == 1 and (is_for_any_node or stem.startswith("talos-node-"))
     if is_one and not is_secret:
@@ -107,7 +111,7 @@ def _filled_in(template: GoTemplate, stem: str, outputs: Outputs, variables: Var
         if is_one:
             return ImportedFile(f"{stem}.yaml.j2", text, template.label)
         names = ", ".join(f'"{node.name}"' for node in nodes)
-        branches.append(f"if node.name in [{names}] %}}\n{text.removesuffix(chr(10))}\n")
+        branches.append(f"if node.name in [{names}] %}}\n{text}")
     otherwise = '{% else %}\n{{ fail("add a branch for " ~ node.name) }}\n{% endif %}\n'
     return ImportedFile(f"{stem}.yaml.j2", "{% " + "{% el".join(branches) + otherwise, template.label)
 

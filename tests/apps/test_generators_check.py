@@ -115,3 +115,9 @@ def test_an_application_of_the_same_name_in_another_namespace_is_named(repo):
     save(repo, "apps/plain/all.yaml", thing("ConfigMap", "x"))
     (found,) = check(repo, "unread")
     assert "Application/kube-system/web was not followed" in found["message"]
+
+
+def test_no_source_is_a_mistake_and_a_hydrator_is_unread(repo):
+    hand_over(repo, application("bare", "a"), application("wet", "b", sourceHydrator={"drySource": {}}))
+    found = repo.run("check", "--format", "json").findings
+    assert sorted((f["app"], f["rule"]) for f in found) == [("bare", "invalid-input"), ("wet", "unread")]

@@ -280,7 +280,10 @@ class _Review:
 
     def _name(self, finding: Finding, *, at_base: bool) -> None:
         if at_base:
-            finding = replace(finding, message=f"at {self._sides.revision}: {finding.message}", line=None)
+            fix = "nothing to do if this change mends it" if finding.rule == "invalid-input" else finding.fix
+            finding = replace(
+                finding, message=f"at {self._sides.revision}: {finding.message}", line=None, fix=fix
+            )
         if finding.severity == "error":
             self._sides.failures.add(replace(finding, rule="not-compared"))
         else:

@@ -57,7 +57,10 @@ def _read(reading: Reading) -> Reading:
 
 def _read_source(reading: Reading, at: FieldPath, written: Any) -> None:
     if not lookup(written, "repoURL"):
-        raise UnreadError(f"the app {reading.wanted.name} has no source that talosmith knows", fix=BY_HAND)
+        name = reading.wanted.name
+        if lookup(reading.wanted.application, "spec", "sourceHydrator"):
+            raise UnreadError(f"talosmith does not model the sourceHydrator of the app {name}", fix=BY_HAND)
+        raise InputError(f"the app {name} lacks a source with a repoURL", fix="add it under spec.source")
     source, folder = Source.of(reading.wanted, at, written), None
     is_remote = source.get("chart") or str(source.get("repoURL")).startswith("oci://")
     if not is_remote and (source.get("path") or not source.get("ref")):

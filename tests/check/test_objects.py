@@ -168,6 +168,23 @@ def test_known_makers_count_and_one_cause_is_one_finding(repo):
     assert warned == {"logni", "astray", "odd"}
 
 
+def test_a_script_anywhere_in_git_may_make_a_secret(repo):
+    save(
+        repo,
+        "bootstrap/a.yaml",
+        *(thing("Secret", name, "kube-system") for name in ("copied", "elsewhere")),
+        thing("Secret", "login", "default"),
+        *(pod(name, name) for name in ("copied", "elsewhere", "logins")),
+    )
+    commands = ("copied \\\n  -n default", "elsewhere --namespace=kube-system", 'logins -n "$NAMESPACE"')
+    repo.write("setup.sh", "".join(f"kubectl create secret generic {rest}\n" for rest in commands))
+    (repo.root / "home").mkdir()
+    (repo.root / "bootstrap").rename(repo.root / "home/bootstrap")
+    repo.commit()
+    findings = repo.run("-C", repo.root / "home", "check", "--format", "json").of("secret-ref")
+    assert verdicts(findings) == {"copied": "warning", "elsewhere": "error", "logins": "note"}
+
+
 def test_a_missing_chart_is_the_only_finding_and_flux_is_named(repo):
     repo.write("bootstrap/absent-values.yaml", pin("absent"))
     save(repo, "bootstrap/more.yaml", thing("Own", "a", "absent", "example.com/v1"), pod("a", "its-secret"))
@@ -310,6 +327,19 @@ def test_custom_resources_meet_their_schema(repo, found):
     assert verdicts(findings) == errors | {"dropped": "warning"}
     assert [e["fix"] for e in findings if e["object"]["name"] == "slip"] == ["rename `szie` to `size`"]
     assert "marker" not in str(findings).lower()
+
+
+def test_of_two_copies_of_a_crd_only_what_both_refuse_counts(repo):
+    hand_over(repo)
+    for name, fields in {"old": {}, "new": {"added": {"type": "integer"}}}.items():
+        save(repo, f"deploy/{name}/crd.yaml", crd("example.com", "Box", {"properties": fields}))
+    save(
+        repo,
+        "deploy/a/all.yaml",
+        *(thing("Box", name, api="example.com/v1", added=1, lost=1) for name in "ab"),
+    )
+    (finding,) = repo.run("check", "--format", "json").of("schema")
+    assert (finding["path"], affected(finding)) == ("/lost", {"Box/a/a", "Box/a/b"})
 
 
 def test_two_owners_and_inline_jobs(repo):

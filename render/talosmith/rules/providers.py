@@ -19,6 +19,7 @@ from talosmith.snapshot.terraform import UNKNOWN, Terraform, is_known, may_be
 _KINDS = ("Secret", "ConfigMap")
 # A misspelt kind is a mistake of its own, which `unknown-kind` reports.
 _MISSPELT = NearMisses(_KINDS)
+_ROUTES = ("Gateway", "Ingress")
 _EVERYWHERE = (".*",)
 _COPIERS = (
     "reflector.v1.k8s.emberstack.com/reflection-auto-namespaces",
@@ -79,7 +80,7 @@ class Visible:
             self.named.setdefault(MARK if provider.name.startswith(MARK) else provider.name, []).append(
                 provider
             )
-            if provider.by.id.group_kind not in WORKLOADS:
+            if provider.by.id.group_kind not in WORKLOADS and provider.by.id.kind not in _ROUTES:
                 self.by_maker.setdefault(provider.by.id.name, []).append(provider)
 
     @cached_property
@@ -228,7 +229,7 @@ def _own(each: KubeObject) -> Iterator[Provider]:
         yield from (Provider("Secret", name, None, each) for name in _made_by_programs(each))
     elif id.group_kind == ("trust.cert-manager.io", "Bundle"):
         yield from (Provider(kind, id.name, None, each, _EVERYWHERE) for kind in _KINDS)
-    elif id.kind in ("Gateway", "Ingress") and _asks_for_certificates(each):
+    elif id.kind in _ROUTES and _asks_for_certificates(each):
         own = (ref for ref in references(each, "") if ref.namespace == id.namespace)
         yield from (Provider("Secret", ref.name, None, each) for ref in own)
 

@@ -1,18 +1,21 @@
 """`schema`: custom resources against their CRDs. Messages never quote a value, which may be a secret."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from talosmith.model.errors import did_you_mean
 from talosmith.model.findings import Finding, Severity
+from talosmith.model.objects import KubeObject
 from talosmith.model.paths import FieldPath, items_at, leaves, lookup, to_dotted
 from talosmith.model.regex import compile_re2
-from talosmith.model.scopes import defined_kind
+from talosmith.model.scopes import GroupKind, defined_kind
 from talosmith.rules.causes import caused_by
 from talosmith.rules.context import Context
 from talosmith.snapshot.snapshot import Applied
 
 _OWN_FIELDS = ("apiVersion", "kind", "metadata", "status")
+_VERSION = ("apiVersion",)
 _LIMITS = "minimum maximum minLength maxLength minItems maxItems minProperties maxProperties".split()
 _TYPES = {"object": "a mapping", "array": "a list", "string": "text", "boolean": "true or false"}
 
@@ -20,31 +23,38 @@ Fault = tuple[Severity, FieldPath, str, str]
 
 
 def schemas(context: Context) -> Iterator[Finding]:
-    crds = {kind: each.object for each in context.applied if (kind := defined_kind(each.object))}
+    definitions: dict[GroupKind, list[KubeObject]] = defaultdict(list)
+    for about in context.applied:
+        if kind := defined_kind(about.object):
+            definitions[kind].append(about.object)
     mutated = set(_mutated(context))
-    for each in context.applied:
-        if not (crd := crds.get(each.object.id.group_kind)) or each.is_downloaded:
+    for about in context.applied:
+        crds = definitions.get(about.object.id.group_kind)
+        if not crds or about.is_downloaded:
             continue
-        versions = {
-            lookup(v, "name"): v for v in items_at(crd.body, "spec", "versions") if lookup(v, "served")
-        }
-        version = each.object.body["apiVersion"].rpartition("/")[2]
-        if version not in versions:
-            fix = f"use {' or '.join(map(str, versions))}"
-            message = f"its CRD does not serve {version}"
-            finding = context.finding("schema", "error", each, message, fix, ("apiVersion",))
-            yield caused_by(f"{each.object.id.group} {version} {fix}", finding)
-        elif isinstance(schema := lookup(versions[version], "schema", "openAPIV3Schema"), dict):
-            body = {key: item for key, item in each.object.body.items() if key != "status"}
-            for severity, path, message, fix in _faults(body, schema, ()):
-                may_be_filled_in = message.startswith("lacks") and crd.id.name in mutated
-                if may_be_filled_in or _may_be_stand_in(context, each, path):
-                    severity = "warning"
-                subject = to_dotted(path) or "it"
-                finding = context.finding("schema", severity, each, f"{subject} {message}", fix, path)
-                field = [step for step in path if not isinstance(step, int)]
-                # One line of a chart's values, or of a kustomize base, may give many objects.
-                yield caused_by(f"{finding.file}:{finding.line} {field} {message}", finding)
+        # There is no telling which of two copies of a CRD the server will hold.
+        faults, *others = (list(_against(crd, about.object)) for crd in crds)
+        for severity, path, message, fix in faults:
+            if not all((path, message) in (fault[1:3] for fault in found) for found in others):
+                continue
+            may_be_filled_in = message.startswith("lacks") and crds[0].id.name in mutated
+            if may_be_filled_in or _may_be_stand_in(context, about, path):
+                severity = "warning"
+            text = message if path == _VERSION else f"{to_dotted(path) or 'it'} {message}"
+            finding = context.finding("schema", severity, about, text, fix, path)
+            field = [step for step in path if not isinstance(step, int)]
+            subject = about.object.id.group if path == _VERSION else crds[0].id.name
+            yield caused_by(f"{subject} {field} {message} {fix}", finding)
+
+
+def _against(crd: KubeObject, custom: KubeObject) -> Iterator[Fault]:
+    versions = {lookup(v, "name"): v for v in items_at(crd.body, "spec", "versions") if lookup(v, "served")}
+    version = custom.body["apiVersion"].rpartition("/")[2]
+    if version not in versions:
+        yield "error", _VERSION, f"its CRD does not serve {version}", f"use {' or '.join(map(str, versions))}"
+    else:
+        body = {key: item for key, item in custom.body.items() if key != "status"}
+        yield from _faults(body, lookup(versions[version], "schema", "openAPIV3Schema"), ())
 
 
 def _mutated(context: Context) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """`secret-ref`: a Secret or ConfigMap, or a key of one, that its namespace will not have."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -12,16 +11,15 @@ from talosmith.model.objects import KubeObject, ObjectId
 from talosmith.model.paths import items_at
 from talosmith.model.references import Reference, references
 from talosmith.model.workloads import containers
-from talosmith.repo.files import is_yaml
 from talosmith.rules.causes import caused_by
 from talosmith.rules.context import Context
 from talosmith.rules.names import names_in
 from talosmith.rules.providers import Provider, Providers
+from talosmith.rules.scripts import Scripts, is_manifest
 from talosmith.snapshot.snapshot import Applied
 
 _ALWAYS_THERE = ("kube-root-ca.crt", "extension-apiserver-authentication")
 _NOT_IN_GIT = "some Secrets or ConfigMaps are not in git, and talosmith cannot tell whether they get made"
-_MAKES_ONE = re.compile(r"create (secret|configmap|cm)\b|kind: (Secret|ConfigMap)\b")
 _STORES = ("Secret", "SopsSecret", "SealedSecret", "ClusterSecret", "ExternalSecret", "OnePasswordItem")
 
 Fault = tuple[Severity, str, str]
@@ -36,6 +34,7 @@ class _Judge:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._providers = Providers([about.object for about in context.applied], context.terraform)
+        self._scripts = Scripts(context)
 
     def findings(self) -> Iterator[Finding]:
         unexplained: dict[ObjectId, list[Use]] = defaultdict(list)
@@ -93,6 +92,8 @@ class _Judge:
         return _may_make(ref, maker) if maker else None
 
     def _wrong_name(self, ref: Reference) -> Fault | None:
+        if self._scripts.create(ref):
+            return None
         local = self._providers.within(ref.kind, ref.namespace)
         if holder := local.by_key.get(ref.name):
             message = f"{ref.name} is the name of a key in the {ref.kind} {holder.name}, not of a {ref.kind}"
@@ -122,7 +123,7 @@ class _Judge:
         if not (elsewhere and self._is_users_choice(ref)):
             return None
         guessed = all(provider.is_guess for provider in elsewhere)
-        sure = ref.needed and self._all_is_read(ref) and not guessed
+        sure = ref.needed and self._all_is_read(ref) and not (guessed or self._scripts.create(ref))
         severity: Severity = "error" if sure else "warning"
         if shared := next((provider.by for provider in elsewhere if provider.patterns is not None), None):
             message = f"the {shared.id.kind} {shared.id.name} does not reach the namespace {ref.namespace}"
@@ -154,9 +155,7 @@ class _Judge:
                 yield self._finding(user, ref, fault, str(id))
 
     def _belongs_in_git(self, ref: Reference) -> bool:
-        return (
-            self._is_users_choice(ref) and self._all_is_read(ref) and ref.name not in self._names_in_scripts
-        )
+        return self._is_users_choice(ref) and self._all_is_read(ref) and not self._scripts.mention(ref.name)
 
     def _is_stored(self, provider: Provider) -> bool:
         """Whether the user keeps this Secret in git. A chart makes some whatever the user does."""
@@ -178,18 +177,8 @@ class _Judge:
 
     @cached_property
     def _names_written(self) -> set[str]:
-        texts = (file.source.text for file in self._context.files if _is_manifest(file.path))
+        texts = (file.source.text for file in self._context.files if is_manifest(file.path))
         return names_in(texts) | {provider.name for provider in self._providers.in_terraform}
-
-    @cached_property
-    def _names_in_scripts(self) -> set[str]:
-        """In the scripts and instructions that make Secrets or ConfigMaps."""
-        texts = (file.source.text for file in self._context.files if not _is_manifest(file.path))
-        return names_in(filter(_MAKES_ONE.search, texts))
-
-
-def _is_manifest(path: str) -> bool:
-    return is_yaml(path) or path.endswith((".json", ".j2", ".tpl"))
 
 
 def _id(ref: Reference) -> ObjectId:

@@ -1,7 +1,8 @@
-# Shows what a pull request does to each cluster and checks it, with no age key and no cluster access.
+# Shows what a pull request does to each cluster and its apps, and checks them. It needs no age key and no cluster.
 name: Review
 
 on:
+  # No `paths`: an app's files may lie anywhere in the repository.
   pull_request:
 
 permissions:

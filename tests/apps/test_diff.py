@@ -209,6 +209,11 @@ def test_every_app_sees_the_kinds_that_another_brings(repo, releases):
     assert [app.objects for app in snapshot.apps.apps if app.name == "a"] == [named.objects]
     assert snapshot.apps_named(["none"]).apps == []
 
+    repo.edit("argo/operator.yaml", "1.0.0", "2.0.0")
+    outcome = diff(repo).expect(2, "the chart operator 2.0.0")
+    assert said(outcome, "object-removed", "orphaned") == []
+    assert ("a", "every: 1 -> 2") in said(outcome, "object-changed")
+
 
 def test_secrets_and_random_fields_never_show(repo):
     keys = """\

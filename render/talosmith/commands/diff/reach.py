@@ -21,6 +21,7 @@ from talosmith.snapshot.argo.settings import build_options, steers_generators
 from talosmith.snapshot.snapshot import Snapshot
 
 Key = tuple[str, str]
+_NOT_FOR_APPS = (".md", ".tf", ".tfvars", ".tofu", ".hcl")
 
 
 @dataclass
@@ -59,8 +60,14 @@ class Reach:
                 side.read(_among(side, keys))
 
     def settle(self) -> None:
-        process.parallel(lambda side: side.settle(_among(side, self.keys)), self.both)
+        process.parallel(lambda side: side.settle(_among(side, self.keys), self.assumed(side)), self.both)
         self.read()
+
+    def assumed(self, side: Search) -> list[KubeObject]:
+        """The other side's objects of the apps that failed only on this one. Their CRDs have not gone."""
+        pairs = (pair if side is self.old else pair[::-1] for pair in self.pairs().values())
+        lost = (other for own, other in pairs if own and other and own.failures - other.failures)
+        return [each for app in lost for each in app.objects]
 
 
 @contextlib.contextmanager
@@ -108,7 +115,7 @@ def reach_of(sides: Sides, commit: str, changes: Sequence[MaskedChange]) -> Iter
                 *(app.outline.files for side in reach.both for app in side.found)
             )
         reach.settle()
-        if groups := _changed_groups(*(side.objects() for side in reach.both)):
+        if groups := _changed_groups(*([*side.objects(), *reach.assumed(side)] for side in reach.both)):
             reach.read(app.key for app in new.found if groups & app.outline.asked_groups)
             reach.settle()
         yield reach
@@ -171,7 +178,8 @@ def _is_for_talos(head: Snapshot, path: str) -> bool:
 
 def _may_be_for_apps(head: Snapshot, path: str) -> bool:
     """Of a file that no known app reads. Hidden files and folders at the top hold the settings of tools."""
-    return not (_is_for_talos(head, path) or path.replace("../", "").startswith(".") or path.endswith(".md"))
+    is_hidden = path.replace("../", "").startswith(".")
+    return not (is_hidden or path.endswith(_NOT_FOR_APPS) or _is_for_talos(head, path))
 
 
 def _may_be_read(head: Snapshot, paths: Sequence[str]) -> bool:

@@ -49,6 +49,7 @@ def test_what_nodes_share_is_written_once_and_patches_keep_names_and_comments(ol
     assert old.written() == [
         "talos-controlplane.d/10-api.yaml",
         "talos-group-gpu.d/10-gpu.yaml",
+        "talos-schematic.yaml",
         "talos.d/10-time.yaml.j2",
         "talos.yaml",
         "talos.yaml.j2",
@@ -96,9 +97,7 @@ def test_two_nodes_may_list_the_same_patches_in_opposite_orders(old):
     for name in "ab":
         old.write(f"{name}.yaml", f"machine: {{time: {{servers: [{name}]}}}}\n")
 
-    configs = old.imported(
-        THREE_NODES % ("patches: ['@a.yaml', '@b.yaml']", "patches: ['@b.yaml', '@a.yaml']")
-    )
+    configs = old.imported(THREE_NODES % ("patches: ['@a.yaml', '@b.yaml']", "patches: [b.yaml, a.yaml]"))
 
     assert [configs[n].main["machine"]["time"]["servers"] for n in ("w1", "w2")] == [["a", "b"], ["b", "a"]]
 
@@ -323,7 +322,7 @@ def test_what_is_left_out_is_named(old):
     [
         ("patches: ['@gone.yaml']\n" + ONE_NODE, "gone.yaml: cannot read it"),
         ("patches: ['@bad.yaml']\n" + ONE_NODE, "bad.yaml: nothing was imported"),
-        ("patches: [bad.yaml]\n" + ONE_NODE, "put `@` before its path"),
+        ("patches: [a b]\n" + ONE_NODE, "put `@` before its path"),
         ("patches: ['[{op: remove, path: /machine/no}]']\n" + ONE_NODE, "talosctl refuses a JSON patch"),
         ("patches: ['a: {{ .MachineConfig.MachineCA.Key }}']\n" + ONE_NODE, "a Go template cannot be"),
         ("domain: ${NOT_SET}\n" + ONE_NODE, "talconfig.yaml:5: the variable NOT_SET is not set"),

@@ -13,7 +13,7 @@ from talosmith.snapshot.snapshot import Applied
 from talosmith.talos.config import MachineConfig, Setting
 
 _CILIUM_CONFIG = Target("ConfigMap/cilium-config")
-_CNI_PATH = "/cluster/network/cni"
+CNI_PATH = "/cluster/network/cni"
 
 
 def talos_network(context: Context, config: MachineConfig) -> Iterator[Finding]:
@@ -49,9 +49,9 @@ def talos_network(context: Context, config: MachineConfig) -> Iterator[Finding]:
         )
         fix = (
             "add one with `talosmith add cilium`, or turn Flannel on; if you install it by other means, add "
-            f"`{{rule: talos-network, path: {_CNI_PATH}}}` to `check.ignore` in cluster.yaml"
+            f"`{{rule: talos-network, path: {CNI_PATH}}}` to `check.ignore` in cluster.yaml"
         )
-        yield replace(_in_patch(context, severity, "cni", message, fix), path=_CNI_PATH)
+        yield replace(_in_patch(context, severity, "cni", message, fix), path=CNI_PATH)
     if no_proxy and (cilium or (context.components_whole and not no_cni)):
         message = f"kube-proxy is off and nothing replaces it{doubt}, so no Service will work"
         fix = "set `kubeProxyReplacement: true` in Cilium's values, or turn kube-proxy on"

@@ -9,7 +9,7 @@ from talosmith.commands.importing.comparison import differences, read_output
 from talosmith.commands.importing.encryption import encrypted_files
 from talosmith.commands.importing.imported import Imported, ImportedFile
 from talosmith.commands.importing.source import Source, require_talosctl
-from talosmith.commands.importing.writer import planned_files
+from talosmith.commands.importing.writer import cni_exemption, planned_files
 from talosmith.model.errors import InputError, StandInError, TalosmithError
 from talosmith.model.findings import Finding, Report, Section, count
 from talosmith.programs import process
@@ -60,6 +60,8 @@ def import_repository(
     except TalosmithError as error:
         raise _at_origin(error, planned) from None
     notes += [*imported.notes, *_misplaced(imported, snapshot, configs), *_keyless(snapshot)]
+    control_plane = next(made.config for made in configs if made.node.is_control_plane)
+    encrypted.files[CLUSTER_FILES[0]] += cni_exemption(control_plane)
     report = (
         _compared(imported, snapshot, configs, outputs, notes) if compare else _not_compared(imported, notes)
     )

@@ -11,7 +11,10 @@ from talosmith.model import pins, yaml
 from talosmith.model.errors import InputError
 from talosmith.model.paths import leaves, to_pointer
 from talosmith.model.versions import spell
+from talosmith.model.workloads import cni_name
+from talosmith.rules.network import CNI_PATH
 from talosmith.snapshot.assemble import require_whole_bundle
+from talosmith.talos.config import MachineConfig
 from talosmith.writing import scaffold
 
 VARS_FILE = "talos-vars.sops.yaml"
@@ -47,6 +50,18 @@ def planned_files(imported: Imported, origin: str) -> list[ImportedFile]:
     if imported.secret_vars:
         own.append(ImportedFile(VARS_FILE, yaml.dump(imported.secret_vars), origin))
     return [*own, *files.values()]
+
+
+def cni_exemption(config: MachineConfig) -> str:
+    """For the end of cluster.yaml, if something else installs the CNI. `config` is a control plane's."""
+    if config.cni != "none" or any(map(cni_name, config.objects)):
+        return ""
+    entry = {
+        "rule": "talos-network",
+        "path": CNI_PATH,
+        "reason": "The CNI is installed by other means. Remove this once it is in bootstrap/.",
+    }
+    return "\n" + yaml.dump({"check": {"ignore": [entry]}})
 
 
 def _pins(imported: Imported) -> str:

@@ -8,6 +8,7 @@ from talosmith.commands.importing.imported import Imported, ImportedFile
 from talosmith.commands.importing.talhelper import go, marks
 from talosmith.commands.importing.talhelper.talconfig import Entry, Talconfig
 from talosmith.model import yaml
+from talosmith.model.errors import InputError
 from talosmith.model.paths import lookup
 from talosmith.model.schematic import EMPTY_SCHEMATIC, schematic_id
 from talosmith.talos.images import Image, installer_image
@@ -66,7 +67,11 @@ def _image(config: Talconfig, entry: Entry, texts: dict[str, str], imported: Imp
     """With marks. `texts` gains the node's schematic, by its ID."""
     schematic, url = entry.get("schematic"), entry.get("talosImageURL")
     text = yaml.dump(config.real(schematic or {"customization": {}}))
-    id = schematic_id(text, config.label)
+    try:
+        id = schematic_id(text, config.label)
+    except InputError as error:
+        error.fix = "correct the `schematic`, or give `talosImageURL` in its place"
+        raise
     is_secret = config.variables.has_secret(schematic)
     if not is_secret:
         texts[id] = text
@@ -76,7 +81,10 @@ def _image(config: Talconfig, entry: Entry, texts: dict[str, str], imported: Imp
                 "a `schematic` is left out, since talhelper takes the node's `talosImageURL` in its place"
             )
             imported.note(
-                "warning", message, file=config.label, fix="to use it, name its file in `schematic`"
+                "warning",
+                message,
+                file=config.label,
+                fix="to use it, put it in bootstrap/talos-schematic.yaml, in place of the ID",
             )
         return f"{url}:{marks.mark(marks.TALOS)}"
     if is_secret:  # the factory gives the schematic to anyone who has its ID

@@ -168,8 +168,8 @@ class Keys:
         elif not file.sops and not path.read_bytes().endswith(b"\n"):
             text = text.removesuffix("\n")
         if not self._config.is_true(item.get("skipEnvsubst")):
-            text = variables.marked(text, file.label)
-            if key == "content":
+            text = variables.marked(text.removesuffix("\n") + "\n", file.label)
+            if key == "content" and re.search(r"\n.|#", text, re.DOTALL):
                 self._imported.note(
                     "warning",
                     "talhelper rewrote it as YAML without comments, and the import keeps it as it is written",

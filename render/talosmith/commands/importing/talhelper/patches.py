@@ -52,7 +52,7 @@ class Patches:
                 raise InputError(
                     "a patch is neither a mapping nor a list of operations",
                     file=patch.origin.label,
-                    fix="to name a file, put `@` before its path",
+                    fix="write the fields as in the config; to name a file, put `@` before its path",
                 )
             if any(patch.documents):
                 patches.append(self._named(self._secrets_as_variables(patch)))
@@ -62,6 +62,10 @@ class Patches:
         self, entry: Entry, item: str, scope: Scope, before: Sequence[Patch], *, substitute: bool
     ) -> Patch:
         config = self._config
+        if substitute and not item.startswith(("@", "[", "{")) and not re.search(r"[\n ]", item):
+            # Talos takes this for a file's name, and talhelper never sees what the file holds.
+            origin = config.source.read(path := config.path_of(item))
+            return Patch(_stem(path), origin.text, origin, scope, as_written=True)
         if is_file := item.startswith("@") or not substitute:
             path = config.path_of(item)
             origin = config.source.read(path)

@@ -71,7 +71,7 @@ def test_a_config_version_that_loses_the_bundles_key_is_refused(repo):
 
     patch = "bootstrap/talos-controlplane.sops.yaml"
     repo.encrypt(patch, WITH_AESCBC)  # by a rule that does not cover this name
-    repo.run("check", "--quick").expect(0, "aescbcEncryptionSecret looks like a secret, and is in clear")
+    repo.run("check", "--quick").expect(1, "Secrets in etcd is in clear", "aescbcEncryptionSecret")
     repo.encrypt(patch, WITH_AESCBC, "--encrypted-regex=Secret$")
     repo.render("--keyless").expect(0)
     repo.render().expect(0)

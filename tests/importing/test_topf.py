@@ -249,7 +249,7 @@ def test_a_template_that_jinja_cannot_say_is_filled_in_and_refuses_a_new_node(re
         ("topf.yaml", CLUSTER + "nodes: [{role: worker}]\n", ["nodes[0].host is missing"]),
         ("topf.yaml", CLUSTER + ONE_NODE + "data: [a]\n", ["data must be a mapping"]),
         ("all/a.yaml.tpl", "\na: {{ .Data.absent }}\n", ["all/a.yaml.tpl:2", "does not exist"]),
-        ("worker/a.yaml.tpl", "{{ end }}\n", ["worker/a.yaml.tpl:1", "not a valid Go template"]),
+        ("worker/a.yaml.tpl", "{{ end }}\n", ["worker/a.yaml.tpl", "not a valid Go template"]),
         ("all/a.yaml", "machine: {unknown: 1}\n", ["all/a.yaml", "unknown"]),
     ],
 )

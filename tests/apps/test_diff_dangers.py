@@ -1,6 +1,9 @@
 """An app's dangers follow its sync policy. Each app here is one case."""
 
+import pytest
+
 from support.apps import GIT, application, application_set, crd, hand_over, save, thing
+from talosmith.commands.diff.pins import is_downgrade
 
 PRUNES = {"automated": {"prune": True}}
 FINALIZER = {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}
@@ -125,3 +128,15 @@ def test_apps_that_are_removed_or_renamed(repo):
             "unpruned": "warning orphaned ... timid prunes only when asked ... deleting it deletes",
         },
     )
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "back"),
+    [
+        ("2026.8.20-g58e88a910969", "2026.8.20-g3c8252b26252", False),
+        ("2026.8.20-g3c8252b26252", "2026.8.9-g58e88a910969", True),
+        ("1.0.0-20260820", "1.0.0-20260809", True),
+    ],
+)
+def test_a_commit_hash_in_a_version_has_no_order(before, after, back):
+    assert is_downgrade(before, after) is back

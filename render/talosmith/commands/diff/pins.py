@@ -1,5 +1,6 @@
 """Changes to the cluster as a whole: its versions and its secrets bundle."""
 
+import re
 from collections.abc import Iterator
 
 from talosmith.commands.diff.secrets import new_ciphertexts, says_the_same, secrets_of
@@ -57,7 +58,10 @@ def pin_changes(base: Repository | None, head: Repository) -> Iterator[Finding]:
 
 
 def is_downgrade(before: str, after: str) -> bool:
-    first, second = Version.parse(before), Version.parse(after)
+    # Commit hashes have no order.
+    first, second = (
+        Version.parse(re.sub(r"(?<=[-.])g?(?=\d*[a-f])[0-9a-f]{7,40}\b", "g", v)) for v in (before, after)
+    )
     return bool(first and second and second < first)
 
 

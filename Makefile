@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint renovate-test wheel-test benchmark lock programs
+.PHONY: demo test lint renovate-test vault-test wheel-test benchmark lock programs
 
 demo: $(BIN)/talosmith
 	-$(BIN)/talosmith tools install
@@ -22,6 +22,10 @@ renovate-test: programs
 	cd tests/renovate && PATH="$(CURDIR)/.tools/node:$$PATH" npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
 	PATH="$(CURDIR)/.tools/node:$$PATH" $(BIN)/pytest tests/renovate
 
+vault-test: programs
+	$(BIN)/python tests/install_programs.py vault
+	$(BIN)/pytest tests/vault
+
 wheel-test: programs
 	bash .ci/try-packages
 
@@ -36,7 +40,7 @@ lock:
 
 programs: $(BIN)/talosmith
 	$(BIN)/talosmith tools install
-	$(BIN)/python tests/install_programs.py helm3 actionlint
+	$(BIN)/python tests/install_programs.py helm3 actionlint rclone
 
 $(BIN)/talosmith: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv

@@ -11,6 +11,8 @@ PROGRAMS = {
     "helm3": ("kubernetes-helm 3.*", "helm", "helm3"),
     "actionlint": ("actionlint", "actionlint", "bin"),
     "helmfile": ("helmfile", "helmfile", "bin"),
+    "rclone": ("rclone 1.73.*", "rclone", "bin"),
+    "vault": ("vault 2.0.*", "vault", "bin"),
     "node": ("nodejs 24.*", "node", "node"),
 }
 

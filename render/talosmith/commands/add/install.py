@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from talosmith.commands.add import bootstrap, deploy, existing, reference
+from talosmith.commands.add import api_access, bootstrap, deploy, existing, reference
 from talosmith.commands.add.chart import NewChart
 from talosmith.commands.add.draft import Draft
 from talosmith.commands.add.presets import Preset
@@ -24,6 +24,8 @@ def install(draft: Draft, preset: Preset, answers: Mapping[str, str]) -> None:
     repository = _github_repository(draft) or DEFAULT_REPOSITORY
     variables: dict[str, Any] = {
         "name": draft.repository().cluster.name,
+        "preset": preset.name,
+        "talos": f"v{draft.repository().talos}",
         "repository": repository,
         "place": place_in(repository, draft.root),
         "htpasswd": helm.htpasswd,
@@ -55,6 +57,8 @@ def install(draft: Draft, preset: Preset, answers: Mapping[str, str]) -> None:
     if preset.moved and preset.cluster:
         draft.configure((*entry, "namespace"), preset.namespace)
     reference.copy_patch(draft, preset.name, preset.talos)
+    if preset.talos_roles:
+        api_access.allow(draft, preset.name, str(preset.namespace), preset.talos_roles)
     if preset.chart:
         _own_chart(draft, preset, filled(preset.values), filled(preset.secrets), filled(preset.manifests))
     if preset.note:

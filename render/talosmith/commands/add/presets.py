@@ -40,10 +40,12 @@ class Preset:
 
     # ... or takes its parts from the reference cluster, so that the two cannot drift apart.
     templates: Mapping[str, str] = field(default_factory=dict)
-    """Those that `files` names, by path."""
+    """Those that `files` names, by path. A preset with no chart may bring its own, in `folders`."""
     cluster: Sequence[str] = ()
     talos: Sequence[str] = ()
     cluster_key: bool = False
+    talos_roles: Sequence[str] = ()
+    """Those of the Talos API that its Pods ask for."""
 
     moved: bool = False
     """The user chose the namespace."""
@@ -95,9 +97,13 @@ def all_presets() -> dict[str, Preset]:
     for path in sorted(PRESETS.glob("*.yaml"), key=lambda each: each.stem):
         data = yaml.load(path.read_text("utf-8"), path.name, yaml.Reader.STRICT)
         files = tuple(f"{each}/" for each in data.pop("files", ()))
+        templates = {name: text for name, text in reference().items() if f"{name}/".startswith(files)}
+        for folder in data.pop("folders", ()):
+            own = read_templates(PRESETS / folder)
+            templates |= {f"{data['layer']}/{path.stem}/{name}": text for name, text in own.items()}
         found[path.stem] = Preset(
             name=path.stem,
-            templates={name: text for name, text in reference().items() if f"{name}/".startswith(files)},
+            templates=templates,
             **{re.sub("([A-Z])", r"_\1", key).lower(): each for key, each in data.items()},
         )
     return found

@@ -56,14 +56,7 @@ def copy_entries(draft: Draft, pointers: Sequence[str], leave_out: FieldPath) ->
 def copy_patch(draft: Draft, preset: str, pointers: Sequence[str]) -> None:
     """Those settings of talos.yaml that no patch of the user's has, as further documents."""
     documents = yaml.load_all(reference()[_TALOS], _TALOS, yaml.Reader.STRICT)
-    layout = draft.repository().layout
-    theirs = [
-        MachineConfig([encrypted.content(each)]).tree
-        for layer in layout.patches.values()
-        for file in layer
-        if "{{" not in file.text and "{%" not in file.text
-        for each in yaml.load_documents(file.text, file.path, yaml.Reader.STRICT)
-    ]
+    theirs = written_patches(draft)
     main: dict[str, Any] = {}
     others = []
     for path in map(parse_pointer, pointers):
@@ -85,7 +78,18 @@ def copy_patch(draft: Draft, preset: str, pointers: Sequence[str]) -> None:
         elif wanted:
             main = with_value(main, path, wanted)
     if patch := [each for each in (main, *others) if each]:
-        _append_patch(draft, f"# For {preset}.\n{yaml.dump_all(patch)}")
+        append_patch(draft, f"# For {preset}.\n{yaml.dump_all(patch)}")
+
+
+def written_patches(draft: Draft) -> list[dict[str, Any]]:
+    """The tree of each document of the user's patches, but for those that take a render to read."""
+    return [
+        MachineConfig([encrypted.content(each)]).tree
+        for layer in draft.repository().layout.patches.values()
+        for file in layer
+        if "{{" not in file.text and "{%" not in file.text
+        for each in yaml.load_documents(file.text, file.path, yaml.Reader.STRICT)
+    ]
 
 
 def trust_cluster_key(draft: Draft, recipient: str) -> None:
@@ -131,15 +135,15 @@ def _copy_pin(draft: Draft, name: str) -> None:
         draft.replace(path, "\n".join(lines))
 
 
-def _append_patch(draft: Draft, text: str) -> None:
-    path = _own_patch(draft)
+def append_patch(draft: Draft, text: str, layer: str = "talos") -> None:
+    path = _own_patch(draft, layer)
     draft.replace(path, "---\n".join(filter(None, (draft.read(path), text))))
 
 
-def _own_patch(draft: Draft) -> str:
+def _own_patch(draft: Draft, layer: str = "talos") -> str:
     """A base is shared, and an encrypted file would need its key, so then the layer gets another file."""
-    files = [each for each in draft.repository().layout.patches["talos"] if each.folder == BOOTSTRAP]
+    files = [each for each in draft.repository().layout.patches.get(layer, ()) if each.folder == BOOTSTRAP]
     if plain := next((each for each in files if not each.is_sops), None):
         return plain.path
-    draft.create(path := f"{_TALOS}.j2" if files else _TALOS, "")
+    draft.create(path := f"{BOOTSTRAP}/{layer}.yaml{'.j2' if files else ''}", "")
     return path

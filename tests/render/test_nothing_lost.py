@@ -59,10 +59,11 @@ def test_each_stray_gets_the_name_that_would_work(repo):
 
 
 def test_what_is_no_stray(repo):
-    quiet = "README notes.txt docs/plan.md run.sh render.py Makefile .envrc .cache/a.json sources.lock"
+    quiet = "README notes.txt docs/plan.md run.sh render.py Makefile .envrc .cache/a.json"
     read = "old/a.yaml x.json ignored.json base/a.yaml app/a.yaml apps/a/b.yaml lib/values.yaml one.json"
     for name in f"{quiet} {read} apiserver-ca.crt".split():
         repo.write(f"bootstrap/{name}", "a: 1\n")
+    repo.write("bootstrap/sources.lock", "format 1\n")
     repo.write("bootstrap/deploy", "#!/bin/sh\n")
     repo.write("bootstrap/default-values-policy.yaml", ONE)
     repo.write("bootstrap/vendored.yaml", PIN + TWO)
@@ -94,7 +95,7 @@ def test_render_check_and_diff_name_a_stray(repo):
     repo.commit()
 
     for command in (["render", repo.out, "--as=patch"], ["check", "--quick"], ["diff"]):
-        outcome = repo.run(*command).expect(0, "warning: bootstrap/patches/sysctl.yaml", "talos.yaml")
+        outcome = repo.run(*command).expect(0, "warning: bootstrap/patches/sysctl.yaml", "talos.d/")
         assert outcome.text.count("warning: ") == 1
 
 

@@ -182,7 +182,7 @@ class _Reader:
             self._place_patch(file, stem, folder)
         elif file.is_template:
             raise InputError(
-                "only Talos patches and values files can be templates",
+                "besides values files, only Talos patches can be templates",
                 file=file.path,
                 fix="name it talos, talos-<role>, talos-group-<name>, talos-node-<name> or <chart>-values, "
                 f"then .yaml.j2; a file for others to include goes in a folder, such as {folder}/include/",

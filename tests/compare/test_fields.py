@@ -122,3 +122,14 @@ def test_argo_cd_drops_empty_values_but_not_those_that_switch_something():
     git = with_value(git, ("spec", "syncPolicy", "automated"), {"prune": False})
     assert differences(git, live) == []
     assert len(differences(git, with_value(live, ("spec", "syncPolicy"), {}))) == 1
+
+
+def test_an_item_that_takes_the_key_of_another_leaves_that_one_unchanged():
+    web, admin = {"name": "web", "containerPort": 80}, {"name": "admin", "containerPort": 81}
+    found = changes({"ports": [web, admin]}, {"ports": [web | {"containerPort": 81}, admin]})
+    assert [change.path for change in found] == [("ports", 0), ("ports", 0)]
+
+
+def test_the_order_of_env_entries_with_one_name_counts():
+    env = [{"name": "A", "value": "1"}, {"name": "A", "value": "2"}]
+    assert changes({"env": env}, {"env": env[::-1]})

@@ -4,7 +4,8 @@ import json
 from dataclasses import dataclass
 
 from support.samples import fields
-from talosmith.model.objects import LAST_APPLIED, identify
+from talosmith.live.drift.observe import autoscaled
+from talosmith.model.objects import LAST_APPLIED, KubeObject, identify
 from talosmith.model.paths import ABSENT, find, leaves, lookup, same, to_pointer, with_value, without
 from talosmith.model.scopes import is_built_in
 from talosmith.model.workloads import pod_path
@@ -44,16 +45,20 @@ def judge(edits, errors):
     by_id = {edit.target: edit for edit in edits}
     named = {id for id, path in errors if id in by_id and by_id[id].is_named_by(path or "")}
     missed = [edit for id, edit in by_id.items() if id not in named]
-    false = [(id, path) for id, path in errors if not (path and id in by_id and by_id[id].explains(path))]
+    false = [
+        (id, path, by_id.get(id))
+        for id, path in errors
+        if not (path and id in by_id and by_id[id].explains(path))
+    ]
     return missed, false
 
 
 def edit_each(cluster, random, bodies, way):
     """Make one edit to each object that can be edited in that way."""
-    planned = []
+    planned, scaled = [], autoscaled([KubeObject(body, "") for body in bodies])
     for wanted in bodies:
         before = cluster.api.read(wanted)
-        if before and (plan := _plan(cluster, random, wanted, before, way)):
+        if before and (plan := _plan(cluster, random, wanted, before, way, identify(wanted) in scaled)):
             planned.append((wanted, before, *plan))
     if way == "client-side" and planned:
         # kubectl removes only what it has applied before.
@@ -71,7 +76,7 @@ def undo(cluster, edit):
         cluster.load([edit.before], "replace")
 
 
-def _plan(cluster, random, wanted, live, way):
+def _plan(cluster, random, wanted, live, way, is_autoscaled):
     """Try edits until the server takes one. Client-side apply is only rehearsed, as kubectl is slow."""
     base = wanted if way.endswith("-side") else live
     if way == "other version" and not (base := _in_another_version(cluster.api, live)):
@@ -83,7 +88,8 @@ def _plan(cluster, random, wanted, live, way):
     )
     for path, edited in found:
         old, new = find(live, path), find(edited, path)
-        if same(old, new):
+        # An autoscaler may choose any number but zero.
+        if same(old, new) or (is_autoscaled and path == ("spec", "replicas") and new != 0):
             continue
         # The server may put a default back, or keep what another writer owns, which is no edit at all.
         trial = _write(cluster, way, path, edited, "&dryRun=All")

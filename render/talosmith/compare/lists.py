@@ -3,7 +3,6 @@
 import difflib
 import json
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -57,7 +56,7 @@ def match(field: str, left: Sequence[Any], right: Sequence[Any], *, ordered: boo
         return Matching(_as_sets(left, right))
     if key := _key_of(field, items):
         ordered = ordered or _order_matters(field, left, right)
-        return _by_key(_numbered(map(key, left)), _numbered(map(key, right)), ordered)
+        return _by_key(*_unique_keys(key, left, right), ordered)
     return Matching(_in_order(left, right))
 
 
@@ -70,14 +69,25 @@ def _key_of(field: str, items: Sequence[Any]) -> Callable[[Any], str] | None:
     return (lambda each: each[key]) if all(isinstance(each.get(key), str) for each in items) else None
 
 
-def _numbered(keys: Any) -> list[str]:
-    """A key may stand twice, as an env entry that overrides another does."""
-    seen: Counter[str] = Counter()
-    numbered = []
-    for key in keys:
-        seen[key] += 1
-        numbered.append(key if seen[key] == 1 else f"{key}#{seen[key]}")
-    return numbered
+def _unique_keys(
+    key: Callable[[Any], str], left: Sequence[Any], right: Sequence[Any]
+) -> tuple[list[str], list[str]]:
+    """A key may stand twice, as an env entry that overrides another does. Like items get the same number."""
+    keys = [*map(key, left)], [*map(key, right)]
+    twins: dict[str, tuple[list[int], list[int]]] = {}
+    for side, names in enumerate(keys):
+        for index, name in enumerate(names):
+            twins.setdefault(name, ([], []))[side].append(index)
+    for name, (lefts, rights) in twins.items():
+        if len(lefts) > 1 or len(rights) > 1:
+            pairs = _in_order([left[i] for i in lefts], [right[j] for j in rights])
+            pairs.sort(key=lambda pair: (pair.left is None, pair.left))
+            for number, pair in enumerate(pairs[1:], 2):
+                if pair.left is not None:
+                    keys[0][lefts[pair.left]] = f"{name}#{number}"
+                if pair.right is not None:
+                    keys[1][rights[pair.right]] = f"{name}#{number}"
+    return keys
 
 
 def _order_matters(field: str, left: Sequence[Any], right: Sequence[Any]) -> bool:

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import random
 from pathlib import Path
 
 import pytest
@@ -110,14 +109,13 @@ def test_every_seeded_random_edit_is_reported_at_its_field(cluster, verb):
     cluster.load([thing("v1", "Namespace", name), *loaded], verb)
     wait_for(lambda: cluster.api.get(f"/openapi/v3/apis/{name}.example.com/v1"))
     bodies = [body for body in loaded if body["kind"] != "CustomResourceDefinition"]
-    seeded, made = random.Random(verb), 0
+    made = 0
 
     for way in WAYS:
-        edits = edit_each(cluster, seeded, bodies, way)
+        edits = edit_each(cluster, verb, bodies, [way])
         errors = [(str(f.object), f.path) for f in findings(cluster, *bodies) if f.severity == "error"]
         assert edits and judge(edits, errors) == ([], [])
-        for each in edits:
-            undo(cluster, each)
+        undo(cluster, edits)
         made += len(edits)
     assert made >= 100
 

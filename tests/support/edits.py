@@ -1,7 +1,8 @@
 """Seeded random edits of live objects, each of which is real drift, made in every way that a person has."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from random import Random
 
 from support.samples import fields
 from talosmith.live.drift.observe import autoscaled
@@ -9,8 +10,12 @@ from talosmith.model.objects import LAST_APPLIED, KubeObject, identify
 from talosmith.model.paths import ABSENT, find, leaves, lookup, same, to_pointer, with_value, without
 from talosmith.model.scopes import is_built_in
 from talosmith.model.workloads import pod_path
+from talosmith.programs.process import parallel
 
-WAYS = ("patch", "replace", "client-side", "server-side", "cleared", "subresource", "other version")
+COMMON_WAYS = ("patch", "replace", "client-side", "server-side", "cleared")
+RARE_WAYS = ("subresource", "other version")
+"""Only some kinds can be edited in these."""
+WAYS = COMMON_WAYS + RARE_WAYS
 _OWN_FIELDS = ("apiVersion", "kind", "status")
 # A list item whose key is edited may be reported whole.
 _KEYS = ("containerPort", "mountPath", "name", "port", "protocol")
@@ -53,27 +58,28 @@ def judge(edits, errors):
     return missed, false
 
 
-def edit_each(cluster, random, bodies, way):
-    """Make one edit to each object that can be edited in that way."""
-    planned, scaled = [], autoscaled([KubeObject(body, "") for body in bodies])
-    for wanted in bodies:
-        before = cluster.api.read(wanted)
-        if before and (plan := _plan(cluster, random, wanted, before, way, identify(wanted) in scaled)):
-            planned.append((wanted, before, *plan))
-    if way == "client-side" and planned:
-        # kubectl removes only what it has applied before.
-        for step in ([wanted for wanted, *_ in planned], [edited for *_, edited in planned]):
-            cluster.kubectl("apply", "--validate=false", "-f-", stdin="\n".join(map(json.dumps, step)))
-    return [
-        Edit(str(identify(wanted)), way, path, before, cluster.api.read(wanted))
-        for wanted, before, path, _ in planned
-    ]
+def edit_each(cluster, seed, bodies, ways):
+    """Make one edit to each object that can be edited in one of the ways. They take turns at being first."""
+    scaled = autoscaled([KubeObject(body, "") for body in bodies])
+
+    def plan(number):
+        wanted, turn = bodies[number], number % len(ways)
+        id, before = identify(wanted), cluster.api.read(wanted)
+        for way in ways[turn:] + ways[:turn] if before else ():
+            if found := _plan(cluster, Random(f"{seed} {way} {id}"), wanted, before, way, id in scaled):
+                return Edit(str(id), way, found[0], before, None), wanted, found[1]
+        return None
+
+    planned = list(filter(None, parallel(plan, range(len(bodies)))))
+    # kubectl removes only what it has applied before, so it applies git's objects first.
+    for step in zip(*(steps for edit, *steps in planned if edit.way == "client-side"), strict=True):
+        cluster.kubectl("apply", "--validate=false", "-f-", stdin="\n".join(map(json.dumps, step)))
+    return [replace(edit, after=cluster.api.read(wanted)) for edit, wanted, _ in planned]
 
 
-def undo(cluster, edit):
+def undo(cluster, edits):
     """The first write puts the fields back, and the second their owners."""
-    for _ in range(2):
-        cluster.load([edit.before], "replace")
+    parallel(lambda edit: cluster.load([edit.before] * 2, "replace"), edits)
 
 
 def _plan(cluster, random, wanted, live, way, is_autoscaled):

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import shlex
 from pathlib import Path
 
 import pytest
@@ -135,6 +136,18 @@ def test_scaling_to_zero_is_drift_whatever_git_says_of_the_replicas(cluster, ver
     found = findings(cluster, *bodies, scaler)
 
     assert [(f.path, f.severity) for f in found] == [("/spec/replicas", "error")] * len(bodies)
+
+
+@verbs
+def test_scaling_up_is_drift_though_git_sets_no_replicas(cluster, verb):
+    cluster.load([body := deployment(f"up-{verb}")], verb)
+    kubectl(cluster, "scale", body, "--replicas=3")
+
+    (finding,) = findings(cluster, body)
+
+    assert (finding.path, finding.severity) == ("/spec/replicas", "error")
+    cluster.kubectl(*shlex.split(finding.fix.split("`")[1])[1:])
+    assert findings(cluster, body) == []
 
 
 @verbs

@@ -162,10 +162,15 @@ def _added_by_the_cluster(
 
 
 def _may_be_unrecorded_edit(change: Change, live: Body) -> bool:
-    """Two edits leave no owner: scaling to zero, and changing a CRD's metadata through its status."""
+    """Two edits may leave no owner: scaling, and changing a CRD's metadata through its status.
+
+    The server records a scale only if it is not to zero, and the replicas had an owner before.
+    """
     if live["kind"] == CRD:
         return change.right[0] == "metadata"
-    return change.after == 0 and bool(_SCALED.fullmatch(to_pointer(change.right)))
+    # A webhook may well give a custom resource its replicas, but hardly none.
+    is_no_default = change.after == 0 or is_built_in(identify(live))
+    return is_no_default and bool(_SCALED.fullmatch(to_pointer(change.right)))
 
 
 def _is_pod_admission(change: Change, live: Body) -> bool:

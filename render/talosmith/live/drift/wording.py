@@ -143,6 +143,11 @@ class Wording:
 
     def _cause(self, difference: Difference, pointer: str) -> tuple[str, str]:
         writer, everyone = difference.writer, self._observed.writers
+        change = difference.change
+        if writer is None and pointer == "/spec/replicas" and change.before is ABSENT and change.after:
+            ignore = "if an autoscaler sets it, list the field under `drift.ignore`"
+            why = f"{self._unless_stamped}it was scaled by hand, or by an autoscaler that is not in git"
+            return why, f"put it in git, or undo it: `{self._removal(pointer)}`; {ignore}"
         if writer is None:
             # Removing a field leaves no record of who did it.
             editors = [e for e in everyone if e.edits_by_hand]

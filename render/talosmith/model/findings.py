@@ -27,6 +27,8 @@ class Finding:
     """Preformatted lines that back the message up, such as a line diff."""
     app: str | None = None
     """The name of the Argo CD app that it is about."""
+    cluster: str | None = None
+    """The cluster's name, in a report on all the clusters of a git repository."""
 
     @classmethod
     def from_error(cls, rule: str, error: TalosmithError, severity: Severity = "error") -> "Finding":
@@ -48,6 +50,8 @@ class Section:
     """Markdown hides it behind its title."""
     numbered: bool = False
     """Its findings are steps, in order."""
+    cluster: str = ""
+    """Which one it is about, in a report on several."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,8 @@
 """What a rule about objects is given: all that the cluster will hold, and the files that it comes from."""
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from talosmith.model import yaml
@@ -30,6 +32,7 @@ class Context:
         self.applied = snapshot.applied() + (snapshot.applied_by_apps() if with_apps else [])
         self.terraform = snapshot.terraform
         self.apps = snapshot.apps.apps if with_apps else []
+        self.argo_settings = (snapshot.apps.settings if with_apps else None) or {}
         self.gaps = (
             _gaps(snapshot.apps) if with_apps else {""} if (repository.root / DEPLOY).is_dir() else set()
         )
@@ -101,6 +104,7 @@ class Context:
         word: str = "",
     ) -> Finding:
         """`word` helps to find the line in the values from which a chart made the object."""
+        about = self._in_values(about, word)
         finding = Finding(
             rule=rule,
             severity="warning" if severity == "error" and about.app and about.app.guessed else severity,
@@ -112,6 +116,14 @@ class Context:
             fix=fix,
         )
         return about.app.mark(finding) if about.app else finding
+
+    def _in_values(self, about: Applied, word: str) -> Applied:
+        """What a chart makes names its last values file. The word may stand in a base's."""
+        release = (
+            None if about.app or about.object.line else self.repository.releases.get(about.component.name)
+        )
+        files = (file for file in reversed(release.files if release else ()) if word and word in file.text)
+        return next((replace(about, object=replace(about.object, file=file.path)) for file in files), about)
 
     def _line(self, about: Applied, path: FieldPath, word: str) -> int | None:
         each = about.object
@@ -127,6 +139,10 @@ class Context:
 def _gaps(apps: Apps) -> set[str]:
     partly_read = [app for app in apps.apps if not app.whole]
     gaps = apps.gaps | {made.id.namespace for app in partly_read for made in app.objects if made.id.namespace}
+    # A manifest that could not be had often creates the namespace that its address names.
+    unread = " ".join(finding.message for finding in apps.findings if finding.rule == "unread")
+    for address in re.findall(r"https?://[^/\s]+/([^\s)]+)", unread):
+        gaps |= {*re.findall(r"[\w-]+", address), *re.findall(r"\w+", address)}
     failed = {finding.app for finding in apps.findings if finding.rule == "invalid-input"}
     # An app in Argo CD's own namespace mostly holds further apps.
     if any(app.name in failed and app.namespace == apps.home for app in partly_read):

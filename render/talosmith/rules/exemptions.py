@@ -15,7 +15,7 @@ RULES = (
 ).split()
 RENDER_WARNINGS = (
     "built-in-namespace defined-twice installer-overridden missing-bundle talosctl unknown-scope "
-    "unknown-talos unused-drop stray-file"
+    "unknown-talos unused-drop unused-patch unused-layer stray-file"
 ).split()
 
 
@@ -31,7 +31,7 @@ def faulty_exemptions(cluster_file: ClusterFile) -> Iterator[Finding]:
                 rule="invalid-input",
                 severity="error",
                 message=f"{each.rule!r} is not a rule that can be switched off",
-                file=cluster_file.path,
+                file=cluster_file.part_with(("check", "ignore")).path,
                 line=each.line,
                 fix=choose_among(each.rule, RULES, "rules"),
             )

@@ -2,9 +2,8 @@
 
 import contextlib
 import os
-import posixpath
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -12,10 +11,12 @@ from talosmith.model import encrypted, yaml
 from talosmith.model.errors import InputError, OnError
 from talosmith.model.paths import FieldPath
 from talosmith.programs import git
-from talosmith.repo.files import SourceFile, is_yaml, read_file
-from talosmith.repo.layout import BOOTSTRAP
+from talosmith.repo.files import Disk, SourceFile, is_yaml, read_file
+from talosmith.repo.layout import BOOTSTRAP, read_cluster_file
+from talosmith.repo.roles import chart_folder, is_talos_patch
 from talosmith.snapshot.argo.apps import DEPLOY, App
 from talosmith.snapshot.argo.kustomization import NAMES
+from talosmith.snapshot.variables import is_plain
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,25 +26,22 @@ class File:
     """Empty unless it is YAML in bootstrap/ or deploy/, or that an app reads."""
     in_kustomization: bool = False
     """Whether a kustomization lies in its folder or above it."""
+    in_bootstrap: bool = False
+    """Or in a base."""
 
     @property
     def path(self) -> str:
         return self.source.path
 
     @property
-    def in_bootstrap(self) -> bool:
-        return self.path.startswith(f"{BOOTSTRAP}/")
-
-    @property
     def is_talos(self) -> bool:
         """Whether talosctl or talosmith reads it, rather than helm or Kubernetes."""
-        stem = self.source.stem
-        layer = stem in ("cluster", "talos", "talos-controlplane", "talos-worker", "talos-schematic")
-        return self.in_bootstrap and (layer or stem.startswith("talos-node-"))
+        own = self.source.stem in ("cluster", "talos-schematic", "talos-vars")
+        return self.in_bootstrap and (own or is_talos_patch(self.path))
 
     @property
     def is_values(self) -> bool:
-        return self.in_bootstrap and self.source.stem.endswith("-values")
+        return self.in_bootstrap and self.source.stem.endswith("-values") and not self.is_talos
 
     @cached_property
     def is_encrypted(self) -> bool:
@@ -71,10 +69,13 @@ def line_at(document: yaml.Document, path: FieldPath) -> int:
 def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:
     """Outside the two folders, files are only searched for keys. Without `deploy`, only bootstrap/ counts."""
     files = []
-    paths = _paths(root)
-    kustomized = _kustomized(paths)
+    bases, charts = _other_folders(root)
+    paths = sorted({*_paths(root), *(path for base in (*bases, *charts) for path in _in_folder(root, base))})
     for path in paths:
-        folder = path.partition("/")[0]
+        # helm reads the templates of a chart, and they are no YAML before that.
+        folder = (
+            "" if path.startswith(charts) else BOOTSTRAP if path.startswith(bases) else path.partition("/")[0]
+        )
         if not (deploy or folder == BOOTSTRAP) or not (root / path).is_file():
             continue
         data = is_yaml(path) or (folder == DEPLOY and path.endswith(".json"))
@@ -87,41 +88,53 @@ def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:
             continue
         try:
             documents = yaml.load_documents(source.text, path) if parsed else []
-            files.append(File(source, documents, folder == DEPLOY and path.startswith(kustomized)))
+            files.append(
+                File(source, documents, folder == DEPLOY and _is_kustomized(root, path), folder == BOOTSTRAP)
+            )
         except InputError as error:
-            files.append(File(source, []))
-            # deploy/ also holds templates, and files that only a Pod reads.
-            if folder == BOOTSTRAP or ("apiVersion:" in source.text and "{{" not in source.text):
+            files.append(File(source, [], in_bootstrap=folder == BOOTSTRAP))
+            # Deeper folders also hold templates, what those include, and files that only a Pod reads.
+            has_role = f"{source.folder}/" in (f"{BOOTSTRAP}/", *bases) or is_talos_patch(path)
+            if (folder == BOOTSTRAP and (has_role or is_plain(source.text))) or (
+                "apiVersion:" in source.text and "{{" not in source.text
+            ):
                 on_error(error)
     return files
+
+
+def _other_folders(root: Path) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The bases, and the charts that are taken from folders. Each path ends in `/`."""
+    try:
+        cluster_file = read_cluster_file(root)
+    except InputError:  # opening the repository reports it
+        return (), ()
+    charts = (chart_folder(Disk(root), cluster_file, name) for name in cluster_file.cluster.charts)
+    return tuple(f"{part.folder}/" for part in cluster_file.parts[:-1]), tuple(f"{c}/" for c in charts if c)
+
+
+def _in_folder(root: Path, folder: str) -> list[str]:
+    """A base may be another cluster's bootstrap/, whose bundle and certificate are its own."""
+    names = git.files(root / folder) or Disk(root).below(folder.rstrip("/"))
+    return [folder + name for name in names if not name.startswith(("talos-secrets.sops.", "."))]
 
 
 def with_files_of(root: Path, apps: Sequence[App], files: Sequence[File]) -> list[File]:
     """With those parsed too that hold an app's objects or values, wherever they lie."""
     paths = {made.file for app in apps for made in app.objects}
     paths |= {layer.file for app in apps for use in app.chart_uses for layer in use.layers}
-    above = sorted(path for path in paths - {file.path for file in files} if path.startswith("../"))
-    files = [*files, *(File(read_file(root, path), []) for path in above if (root / path).is_file())]
-    beside = (
-        posixpath.join(folder, name) for path in above for folder in Path(path).parents for name in NAMES
-    )
-    kustomized = _kustomized(
-        [*(file.path for file in files), *(p for p in set(beside) if (root / p).is_file())]
-    )
-
-    def parsed(file: File) -> File:
-        if file.path in paths and not file.documents and (is_yaml(file.path) or file.path.endswith(".json")):
+    by_path = {file.path: file for file in files}
+    for path in sorted(paths - {file.path for file in files if file.documents}):
+        if is_yaml(path) or path.endswith(".json"):
             with contextlib.suppress(InputError):  # reading the app reports it
-                documents = yaml.load_documents(file.source.text, file.path)
-                return replace(file, documents=documents, in_kustomization=file.path.startswith(kustomized))
-        return file
+                source = read_file(root, path)
+                by_path[path] = File(
+                    source, yaml.load_documents(source.text, path), _is_kustomized(root, path)
+                )
+    return list(by_path.values())
 
-    return list(map(parsed, files))
 
-
-def _kustomized(paths: Sequence[str]) -> tuple[str, ...]:
-    """The folders that hold a kustomization."""
-    return tuple(f"{above}/" for above, _, name in (p.rpartition("/") for p in paths) if name in NAMES)
+def _is_kustomized(root: Path, path: str) -> bool:
+    return any((root / folder / name).is_file() for folder in Path(path).parents[:-1] for name in NAMES)
 
 
 def _paths(root: Path) -> list[str]:

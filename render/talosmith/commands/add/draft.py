@@ -8,7 +8,7 @@ from talosmith.model import yaml
 from talosmith.model.charts import ChartRef
 from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import Finding, Severity
-from talosmith.model.paths import ABSENT, FieldPath, find
+from talosmith.model.paths import ABSENT, FieldPath, find, lookup
 from talosmith.repo import edits
 from talosmith.repo.files import decode, read_file
 from talosmith.repo.repository import Repository
@@ -73,11 +73,15 @@ class Draft:
         """Add to an entry of cluster.yaml. What the user has set stays."""
         text = self.read(self.cluster_path)
         have = find(yaml.load(text, self.cluster_path, yaml.Reader.STRICT), path)
-        if have is ABSENT or not have:
-            self.configure(path, value, source)
-        elif isinstance(value, dict):
+        inherited = lookup(self.repository().cluster_file.value, *path)
+        if isinstance(value, dict) and inherited:
             for key, item in value.items():
                 self.merge((*path, key), item, source)
+        elif (have is ABSENT or not have) and not inherited:
+            self.configure(path, value, source)
+        elif isinstance(value, list) and (have is ABSENT or not have):  # a list replaces the base's
+            if new := [item for item in value if item not in inherited]:
+                self.configure(path, [*inherited, *new])
         elif isinstance(value, list):
             for item in value:
                 if item != have and not (isinstance(have, list) and item in have):

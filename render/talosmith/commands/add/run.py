@@ -11,6 +11,7 @@ from talosmith.commands.add.lock import lock_additions
 from talosmith.commands.add.presets import all_presets
 from talosmith.commands.add.request import Request, User, check_request
 from talosmith.commands.add.secrets import parse_key
+from talosmith.model.charts import ChartRef
 from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import Finding
 from talosmith.programs.sources import Sources
@@ -52,7 +53,7 @@ def add(start: Path, sources: Sources, request: Request, user: User) -> Added:
 
 def _layer_of(draft: Draft, request: Request) -> str | None:
     """Where something of that name is already."""
-    found = [BOOTSTRAP] * bool(bootstrap.values_file(draft, request.name))
+    found = [BOOTSTRAP] * bootstrap.has_chart(draft, request.name)
     preset = all_presets().get(request.name)
     adds_chart = request.repository or (preset and preset.ref and not request.secrets)
     if existing.has_app(draft, request.name) if adds_chart else draft.exists(f"{DEPLOY}/{request.name}"):
@@ -71,7 +72,7 @@ def _is_the_same(draft: Draft, request: Request, layer: str) -> bool:
     release = draft.repository().releases.get(request.name) if layer == BOOTSTRAP else None
     have = (
         (release.ref.repository, release.ref.name, release.ref.version, release.options.namespace)
-        if release
+        if release and isinstance(release.ref, ChartRef)
         else (None,) * 4
     )
     return request.layer in (None, layer) and all(a in (None, b) for a, b in zip(given, have, strict=True))
@@ -99,7 +100,7 @@ def _add_secrets(draft: Draft, request: Request, layer: str, user: User) -> list
         draft.note("note", message, "name that Secret in the chart's values, often as `existingSecret`")
         _warn_without(draft, "sops-secrets-operator", "nothing turns a SopsSecret into a Secret")
     else:
-        file = bootstrap.open_values(draft, str(bootstrap.values_file(draft, request.name)))
+        file = bootstrap.open_values(draft, bootstrap.values_file(draft, request.name))
         paths = [parse_key(each) for each in request.secrets]
         for path in paths:
             file.check(path)

@@ -280,7 +280,10 @@ class _Review:
 
     def _name(self, finding: Finding, *, at_base: bool) -> None:
         if at_base:
-            finding = replace(finding, message=f"at {self._sides.revision}: {finding.message}", line=None)
+            fix = "nothing to do if this change mends it" if finding.rule == "invalid-input" else finding.fix
+            finding = replace(
+                finding, message=f"at {self._sides.revision}: {finding.message}", line=None, fix=fix
+            )
         if finding.severity == "error":
             self._sides.failures.add(replace(finding, rule="not-compared"))
         else:
@@ -310,7 +313,7 @@ def _pin_changes(old: Found | None, new: Found | None, app: App) -> Iterator[Fin
 
 
 def _errors(found: Found | None) -> set[str]:
-    return {error.message for error in found.reading.errors} if found and found.reading else set()
+    return found.failures if found else set()
 
 
 def _search_findings(search: Search | None) -> list[Finding]:

@@ -1,17 +1,21 @@
 """The repository as it was at a revision."""
 
-from collections.abc import Collection
+import contextlib
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from talosmith.commands.diff.secrets import says_the_same, with_new_ciphertexts
 from talosmith.model.errors import InputError, TalosmithError
 from talosmith.model.findings import Finding
+from talosmith.model.paths import lookup
 from talosmith.programs import git
-from talosmith.repo.files import is_yaml, read_file, read_text
+from talosmith.repo.cluster_part import ClusterPart
+from talosmith.repo.files import Disk, SourceFile, is_yaml, read_file, read_text
 from talosmith.repo.layout import BOOTSTRAP, CA_FILE, CLUSTER_FILES
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.argo.apps import DEPLOY
+from talosmith.snapshot.includes import INCLUDES
 
 
 @dataclass(frozen=True)
@@ -29,15 +33,20 @@ class Base:
     """With its own ciphertexts, from which its stamps were made."""
 
 
-def read_base(head: Repository, revision: str) -> Base:
+@contextlib.contextmanager
+def read_base(head: Repository, revision: str) -> Iterator[Base]:
+    """Its files stay on disk meanwhile, since helm and templates read them."""
     commit = git.resolve(head.root, revision)
-    with git.checkout(head.root, commit, [BOOTSTRAP, DEPLOY]) as folder:
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(git.checkout(head.root, commit, [BOOTSTRAP, DEPLOY]))
+        if _reads_beyond(folder):
+            folder = stack.enter_context(git.checkout(head.root, commit))
         known = any((folder / name).is_file() for name in CLUSTER_FILES)
         adopted = not known and (folder / BOOTSTRAP).is_dir()
         repository = _open(folder, revision) if known else _borrowing(folder, head) if adopted else None
         opened = with_new_ciphertexts(repository, head) if repository and known else {}
         compared = Repository.planned(folder, opened) if opened else repository
-        return Base(
+        yield Base(
             compared,
             certificate(folder),
             adopted,
@@ -50,6 +59,22 @@ def read_base(head: Repository, revision: str) -> Base:
 
 def certificate(root: Path) -> str:
     return read_text(root / CA_FILE, CA_FILE) if (root / CA_FILE).is_file() else ""
+
+
+def _reads_beyond(root: Path) -> bool:
+    """Whether bootstrap/ may name other folders. A copy of the whole git repository takes longer."""
+    disk = Disk(root)
+    with contextlib.suppress(InputError):  # opening the repository reports it
+        for path in (f"{BOOTSTRAP}/{name}" for name in disk.below(BOOTSTRAP)):
+            if path in CLUSTER_FILES:
+                value = ClusterPart(disk.read(path)).value
+                if value.get("base") or any(
+                    lookup(each, "path") for each in (value.get("charts") or {}).values()
+                ):
+                    return True
+            elif SourceFile(path, "").is_template and INCLUDES.search(disk.read(path).text):
+                return True
+    return False
 
 
 def _open(folder: Path, revision: str) -> Repository:
@@ -81,7 +106,7 @@ def _argo_changes(folder: Path, head: Repository) -> list[Finding]:
     old = git.walk(folder, DEPLOY)
     paths = {path for path in (*old, *git.files(head.root)) if path.startswith(f"{DEPLOY}/")}
     findings = []
-    for path in sorted(paths | {each.path for each in head.layout.skipped}):
+    for path in sorted(paths | {each.path for each in head.layout.skipped if each.folder == BOOTSTRAP}):
         was, now = (folder / path).is_file(), (head.root / path).is_file()
         if was != now or (now and not is_same(folder, head.root, path)):
             message = f"{path}: {'changed' if was and now else 'added' if now else 'removed'}"

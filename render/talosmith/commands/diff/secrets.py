@@ -1,15 +1,20 @@
 """Which files and secrets of the two sides differ. With the key at hand, a new ciphertext alone does not."""
 
+import contextlib
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from talosmith.model import encrypted, yaml
+from talosmith.model.cluster import Node
 from talosmith.model.encrypted import EncryptedValue
 from talosmith.model.errors import InputError, TalosmithError
-from talosmith.model.paths import same
+from talosmith.model.paths import FieldPath, same
 from talosmith.programs import age
 from talosmith.repo.files import SourceFile
 from talosmith.repo.repository import Repository
+from talosmith.snapshot.inputs import open_input
 from talosmith.snapshot.secrets import Decrypted
+from talosmith.snapshot.snapshot import Snapshot
 
 
 def says_the_same(old: SourceFile | None, new: SourceFile | None) -> bool:
@@ -35,11 +40,27 @@ def secrets_of(file: SourceFile | None) -> list[EncryptedValue]:
         return []
 
 
-def new_ciphertexts(old: SourceFile | None, new: SourceFile | None) -> list[EncryptedValue]:
-    """The secrets that both files hold, but not as the same ciphertext."""
-    before = secrets_of(old)
-    kept, paths = {each.ciphertext for each in before}, {each.path for each in before}
-    return [each for each in secrets_of(new) if each.path in paths and each.ciphertext not in kept]
+def secrets_used(
+    side: Snapshot | None, files: Iterable[SourceFile], node: Node | None = None
+) -> list[EncryptedValue]:
+    """Those in some files, and the variables that the templates among them read."""
+    found = []
+    for file in files:
+        found += secrets_of(file)
+        with contextlib.suppress(TalosmithError):  # rendering it reports that
+            if side and file.is_template:
+                found += open_input(file, side.repository, None, side.secrets, node).secrets
+    return list(dict.fromkeys(found))
+
+
+def new_ciphertexts(old: Sequence[EncryptedValue], new: Sequence[EncryptedValue]) -> list[EncryptedValue]:
+    """The secrets that both sides hold, in files of one name, but not as the same ciphertext."""
+
+    def place(secret: EncryptedValue) -> tuple[str, FieldPath]:
+        return SourceFile(secret.file, "").stem, secret.path
+
+    kept, places = {each.ciphertext for each in old}, set(map(place, old))
+    return [each for each in new if place(each) in places and each.ciphertext not in kept]
 
 
 def with_new_ciphertexts(base: Repository, head: Repository) -> dict[str, str]:
@@ -48,7 +69,8 @@ def with_new_ciphertexts(base: Repository, head: Repository) -> dict[str, str]:
     old_files = {file.path: file for file in base.layout.files}
     for new in head.layout.files:
         old = old_files.get(new.path)
-        if not (old and new_ciphertexts(old, new) and _opens_unasked(old) and _opens_unasked(new)):
+        changed = new_ciphertexts(secrets_of(old), secrets_of(new))
+        if not (old and changed and _opens_unasked(old) and _opens_unasked(new)):
             continue
         try:
             before, after = key.open(old).secrets, key.open(new).secrets

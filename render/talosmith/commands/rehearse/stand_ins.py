@@ -22,7 +22,10 @@ class StandInJudge:
         self._revision = revision
         self._before = before
         self._components = {
-            each.file: each for each in revision.snapshot.rendering().components if each.has_secrets
+            file: each
+            for each in revision.snapshot.rendering().components
+            if each.has_secrets
+            for file in each.files
         }
 
     def real_reasons(self, answer: Answer, retry: Retry) -> tuple[Reason, ...]:
@@ -65,8 +68,9 @@ class StandInJudge:
         return next((twin for twin in other.all_objects if twin.id == each.id), each)
 
     def _error(self, answer: Answer, component: Component, suspect: Any) -> StandInError:
-        layout, secrets = self._revision.repository.layout, self._revision.snapshot.secrets
-        used = secrets.open(layout.file_of(component.name)).secrets
+        repository, secrets = self._revision.repository, self._revision.snapshot.secrets
+        files = repository.secret_files(repository.layout.files_of(component.name))
+        used = {key: value for file in files for key, value in secrets.open(file).secrets.items()}
         texts = [str(value) for _, value in leaves(suspect)]
         keys = [
             key

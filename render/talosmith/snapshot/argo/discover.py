@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from talosmith.model.errors import InputError, RejectedError
+from talosmith.model.errors import DownloadError, InputError, RejectedError, TalosmithError
 from talosmith.model.findings import Finding
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import lookup
@@ -25,6 +25,7 @@ from talosmith.snapshot.argo.apps import (
     Apps,
     AppSpec,
     InexactChartError,
+    UnreadError,
     as_finding,
 )
 from talosmith.snapshot.argo.charts import served_api_versions
@@ -59,6 +60,10 @@ class Found:
     @property
     def objects(self) -> list[KubeObject]:
         return self.reading.objects if self.reading else []
+
+    @property
+    def failures(self) -> set[str]:
+        return {error.message for error in self.reading.errors} if self.reading else set()
 
     def app(self, scopes: Scopes) -> App:
         assert self.reading
@@ -114,7 +119,7 @@ class Search:
             self._run()
 
     def _run(self) -> None:
-        self._followed: set[tuple[str, str]] = set()
+        self._followed: dict[tuple[str, str], KubeObject] = {}
         self._result = Apps(home=self._home)
         skipped = []
         for file in self._repository.layout.skipped:
@@ -142,8 +147,11 @@ class Search:
         answers = process.parallel(lambda app: app.outline.may_define(groups), unread)
         self.read(itertools.compress(unread, answers))
 
-    def settle(self, apps: Iterable[Found]) -> None:
-        """Render again those that depend on what other apps bring: their kinds, or Argo CD's settings."""
+    def settle(self, apps: Iterable[Found], assumed: Iterable[KubeObject] = ()) -> None:
+        """Render again those that depend on what other apps bring: their kinds, or Argo CD's settings.
+
+        `assumed` objects count as if an app had them.
+        """
         read = [(app, app.reading) for app in apps if app.reading]
         asking = [app for app, reading in read if _asks_for_kinds(reading)]
         refused = [app for app, reading in read if any(isinstance(e, InputError) for e in reading.errors)]
@@ -151,7 +159,7 @@ class Search:
             self.read_definers({group for app in asking for group in app.outline.asked_groups})
             if refused:
                 self._read_settings()
-        objects = self.objects()
+        objects = [*assumed, *self.objects()]
         self._setting = setting = replace(
             self._setting, api_versions=served_api_versions(objects), build_options=build_options(objects)
         )
@@ -182,6 +190,7 @@ class Search:
         ids = (each.id for app in chosen for each in app.objects)
         self.read_definers({id.group for id in ids if scopes.namespaced(id) is None})
         result = self.result(chosen)
+        result.others = self.result(app for app in self.found if app.reading and app not in chosen).apps
         if set(names) <= {app.name for app in result.apps}:  # else a finding may tell why one is missing
             result.findings = [finding for finding in result.findings if finding.app in names]
             result.gaps = {app.namespace for app in result.apps if not app.whole}
@@ -209,7 +218,7 @@ class Search:
             reading = app.reading
             assert reading
             result.apps.append(app.app(scopes))
-            result.findings += (app.wanted.mark(as_finding(error)) for error in reading.errors)
+            result.findings += (app.wanted.mark(as_finding(self._excused(error))) for error in reading.errors)
             result.findings += reading.notes
             result.charts += [each for each in reading.charts if each not in result.charts]
             result.inexact += (as_finding(e) for e in reading.errors if isinstance(e, InexactChartError))
@@ -217,6 +226,17 @@ class Search:
             if reading.errors:
                 result.gaps.add(app.wanted.namespace)
         return result
+
+    def _excused(self, error: TalosmithError) -> TalosmithError:
+        """A chart that refuses for want of an API is no mistake while an unread app may bring that."""
+        wanted = re.search(r"\b[a-z0-9-]+(\.[a-z0-9-]+)+/v\d\w*\b(?![./])", error.message)
+        if type(error) is not RejectedError or not wanted or wanted[0] in self._setting.api_versions:
+            return error
+        errors = (other for app in self.found if app.reading for other in app.reading.errors)
+        if not any(isinstance(other, UnreadError | DownloadError) for other in errors):
+            return error
+        message = f"its chart needs {wanted[0]}, which may come from an app that was not read"
+        return UnreadError(message, file=error.file, line=error.line, fix=BY_HAND)
 
     def _of_apps(self) -> list[KubeObject]:
         return [each for app in self.found for each in app.objects]
@@ -252,15 +272,25 @@ class Search:
         declared = {posixpath.normpath(each.path.strip("/")) for each in self._repository.cluster.deploy}
         found = []
         for each in filter(is_application, objects):
-            if (each.id.kind, each.id.name) in self._followed:
+            if first := self._followed.get((each.id.kind, each.id.name)):
+                self._note_namesake(each, first)
                 continue
-            self._followed.add((each.id.kind, each.id.name))
+            self._followed[each.id.kind, each.id.name] = each
             owner = Scopes().place(each, self._home)
             asked = apps_of(owner, self._tree, lambda: [*self.objects(), *self._steering], declared)
             asked.report_to(self._result)
             found += asked.apps
         # What cluster.yaml says of a folder counts instead of what is discovered.
         return [each for each in found if not declared & self._folders(each)]
+
+    def _note_namesake(self, owner: KubeObject, first: KubeObject) -> None:
+        """Apps are told apart by name alone. Two in one namespace are for `two-owners` to report."""
+        if len({each.id.namespace or self._home for each in (owner, first)}) > 1:
+            message = f"{owner.id} was not followed, since {first.id} has the same name"
+            error = UnreadError(message, file=owner.file, line=owner.line, fix="rename one of them")
+            if (finding := as_finding(error)) not in self._result.findings:
+                self._result.findings.append(finding)
+                self._result.gaps.add("")
 
     def _folders(self, wanted: AppSpec) -> set[str]:
         return self._tree.folders_of(wanted.sources.values())

@@ -46,7 +46,6 @@ def test_public_charts_have_no_false_alarm_and_no_miss(public_charts, snapshot, 
             misses, alarms = judge(edits, errors(snapshot, cluster))
             made.update(edit.way for edit in edits)
             missed, false = missed + misses, false + alarms
-            print(len(edits), misses, alarms)
             undo(cluster, edits)
 
         if verb == "create":  # as Talos 1.12 syncs; a Job cannot be replaced

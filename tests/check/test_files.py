@@ -76,7 +76,7 @@ def test_names_of_secrets_and_encrypted_ones_are_no_leak(repo, found):
         repo,
         "deploy/a/repo.yaml",
         thing("Secret", "r", metadata=labels, stringData={"url": "https://example.com", "githubAppID": "1"}),
-        thing("Secret", "blank", stringData={"password": "<password>"}),
+        thing("Secret", "blank", stringData={"password": "<password>", "key": "REPLACE_ME"}),
     )
     save(repo, "deploy/c/templates/s.yaml", thing("Secret", "s", stringData={"url": "db://{{ .Values.db }}"}))
     values = "existingSecret: db-login\nsecretKey: password\nclientSecret: $oidc.secret\n"
@@ -87,6 +87,7 @@ def test_names_of_secrets_and_encrypted_ones_are_no_leak(repo, found):
     values += "apiKey: not-needed\nenvFromSecret: {DB_PASSWORD: login/password}\n"
     repo.write("bootstrap/a-values.yaml", pin("a") + values + "# -----BEGIN PRIVATE KEY-----\n")
     assert found("plaintext-secret", "--quick") == []
+    assert [finding["path"] for finding in found("placeholder", "--quick")] == ["/stringData/key"]
 
 
 def test_a_configuration_file_in_a_secret_is_an_error_only_with_a_sign_of_a_credential(repo, found):

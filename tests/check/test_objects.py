@@ -1,6 +1,6 @@
 """The rules about what the cluster will hold."""
 
-from support.apps import crd, hand_over, save, thing
+from support.apps import GIT, application, crd, hand_over, save, thing
 from support.charts import pin
 from talosmith.model import yaml
 from talosmith.rules import size
@@ -183,6 +183,16 @@ def test_a_script_anywhere_in_git_may_make_a_secret(repo):
     repo.commit()
     findings = repo.run("-C", repo.root / "home", "check", "--format", "json").of("secret-ref")
     assert verdicts(findings) == {"copied": "warning", "elsewhere": "error", "logins": "note"}
+
+
+def test_whoever_installs_argo_cd_by_hand_may_make_more(repo):
+    root = application("a", "a", source={"repoURL": GIT, "path": "deploy/a"})
+    save(repo, "bootstrap/root.yaml", root)
+    repo.configure(skip=["root.yaml"])
+    objects = thing("Secret", "kept"), pod("reader", "absent"), thing("ConfigMap", "homeless", "nowhere")
+    save(repo, "deploy/a/all.yaml", *objects)
+    findings = repo.run("check", "--format", "json").findings
+    assert verdicts(findings) == {"reader": "note", "homeless": "note"}
 
 
 def test_a_missing_chart_is_the_only_finding_and_flux_is_named(repo):

@@ -10,12 +10,14 @@ from talosmith.model.errors import location
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject
 from talosmith.model.paths import FieldPath, to_pointer
+from talosmith.model.scopes import defined_kind
 from talosmith.rules.files import File, line_at
 from talosmith.rules.names import NearMisses
 from talosmith.snapshot.argo.apps import DEPLOY, Apps
 from talosmith.snapshot.snapshot import Applied, Snapshot
 
 UNREAD = ", as far as could be read"
+ARGO_CD = {("argoproj.io", kind) for kind in ("Application", "ApplicationSet", "AppProject")}
 FLUX = ("kustomize.toolkit.fluxcd.io", "helm.toolkit.fluxcd.io", "fluxcd.controlplane.io")
 """The groups whose objects make Flux apply more."""
 
@@ -82,6 +84,13 @@ class Context:
         known = NearMisses(self.namespaces)
         absent = {about.object.id.namespace for about in self.applied} - self.namespaces.keys()
         return {name: meant for name in absent if (meant := known.meant_by(name))}
+
+    @cached_property
+    def argo_cd_by_hand(self) -> set[str]:
+        """Argo CD's namespaces, if Talos does not install it. Whoever does may well install more."""
+        if any(not about.app and defined_kind(about.object) in ARGO_CD for about in self.applied):
+            return set()
+        return {about.object.id.namespace for about in self.applied if about.object.id.group_kind in ARGO_CD}
 
     def text_of(self, path: str) -> str:
         return self._files[path].source.text if path in self._files else ""

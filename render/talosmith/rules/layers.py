@@ -12,7 +12,7 @@ from talosmith.model.paths import items_at, lookup
 from talosmith.model.scopes import GroupKind, defined_kind, is_built_in
 from talosmith.model.workloads import expires
 from talosmith.rules.causes import caused_by
-from talosmith.rules.context import UNREAD, Context
+from talosmith.rules.context import ARGO_CD, UNREAD, Context
 from talosmith.rules.names import NearMisses
 from talosmith.snapshot.snapshot import Applied
 
@@ -32,14 +32,13 @@ _REMOVED = re.compile(
     r"|(apiextensions|apiregistration|discovery|rbac\.authorization|scheduling)\.k8s\.io)/v[12]beta\d/.*"
     r"|.*k8s\.io/v1beta1/(Ingress(Class)?|\w+WebhookConfiguration|CSIDriver|StorageClass)"
 )
-_ARGO_CD = {("argoproj.io", kind) for kind in ("Application", "ApplicationSet", "AppProject")}
 _HASHED = re.compile(r"-(?=[a-f]*\d)[0-9a-f]{7,}(-|$)")
 _UNKNOWN_NAMESPACES = f"nothing creates some namespaces{UNREAD}"
 _UNKNOWN_KINDS = f"nothing defines some kinds{UNREAD}"
 
 
 def missing_namespaces(context: Context) -> Iterator[Finding]:
-    by_hand = _argo_cd_by_hand(context)
+    by_hand = context.argo_cd_by_hand
     hints: dict[str, str | None] = {}
     for about in context.applied:
         name = about.object.id.namespace
@@ -52,8 +51,8 @@ def missing_namespaces(context: Context) -> Iterator[Finding]:
         if about.app:
             if not meant and context.terraform.may_make_namespace(name, noted=True):
                 continue
-            likely |= bool(context.gaps & {"", name}) or context.terraform.may_make_namespace(name)
-            possible |= bool(likely or context.gaps or by_hand)
+            likely |= bool(by_hand or context.gaps & {"", name}) or context.terraform.may_make_namespace(name)
+            possible |= bool(likely or context.gaps)
         severity: Severity = (
             "note" if likely and not (creator or meant) else "warning" if possible else "error"
         )
@@ -73,13 +72,6 @@ def missing_namespaces(context: Context) -> Iterator[Finding]:
         yield caused_by(_UNKNOWN_NAMESPACES if severity == "note" else name, finding)
 
 
-def _argo_cd_by_hand(context: Context) -> set[str]:
-    """Argo CD's namespaces, if Talos does not install it. Whoever does may well install more."""
-    if any(not about.app and defined_kind(about.object) in _ARGO_CD for about in context.applied):
-        return set()
-    return {about.object.id.namespace for about in context.applied if about.object.id.group_kind in _ARGO_CD}
-
-
 def unknown_kinds(context: Context) -> Iterator[Finding]:
     crds = {kind: each for each in reversed(context.applied) if (kind := defined_kind(each.object))}
     served = {
@@ -89,12 +81,12 @@ def unknown_kinds(context: Context) -> Iterator[Finding]:
     installs = any(e.object.id.kind in _INSTALLERS.get(e.object.id.group, ()) for e in context.applied)
     known = NearMisses(f"{kind}.{group}".rstrip(".") for group, kind in (*BUILT_IN, *crds))
     groups = {group for group, _ in (*BUILT_IN, *crds)}
-    beyond_git = bool(context.gaps or _argo_cd_by_hand(context) or context.terraform.writes_to_a_cluster)
+    beyond_git = bool(context.gaps or context.argo_cd_by_hand or context.terraform.writes_to_a_cluster)
     for about in context.applied:
         id, version = about.object.id, about.object.body["apiVersion"]
         kind, crd = id.group_kind, crds.get(id.group_kind)
         # Where Argo CD applies anything, its own kinds exist.
-        if id.group in served or id.group == "talos.dev" or (about.app and kind in _ARGO_CD):
+        if id.group in served or id.group == "talos.dev" or (about.app and kind in ARGO_CD):
             continue
         sure = context.first_layer_whole and not (about.app and beyond_git)
         severity: Severity = "error" if sure else "warning"

@@ -13,7 +13,7 @@ from talosmith.snapshot.snapshot import Snapshot
 from talosmith.talos.placeholders import is_credential, is_placeholder
 
 _COMMENT = re.compile(r"(?:^|\s)# (?:\w+\. )?REPLACE ")
-_VALUE = re.compile(r"\bREPLACE-WITH-[A-Z]")
+_VALUE = re.compile(r"\bREPLACE-WITH-[A-Z]|\AREPLACE[-_]?ME\Z")
 
 
 def left_to_replace(file: File, clear: ClearValues) -> Iterator[Finding]:

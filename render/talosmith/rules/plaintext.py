@@ -43,6 +43,7 @@ _ARGO_SETTINGS = (
 _SETTING = re.compile(
     r"(?i)(.*[-_.])?(user(name)?|host(name)?|port|database|dbname|region|bucket|image|client[-_]?id)"
 )
+_BLANK = re.compile(r"|<[\w -]+>|REPLACE[-_]?ME")
 _DUMMY = re.compile(r"(?i)\b(dummy|placeholder|unused|no-?auth|no-key|not-(needed|required|used))\b")
 _HOLDS_NAMES = re.compile(r"(?i)existing|fromsecret|secretkeys|secretref|names\b")
 # A service issues tokens and API keys, and none is a word or two.
@@ -201,7 +202,7 @@ def _is_mere_configuration(text: str) -> bool:
 
 
 def _is_clear(value: Any) -> bool:
-    if value is None or value == "" or isinstance(value, dict) or re.fullmatch(r"<[\w -]+>", str(value)):
+    if value is None or isinstance(value, dict) or _BLANK.fullmatch(str(value)):
         return False
     if "<expression>" in str(value):
         return False

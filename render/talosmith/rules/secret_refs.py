@@ -150,6 +150,7 @@ class _Judge:
         all_in_git = stored > 0 and missing <= max(2, stored / 4)
         for id, uses in unexplained.items():
             forgotten = id in suspects and (all_in_git or not id.is_secret)
+            forgotten = forgotten and not self._context.argo_cd_by_hand
             for user, ref in uses:
                 fault: Fault = ("warning" if forgotten else "note", _nothing(ref), f"add it; {_declare(ref)}")
                 yield self._finding(user, ref, fault, str(id))

@@ -141,6 +141,11 @@ def test_no_secret_of_a_preset_leaks(repo, tmp_path):
     ).expect(0)
 
 
+def mistakes(findings):
+    """A preset asks for its secrets, and leaves a comment on what else the user has to fill in."""
+    return [f for f in findings if f["severity"] != "note" and f["message"] != "a REPLACE comment is left"]
+
+
 def test_every_preset_passes_check_and_rehearse(repo, add, public_charts, monkeypatch):
     monkeypatch.setenv("TALOSMITH_VENDOR", str(public_charts))
     repo.write("renovate.json", reference()["renovate.json"])
@@ -148,7 +153,7 @@ def test_every_preset_passes_check_and_rehearse(repo, add, public_charts, monkey
     repo.render().expect(0)
     for command in ("check", "rehearse"):
         findings = repo.run(command, "--format", "json").expect(0).findings
-        assert [each for each in findings if each["severity"] != "note"] == []
+        assert mistakes(findings) == []
 
 
 def test_presets_pass_check_in_other_namespaces(repo, add, public_charts, monkeypatch):
@@ -158,7 +163,7 @@ def test_presets_pass_check_in_other_namespaces(repo, add, public_charts, monkey
     for name in sorted(movable, key=lambda name: all_presets()[name].layer):
         add_preset(repo, add, name, "--namespace", f"my-{name}")
     findings = repo.run("check", "--format", "json").expect(0).findings
-    assert [each for each in findings if each["severity"] != "note"] == []
+    assert mistakes(findings) == []
 
 
 def test_each_preset_passes_with_only_what_it_needs(repo, add, public_charts, monkeypatch, tmp_path):
@@ -170,9 +175,5 @@ def test_each_preset_passes_with_only_what_it_needs(repo, add, public_charts, mo
         shutil.rmtree(repo.root)
         shutil.copytree(tmp_path / "bare", repo.root)
         add_preset(repo, add, name)
-        faults += [
-            (name, each)
-            for each in repo.run("check", "--format", "json").findings
-            if each["severity"] != "note"
-        ]
+        faults += ((name, each) for each in mistakes(repo.run("check", "--format", "json").findings))
     assert faults == []

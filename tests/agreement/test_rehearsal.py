@@ -55,7 +55,8 @@ def test_the_server_refuses_what_diff_foresees(all_at_once, row):
 @pytest.mark.parametrize("row", [row for row in ROWS if row.after.deployed], ids=lambda row: row.name)
 def test_what_is_handed_over_is_kept(all_at_once, row):
     _, rehearsal = all_at_once
-    kept = names(filter(row.owns, rehearsal.of("handover")))
+    (finding,) = filter(row.owns, rehearsal.of("handover"))
+    kept = names([finding]) | set(finding.get("detail", "").replace("/default/", "/").split())
 
     assert kept == {f"{body['kind']}/{body['metadata']['name']}" for body in row.before.objects}
 

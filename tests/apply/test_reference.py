@@ -1,4 +1,4 @@
-"""The reference cluster on its real charts, from a Cilium bump to no drift."""
+"""The reference cluster on its real charts, from a change to no drift."""
 
 import contextlib
 import shutil
@@ -6,8 +6,9 @@ import threading
 
 import pytest
 
+from support.charts import pin
 from support.cluster import running_cluster
-from support.commands import talosmith
+from support.commands import program, talosmith
 from support.site import Site
 from talosmith.programs.sources import Sources, manifest_file_name
 from talosmith.repo.repository import Repository
@@ -95,3 +96,34 @@ def test_a_cilium_bump_is_reviewed_rolled_out_and_leaves_no_drift(repo, start):
     site.apply("--yes").expect(0, "cp1: configured", "synced", "No drift")
     repo.run(*drift).expect(0)
     assert ":v1.20.0" in str(site.live("DaemonSet", "cilium", "apps/v1", "kube-system")["spec"])
+
+
+def test_each_mistake_is_reported_once_with_no_key_until_apply_has_run(repo, start, monkeypatch):
+    site = start()
+
+    def drift():
+        with monkeypatch.context() as patch:
+            patch.delenv("SOPS_AGE_KEY_FILE")
+            return repo.run("drift", "--kubeconfig", site.cluster.kubeconfig, "--format=json")
+
+    repo.edit("bootstrap/talos.yaml", "machine:\n", "machine:\n  sysctls: {vm.swappiness: '10'}\n")
+    secret = '["configs"]["secret"]["extra"]["oidc.clientSecret"]'
+    program("sops", "set", "bootstrap/argocd-values.sops.yaml", secret, '"hunter2-hunter2"', cwd=repo.root)
+    site.cluster.kubectl("--namespace=kube-system", "scale", "deployment/cilium-operator", "--replicas=0")
+    repo.write("bootstrap/extra-values.yaml.txt", pin("extra", "1.0.0"))
+
+    sysctl, rotated, scaled, misnamed = drift().expect(1).findings
+    assert "a setting of cp1 has changed in git" in sysctl["message"]
+    assert (rotated["rule"], rotated["file"]) == ("not-rolled-out", "bootstrap/argocd-values.sops.yaml")
+    assert scaled["message"] == "spec.replicas is 1 in git, 0 live; it was edited by hand"
+    assert all(finding["fix"].startswith("run `talosmith apply`") for finding in (sysctl, rotated, scaled))
+    assert misnamed["fix"].startswith("rename it to bootstrap/extra-values.yaml")
+
+    repo.remove("bootstrap/extra-values.yaml.txt")
+    values = repo.root / "bootstrap" / "cilium-values.yaml"
+    wrong = values.rename(values.with_name("cilium_values.yaml"))
+    drift().expect(2, "rename it to bootstrap/cilium-values.yaml")  # cluster.yaml names this chart
+    wrong.rename(values)
+
+    assert "hunter2" not in site.apply("--yes").expect(0, "No drift").text
+    assert drift().expect(0, "No drift").findings == []

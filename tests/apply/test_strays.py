@@ -19,3 +19,16 @@ def test_every_command_names_a_file_with_no_role_once(site):
 
     site.repo.write("bootstrap/app.yaml", settings("high"))
     assert site.apply("--yes").expect(0, "No drift").text.count("[stray-file]") == 1
+
+
+def test_a_misnamed_file_is_not_taken_for_one_that_left_git(site):
+    site.repo.configure(stamp=True)
+    site.repo.write("bootstrap/app.yaml", settings("low"))
+    site.start()
+    site.repo.remove("bootstrap/app.yaml")
+    site.repo.write("bootstrap/app.yaml.txt", settings("low"))
+
+    drift = site.repo.run("drift", "--kubeconfig", site.cluster.kubeconfig, "--format=json")
+
+    (finding,) = drift.expect(1, "this name has no role").findings
+    assert finding["fix"].startswith("rename it to bootstrap/app.yaml;")

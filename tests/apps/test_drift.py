@@ -111,7 +111,9 @@ class Argo:
 
     def path(self, target):
         kind, name = target.split("/")
-        version = {"Application": API, "Deployment": "apps/v1"}.get(kind, "v1")
+        version = {"Application": API, "Deployment": "apps/v1", "SealedSecret": "example.org/v1alpha1"}.get(
+            kind, "v1"
+        )
         return self.cluster.api.resource(version, kind).path(self.namespace, name)
 
     def patch(self, target, patch, manager="kubectl-edit"):
@@ -243,7 +245,7 @@ def test_argo_cds_verdict_is_one_finding_for_each_cause_and_quotes_no_message(ar
         "absent missing error",
         "broken app-error error",
         "controller-stopped error",
-        "degraded app-error warning",
+        "degraded app-warning warning",
         "degraded unhealthy error",
         "edited changed error edited /data/a",
         "failed sync-failed error",
@@ -419,7 +421,11 @@ def test_only_the_named_apps_are_rendered(argo, web):
 
 def test_each_format_names_the_app_and_shows_no_secret(argo, monkeypatch):
     secret = thing("Secret", "web", stringData={"password": PASSWORD})
-    argo.add("web", deployment("web", env=[{"name": "DB_PASSWORD", "value": "unset"}]), secret)
+    sealed = thing("SealedSecret", "web", api="example.org/v1alpha1", spec={"encryptedData": {"id": "AgBy3"}})
+    definition = with_value(APPLICATIONS, ("metadata", "name"), "sealedsecrets.example.org")
+    names = {"kind": "SealedSecret", "plural": "sealedsecrets"}
+    argo.cluster.load([definition | {"spec": definition["spec"] | {"group": "example.org", "names": names}}])
+    argo.add("web", deployment("web", env=[{"name": "DB_PASSWORD", "value": "unset"}]), secret, sealed)
     argo.repo.write("bootstrap/talos-worker.yaml.txt", "machine: {}")
     commit = argo.sync_all()
     edited = {
@@ -428,6 +434,7 @@ def test_each_format_names_the_app_and_shows_no_secret(argo, monkeypatch):
         "env": [{"name": "DB_PASSWORD", "value": PASSWORD}],
     }
     argo.patch("Deployment/web", {"spec": {"template": {"spec": {"containers": [edited]}}}})
+    argo.patch("SealedSecret/web", {"spec": {"encryptedData": {"id": PASSWORD, "other": PASSWORD}}})
     argo.patch("Secret/web", {"stringData": {"password": PASSWORD[::-1]}})
     argo.report("web", commit, "OutOfSync", resources=[argo.entry("web", kind="Secret")])
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(summary := argo.repo.base / "summary.md"))
@@ -438,7 +445,8 @@ def test_each_format_names_the_app_and_shows_no_secret(argo, monkeypatch):
     for text in (*texts, summary.read_text()):
         assert "app web" in text or '"app": "web"' in text
         assert all(
-            word in text for word in ("main:2", "masked", f"Secret/{argo.namespace}/web", "stray-file")
+            word in text
+            for word in ("main:2", "encryptedData.id", f"Secret/{argo.namespace}/web", "stray-file")
         )
         assert "hunter2" not in text and PASSWORD[::-1] not in text and to_base64(PASSWORD) not in text
 
@@ -447,5 +455,7 @@ def test_a_selection_that_names_no_app_is_refused(argo):
     argo.drift("--apps").expect(2, "git has no Application")
     argo.add("web")
     argo.drift("--apps", "wbe").expect(2, "did you mean 'web'?")
+    argo.by_talos(with_value(argo.application("far"), ("spec", "destination"), {"name": "staging"}))
+    argo.drift("--apps", "far").expect(2, "goes to another cluster, staging")
     for other in ("settings", "--secrets", "--stamps", "--only=ConfigMap"):
         argo.drift(other, "--apps").expect(2, "--apps compares whole apps")

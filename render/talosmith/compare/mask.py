@@ -9,11 +9,12 @@ from talosmith.compare.fields import Change
 from talosmith.compare.marks import Fields, Marks, Probed
 from talosmith.compare.normalise import normalise
 from talosmith.model.objects import KubeObject, ObjectId
-from talosmith.model.paths import FieldPath
+from talosmith.model.paths import FieldPath, leaves, lookup
 
 MASK = "(masked)"
 
 _MOST_SHOWN = 160
+_DATA = ("data", "stringData", "encryptedData")
 _HARMLESS = re.compile(r"true|false|[0-9]{1,3}|[0-9.]{1,6}(m|s|h|[KMGT]i)|", re.IGNORECASE)
 _IMAGE = re.compile(r"[a-z0-9.-]+(:\d+)?(/[a-z0-9._-]+)*(:[\w.-]+)?(@sha256:[0-9a-f]{64})?")
 
@@ -48,6 +49,17 @@ class Masker:
     def is_generated_secret(self, id: ObjectId) -> bool:
         """Whether it is a Secret that its chart fills anew on each render."""
         return id.is_secret and any(path[:1] == ("data",) for path in self.marks(id).unstable.paths)
+
+
+def secret_data(body: Any) -> Fields:
+    """Of a SopsSecret, a SealedSecret and the like, and of a Secret inside an Application's values."""
+    found = set()
+    for path, _ in leaves(body):
+        if len(path) > 1 and path[-2] in _DATA:
+            kinds = (lookup(body, *path[:length], "kind") for length in range(len(path) - 1))
+            if any(str(kind).endswith("Secret") for kind in kinds):
+                found.add(path)
+    return Fields(frozenset(found))
 
 
 def masked(value: Any, path: FieldPath, hidden: Fields) -> Any:

@@ -172,7 +172,10 @@ def two_owners(context: Context) -> Iterator[Finding]:
             message = (
                 f"both {first.owner} (from {place}) and {each.owner} apply this, and each undoes the other"
             )
-        finding = context.finding("two-owners", severity, each, message, "keep it in one place")
+        fix = "keep it in one place"
+        if each.app and not first.app:
+            fix += "; if it leaves bootstrap/ in this change, `talosmith apply` hands it over to the app"
+        finding = context.finding("two-owners", severity, each, message, fix)
         yield caused_by(f"{first.owner} {first.component.name} {each.owner} {each.component.name}", finding)
 
 

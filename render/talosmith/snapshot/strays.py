@@ -51,7 +51,9 @@ def left_out(strays: Sequence[Finding]) -> str:
 def naming_strays(report: Report, repository: Repository) -> Report:
     if not (strays := stray_files(repository)):
         return report
-    sections = (*report.sections, Section(title="Not rendered", findings=tuple(strays)))
+    told = {finding.file for finding in report.findings}
+    section = Section(title="Not rendered", findings=tuple(s for s in strays if s.file not in told))
+    sections = (*report.sections, section)
     return replace(report, sections=sections, summary=f"{report.summary} {left_out(strays)}")
 
 

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from talosmith.compare.marks import EVERYTHING, NOTHING, Fields, Marks, Probed
-from talosmith.compare.mask import Masker
+from talosmith.compare.marks import EVERYTHING, NOTHING, Marks, Probed
+from talosmith.compare.mask import Masker, secret_data
 from talosmith.compare.normalise import normalise
 from talosmith.model.components import Component
 from talosmith.model.encrypted import MARK
 from talosmith.model.findings import Finding, some
 from talosmith.model.objects import KubeObject, ObjectId
-from talosmith.model.paths import FieldPath, leaves, lookup, to_dotted, with_value
+from talosmith.model.paths import FieldPath, leaves, to_dotted, with_value
 from talosmith.model.scopes import Scopes
 from talosmith.snapshot.argo import App, Found
 from talosmith.snapshot.argo.sources import read_app
@@ -26,7 +26,6 @@ RE_ENCRYPTED = "changed or re-encrypted"
 
 _HASH = re.compile(r"-[2456789bcdfghkmt]{10}$")
 _CIPHERTEXT = re.compile(re.escape(MARK) + r"[^\]]*\]?")
-_DATA = ("data", "stringData", "encryptedData")
 
 
 def comparable(app: App) -> App:
@@ -49,7 +48,7 @@ def probe(found: Found | None, app: App, scopes: Scopes, rendered: float) -> Mas
     def probed(id: ObjectId) -> Probed:
         if id not in objects:
             return Probed(unknown=unknown)
-        secret = EVERYTHING if id in unknown else Fields(frozenset(_secret_data(normalise(objects[id].body))))
+        secret = EVERYTHING if id in unknown else secret_data(normalise(objects[id].body))
         return Probed({id: Marks(unstable.get(id, NOTHING), secret)}, unknown)
 
     return Masker(probed)
@@ -95,12 +94,3 @@ def _ciphertexts(each: KubeObject) -> dict[FieldPath, list[str]]:
         for path, value in found
         if path[0] != "sops" and MARK in str(value)
     }
-
-
-def _secret_data(body: Any) -> Iterator[FieldPath]:
-    """Of a SopsSecret, a SealedSecret and the like, and of a Secret inside an Application's values."""
-    for path, _ in leaves(body):
-        if len(path) > 1 and path[-2] in _DATA:
-            kinds = (lookup(body, *path[:length], "kind") for length in range(len(path) - 1))
-            if any(str(kind).endswith("Secret") for kind in kinds):
-                yield path

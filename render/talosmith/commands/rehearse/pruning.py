@@ -1,6 +1,7 @@
 """What becomes of the objects that an upgrade no longer has."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from talosmith.commands.rehearse.revision import Revision
 from talosmith.commands.rehearse.verdict import about
@@ -20,15 +21,12 @@ def pruning(base: Revision, head: Revision) -> Iterator[Finding]:
     talos = head.repository.talos
     known = {each.id: each for each in base.applied}
     leaving = {id: known[id] for id in left_behind(known, kept)}
-    saved = set(find_handover(leaving, head.applied, head.snapshot.receivers()).ids)
-    for each in leaving.values():
-        if expires(each.body):
-            continue  # it goes by itself
-        if each.id in saved:
-            yield about(
-                each, "handover", "note", "`talosmith apply` keeps it, as part of a handover to Argo CD"
-            )
-        elif prunes(talos):
+    leaving = {id: each for id, each in leaving.items() if not expires(each.body)}  # those go by themselves
+    saved = find_handover(leaving, head.applied, head.snapshot.receivers()).ids
+    for file in dict.fromkeys(known[id].file for id in saved):
+        yield _handed_over([known[id] for id in saved if known[id].file == file])
+    for each in (each for id, each in leaving.items() if id not in saved):
+        if prunes(talos):
             yield _pruned_by_talos(each, head, moved=each.id in deployed)
         elif each.id not in deployed:
             message = f"it stays in the cluster, since Talos {spell(talos.series)} prunes nothing"
@@ -40,6 +38,13 @@ def pruning(base: Revision, head: Revision) -> Iterator[Finding]:
                 message = f"it leaves the app {app.name}, and Argo CD deletes it if that app prunes"
                 message += ", though it moves to bootstrap/" * (each.id in kept)
                 yield _pruned(each, message)
+
+
+def _handed_over(objects: list[KubeObject]) -> Finding:
+    first, *others = objects
+    what = f"it and {count(len(others), 'other')}" if others else "it"
+    finding = about(first, "handover", "note", f"`talosmith apply` keeps {what}, in a handover to Argo CD")
+    return replace(finding, detail="\n".join(str(each.id) for each in others) or None)
 
 
 def _pruned_by_talos(each: KubeObject, head: Revision, *, moved: bool) -> Finding:

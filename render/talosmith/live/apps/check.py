@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from talosmith.compare.live.differences import Difference
+from talosmith.compare.mask import secret_data
 from talosmith.live.apps.expected import ExpectedApp, ExpectedApps
 from talosmith.live.apps.ignored import IgnoredFields
 from talosmith.live.apps.revisions import Revisions
@@ -118,7 +119,8 @@ class Check:
         told, notes = without_unknowable(heeded, masker, keyless=True)
         for object, real in told:
             id = object.wanted.id
-            wording = AppWording(object, masker.hidden(object.wanted), self.name, show_live=show_live)
+            hidden = masker.hidden(object.wanted) | secret_data(object.wanted.body) | secret_data(object.live)
+            wording = AppWording(object, hidden, self.name, show_live=show_live)
             is_missing = is_gone(object) and not object.error and not expires(object.wanted.body)
             if id in out_of_sync or self.is_guess:
                 edits = [difference for difference in real if _is_by_another(difference)]

@@ -94,6 +94,9 @@ class ExpectedApps:
         """Raise unless there is something to look for."""
         self.snapshot.require("component")
         for name in self.names:
+            for cluster in (cluster for app, cluster in self.read.elsewhere if app.name == name):
+                fix = "if that is this cluster, keep its cluster Secret in git"
+                raise TalosmithError(f"the app {name} goes to another cluster, {cluster}", fix=fix)
             if name not in self.apps:
                 known = ExpectedApps(self.snapshot, ()).apps
                 fix = choose_among(name, known, "apps")

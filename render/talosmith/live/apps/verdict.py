@@ -41,7 +41,7 @@ def verdict(expected: ExpectedApp, live: Application, explained: Collection[Obje
 
     # Such as SharedResourceWarning, for an object that bears another app's mark.
     if warnings := live.conditions("Warning"):
-        yield expected.finding("app-error", "warning", f"Argo CD reports {', '.join(warnings)}", look)
+        yield expected.finding("app-warning", "warning", f"Argo CD reports {', '.join(warnings)}", look)
 
     health = live.status("health", "status")
     # Missing objects are also out of sync, and a failed comparison leaves the health unknown.

@@ -10,6 +10,7 @@ from talosmith.model.paths import to_pointer
 from talosmith.programs.kubernetes import Api
 from talosmith.snapshot.snapshot import Applied, Snapshot
 from talosmith.snapshot.stamps import PATCHES, Stamp, key_of, manifest_stamps
+from talosmith.snapshot.strays import unread_strays
 from talosmith.talos.stamps import CONFIG_MAP, CONFIG_MAP_ID
 
 
@@ -51,8 +52,17 @@ def compare_stamps(snapshot: Snapshot, api: Api, names: Sequence[str] = ()) -> S
             result.current[key] = finding is None
             if finding:
                 result.behind.append(name)
-                result.findings.append(finding)
+                result.findings.append(finding if key in wanted else _unless_misnamed(snapshot, key, finding))
     return result
+
+
+def _unless_misnamed(snapshot: Snapshot, key: str, finding: Finding) -> Finding:
+    """For a component that seems to have left git. Rolling that out would remove it."""
+    for stray in unread_strays(snapshot.repository):
+        if key == key_of(stray.chart or stray.path.rpartition("/")[2].partition(".")[0]):
+            message = f"the cluster has {key}, and the render lacks it, since this name has no role"
+            return replace(finding, message=message, file=stray.path, fix=stray.fix)
+    return finding
 
 
 def _compare(

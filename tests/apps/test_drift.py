@@ -435,19 +435,21 @@ def test_each_format_names_the_app_and_shows_no_secret(argo, monkeypatch):
     }
     argo.patch("Deployment/web", {"spec": {"template": {"spec": {"containers": [edited]}}}})
     argo.patch("SealedSecret/web", {"spec": {"encryptedData": {"id": PASSWORD, "other": PASSWORD}}})
+    listed = [argo.entry("web", kind="Secret"), argo.entry("web", kind="SealedSecret", group="example.org")]
     argo.patch("Secret/web", {"stringData": {"password": PASSWORD[::-1]}})
-    argo.report("web", commit, "OutOfSync", resources=[argo.entry("web", kind="Secret")])
+    argo.report("web", commit, "OutOfSync", resources=listed)
+    argo.use_printed_roles()
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(summary := argo.repo.base / "summary.md"))
 
     forms = ("text", "json", "markdown", "github")
     texts = [argo.drift("--apps", f"--format={form}").expect(1).text for form in forms]
 
+    # Git lacks the CRD, so only the server knows that a SealedSecret has a namespace.
+    assert f"out of sync: Secret/{argo.namespace}/web [" in texts[0]
     for text in (*texts, summary.read_text()):
         assert "app web" in text or '"app": "web"' in text
-        assert all(
-            word in text
-            for word in ("main:2", "encryptedData.id", f"Secret/{argo.namespace}/web", "stray-file")
-        )
+        for word in ("main:2", "encryptedData.id", f"Secret/{argo.namespace}/web", "stray-file"):
+            assert word in text
         assert "hunter2" not in text and PASSWORD[::-1] not in text and to_base64(PASSWORD) not in text
 
 

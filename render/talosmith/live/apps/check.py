@@ -119,6 +119,8 @@ class Check:
         told, notes = without_unknowable(heeded, masker, keyless=True)
         for object, real in told:
             id = object.wanted.id
+            if (placed := id._replace(namespace=id.namespace or self.expected.app.namespace)) in out_of_sync:
+                id = placed  # git lacks its CRD, and so its scope
             hidden = masker.hidden(object.wanted) | secret_data(object.wanted.body) | secret_data(object.live)
             wording = AppWording(object, hidden, self.name, show_live=show_live)
             is_missing = is_gone(object) and not object.error and not expires(object.wanted.body)

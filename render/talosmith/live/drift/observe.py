@@ -12,7 +12,7 @@ from talosmith.model.cluster import Selector
 from talosmith.model.components import Component
 from talosmith.model.errors import ClusterError
 from talosmith.model.objects import Body, KubeObject, ObjectId, wildcard
-from talosmith.model.paths import ABSENT, FieldPath, leaves, lookup
+from talosmith.model.paths import ABSENT, FieldPath, leaves, lookup, with_value
 from talosmith.model.scopes import is_built_in
 from talosmith.programs.kubernetes import Api, NoAnswerError, group_path
 from talosmith.snapshot.snapshot import Applied
@@ -56,7 +56,7 @@ class Observer:
         try:
             if self._time_outs >= _MOST_TIME_OUTS:
                 raise ClusterError(f"{self._api.address} has stopped answering")
-            observed.live = self._api.read(wanted.body)
+            observed.live = self._api.read(_placed(applied))
             if observed.live:
                 self._compare(observed, observed.live)
         except ClusterError as error:
@@ -107,6 +107,16 @@ def autoscaled(objects: list[KubeObject]) -> dict[ObjectId, bool]:
             )
             ids[id] = each.id.kind == "ScaledObject" or lookup(each.body, "spec", "minReplicas") == 0
     return ids
+
+
+def _placed(applied: Applied) -> Body:
+    """Where git lacks a kind's CRD, Argo CD learns from the server that it needs the app's namespace."""
+    body, app = applied.object.body, applied.app
+    return (
+        with_value(body, ("metadata", "namespace"), applied.object.id.namespace or app.namespace)
+        if app
+        else body
+    )
 
 
 def _is_within(path: FieldPath, rule: FieldPath) -> bool:

@@ -214,6 +214,9 @@ def _distinct(findings: Sequence[Finding], files: Sequence[File]) -> list[Findin
     """In order, and without a render's complaint about a file that `sops-config` has explained."""
     explained = {each.file for each in findings if each.rule == "sops-config" and each.severity == "error"}
     explained &= {each.path for each in files if stops_render(each)}
+    # A broken file is met by itself, and again by the app that reads it.
+    of_apps = {(e.file, e.line, e.message) for e in findings if e.rule == "invalid-input" and e.app}
+    findings = [e for e in findings if e.app or (e.file, e.line, e.message) not in of_apps]
     kept = (
         e for e in by_cause(fold_unread(findings)) if not (e.rule == "invalid-input" and e.file in explained)
     )

@@ -36,7 +36,9 @@ def ready(repo):
                     "name": "v1alpha3",
                     "served": True,
                     "storage": True,
-                    "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
+                    "schema": {
+                        "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+                    },
                 }
             ],
         },
@@ -99,10 +101,22 @@ def test_the_setting_takes_the_form_in_use(ready, add, shape, before, added):
     assert "image: ghcr.io/siderolabs/talosctl:v1.14.0\n" in ready.read("deploy/etcd-backup/backup.yaml")
 
 
+def test_what_one_node_allows_does_not_count_for_all(ready, add):
+    ready.write("bootstrap/talos-node-cp1.yaml", yaml.dump(older(enabled=True, **OURS)))
+    add("etcd-backup", stdin="a\nb\n").expect(0)
+    assert yaml.load(ready.read(PATCH), PATCH) == older(enabled=True, **OURS)
+
+
 def test_no_sync_starts_a_restore(repo):
     add_backup(repo, "vault-backup")
     app = App(repo, "vault-backup")
-    assert {kind for kind, _ in app.objects} == {"Namespace", "ServiceAccount", "ConfigMap", "SopsSecret", "CronJob"}
+    assert {kind for kind, _ in app.objects} == {
+        "Namespace",
+        "ServiceAccount",
+        "ConfigMap",
+        "SopsSecret",
+        "CronJob",
+    }
     restore = app.objects["CronJob", "vault-restore"]["spec"]
     assert (restore["suspend"], restore["schedule"]) == (True, "0 0 31 2 *")
     failed = app.run("vault-restore")

@@ -52,7 +52,9 @@ class App:
         self.repo, self.folder = repo, repo.root / "deploy" / name
         built = yaml.load_all(program("kustomize", "build", self.folder), name)
         self.objects = {(body["kind"], body["metadata"]["name"]): body for body in built}
-        self.config_maps = {name: body["data"] for (kind, name), body in self.objects.items() if kind == "ConfigMap"}
+        self.config_maps = {
+            name: body["data"] for (kind, name), body in self.objects.items() if kind == "ConfigMap"
+        }
         opened = yaml.load(repo.decrypt(self.folder / "secrets.sops.yaml"), name)
         self.secrets = {item["name"]: item["stringData"] for item in opened["spec"]["secretTemplates"]}
         self.fields = {"status.hostIP": NODE}
@@ -81,7 +83,12 @@ class App:
         """As on the operator's machine."""
         command = ["sh", self.folder / name, *arguments]
         done = subprocess.run(
-            command, cwd=self.repo.base, env=os.environ | variables, capture_output=True, text=True, timeout=300
+            command,
+            cwd=self.repo.base,
+            env=os.environ | variables,
+            capture_output=True,
+            text=True,
+            timeout=300,
         )
         return Outcome(done.returncode, done.stdout, done.stderr)
 
@@ -120,7 +127,9 @@ class App:
             return re.sub(rf"(?<![\w/])({'|'.join(mounts)})\b", lambda found: mounts[found[0]], text)
 
         command = container.get("command") or _ENTRYPOINTS[container["image"].partition(":")[0]]
-        outside = {key: value for key, value in os.environ.items() if key.lower().endswith(("_proxy", "path"))}
+        outside = {
+            key: value for key, value in os.environ.items() if key.lower().endswith(("_proxy", "path"))
+        }
         return subprocess.run(
             ["sh", "-c", stand_in] if stand_in else [*map(here, [*command, *container.get("args", ())])],
             cwd=here(container["workingDir"]),

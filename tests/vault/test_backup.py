@@ -52,7 +52,11 @@ def running_vault(folder):
     config = {
         "storage": {"raft": {"path": str(folder), "performance_multiplier": "1"}},
         "listener": {
-            "tcp": {"address": f"127.0.0.1:{port}", "cluster_address": f"127.0.0.1:{peer}", "tls_disable": True}
+            "tcp": {
+                "address": f"127.0.0.1:{port}",
+                "cluster_address": f"127.0.0.1:{peer}",
+                "tls_disable": True,
+            }
         },
         "api_addr": f"http://127.0.0.1:{port}",
         "cluster_addr": f"https://127.0.0.1:{peer}",
@@ -86,7 +90,12 @@ def vault(app, tmp_path, monkeypatch):
         vault("write", "kv/a", "value=before")
         vault("auth", "enable", "kubernetes")
         vault(
-            *("write", "auth/kubernetes/config", "disable_local_ca_jwt=true", f"kubernetes_host={cluster.url}"),
+            *(
+                "write",
+                "auth/kubernetes/config",
+                "disable_local_ca_jwt=true",
+                f"kubernetes_host={cluster.url}",
+            ),
             *(f"kubernetes_ca_cert=@{cluster.ca_file}", f"token_reviewer_jwt={cluster.server.token}"),
         )
         app.script("grant.sh", **vault.variables).expect(0)

@@ -6,40 +6,55 @@ from typing import Any
 from talosmith.commands.add.draft import Draft
 from talosmith.commands.add.reference import append_patch, written_patches
 from talosmith.model import yaml
-from talosmith.model.paths import ABSENT, find, items_at, with_value
+from talosmith.model.paths import ABSENT, FieldPath, find, items_at, lookup, with_value
 from talosmith.talos import versions
 from talosmith.talos.config import Setting
 
 _ROLES, _NAMESPACES = "allowedRoles", "allowedKubernetesNamespaces"
+_LAYER = "talos-controlplane"  # a worker refuses the setting
+_TYPED, _OLDER = Setting.TALOS_API_ACCESS.paths
+
+Trees = Sequence[dict[str, Any]]
 
 
 def allow(draft: Draft, preset: str, namespace: str, roles: Sequence[str]) -> None:
-    """In the control planes' patch, since a worker refuses it. Talos appends to the lists of earlier patches."""
+    """Talos appends to the lists of earlier patches, so the new one holds only what is missing."""
     trees = written_patches(draft)
-    typed, older = Setting.TALOS_API_ACCESS.paths
-    usual = typed if versions.has_typed_documents(draft.repository().config_version) else older
+    usual = _TYPED if versions.has_typed_documents(draft.repository().config_version) else _OLDER
     # Talos refuses a config that has both forms, so the one in use wins.
-    path = next((path for path in (typed, older) for tree in trees if find(tree, path) is not ABSENT), usual)
-    have = {key: [item for tree in trees for item in items_at(tree, *path, key)] for key in (_ROLES, _NAMESPACES)}
+    in_use = (path for path in (_TYPED, _OLDER) for tree in trees if find(tree, path) is not ABSENT)
+    path = next(in_use, usual)
+    if setting := _missing(written_patches(draft, "talos", _LAYER), path, namespace, roles):
+        identity = {"apiVersion": "v1alpha1", "kind": _TYPED[0]}
+        patch = identity | setting if path == _TYPED else with_value({}, path, setting)
+        append_patch(draft, f"# For {preset}.\n{yaml.dump(patch)}", _LAYER)
+        _warn_of_gains(draft, trees, path, namespace, roles)
 
+
+def _missing(trees: Trees, path: FieldPath, namespace: str, roles: Sequence[str]) -> dict[str, Any]:
     setting: dict[str, Any] = {}
-    switches = [value for tree in trees if (value := find(tree, (*path, "enabled"))) is not ABSENT]
-    if path == older and not (switches and all(switches)):
+    switches = [lookup(tree, *path, "enabled") for tree in trees]
+    if path == _OLDER and (True not in switches or False in switches):
         setting["enabled"] = True
     for key, wanted in ((_ROLES, roles), (_NAMESPACES, [namespace])):
-        if missing := [item for item in wanted if item not in have[key]]:
+        if missing := [item for item in wanted if item not in _listed(trees, path, key)]:
             setting[key] = missing
-    if not setting:
-        return
-    identity = {"apiVersion": "v1alpha1", "kind": typed[0]}
-    patch = identity | setting if path == typed else with_value({}, path, setting)
-    append_patch(draft, f"# For {preset}.\n{yaml.dump(patch)}", "talos-controlplane")
+    return setting
 
+
+def _warn_of_gains(draft: Draft, trees: Trees, path: FieldPath, namespace: str, roles: Sequence[str]) -> None:
     gains = []
-    if other_roles := sorted({str(role) for role in have[_ROLES]} - set(roles)):
+    if other_roles := sorted(_listed(trees, path, _ROLES) - set(roles)):
         gains.append(f"{namespace} may also ask for {', '.join(other_roles)}")
-    if other_namespaces := sorted({str(name) for name in have[_NAMESPACES]} - {namespace}):
+    if other_namespaces := sorted(_listed(trees, path, _NAMESPACES) - {namespace}):
         gains.append(f"{', '.join(other_namespaces)} may ask for {', '.join(roles)}")
     if gains:
-        message = f"Talos offers each allowed role to each allowed namespace, so {' and '.join(gains)}"
-        draft.note("warning", message, "limit who may create a ServiceAccount of talos.dev in those namespaces")
+        draft.note(
+            "warning",
+            f"Talos offers each allowed role to each allowed namespace, so {' and '.join(gains)}",
+            "limit who may create a ServiceAccount of talos.dev in those namespaces",
+        )
+
+
+def _listed(trees: Trees, path: FieldPath, key: str) -> set[str]:
+    return {str(item) for tree in trees for item in items_at(tree, *path, key)}

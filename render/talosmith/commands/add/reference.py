@@ -81,12 +81,13 @@ def copy_patch(draft: Draft, preset: str, pointers: Sequence[str]) -> None:
         append_patch(draft, f"# For {preset}.\n{yaml.dump_all(patch)}")
 
 
-def written_patches(draft: Draft) -> list[dict[str, Any]]:
-    """The tree of each document of the user's patches, but for those that take a render to read."""
+def written_patches(draft: Draft, *only: str) -> list[dict[str, Any]]:
+    """The tree of each document of the user's patches, but for templates. `only` names layers."""
     return [
         MachineConfig([encrypted.content(each)]).tree
-        for layer in draft.repository().layout.patches.values()
-        for file in layer
+        for layer, files in draft.repository().layout.patches.items()
+        if not only or layer in only
+        for file in files
         if "{{" not in file.text and "{%" not in file.text
         for each in yaml.load_documents(file.text, file.path, yaml.Reader.STRICT)
     ]

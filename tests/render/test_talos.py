@@ -8,10 +8,10 @@ import jsonschema
 import pytest
 
 from support.commands import program, spawn
+from support.talos_data import needs_talos_data, schema_errors
 from talosmith.model import yaml
 from talosmith.talos.config import MachineConfig, Setting
 
-SCHEMA = Path(__file__).parents[3] / "shared" / "data" / "talos-1.14-config.schema.json"
 NODES = [
     {"name": "cp1", "address": "192.0.2.11", "vars": {"disk": "/dev/vda"}},
     {"name": "w1", "role": "worker", "vars": {"disk": "/dev/vdb"}},
@@ -180,12 +180,10 @@ def test_from_1_14_a_manifests_name_is_a_subdomain_and_stands_once(repo):
         file.unlink()
 
 
-@pytest.mark.skipif(not SCHEMA.exists(), reason="Sidero Labs' schema is not ours to ship")
+@needs_talos_data
 def test_the_typed_documents_fit_talos_own_schema(typed_patch):
-    validator = jsonschema.Draft202012Validator(json.loads(SCHEMA.read_text()))
-
-    assert [validator.is_valid(each) for each in typed_patch] == [True] * 3
-    assert not validator.is_valid(typed_patch[0] | {"contents": ""})
+    assert [schema_errors(each) for each in typed_patch] == [[]] * 3
+    assert schema_errors(typed_patch[0] | {"contents": ""})
 
 
 def test_the_patch_gives_plain_talosctl_the_same_manifests(repo):

@@ -5,12 +5,14 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from talosmith.model import yaml
-from talosmith.model.errors import InputError, TalosmithError
-from talosmith.programs import age
+from talosmith.model.errors import InputError, ProgramError, TalosmithError
+from talosmith.model.versions import Version
+from talosmith.programs import age, talosctl
 from talosmith.repo.cluster_file import ClusterFile
 from talosmith.repo.files import SourceFile
 from talosmith.repo.layout import BUNDLE_FILE, CA_FILE
 from talosmith.writing.create import refuse_existing
+from talosmith.writing.reference import reference_at
 from talosmith.writing.scaffold import (
     DEFAULT_REPOSITORY,
     SCAFFOLD,
@@ -34,9 +36,10 @@ def init(
     recipient: str | None = None,
     key_file: Path | None = None,
     repository: str = DEFAULT_REPOSITORY,
+    talos: Version | None = None,
 ) -> Created:
     _check_arguments(name, endpoint, recipient, repository)
-    templates = read_templates(SCAFFOLD)
+    templates = reference_at(talos) if talos else read_templates(SCAFFOLD)
     refuse_existing(root, [*templates, BUNDLE_FILE, CA_FILE])
     key = None if recipient else new_key(root, name, key_file)
     cluster_key = age.generate()
@@ -52,6 +55,15 @@ def init(
     }
     files = new_repository(templates, variables)
     return create(root, files, key)
+
+
+def not_validated(talos: Version) -> ProgramError | None:
+    """Why no talosctl here can read a new repository at that Talos."""
+    try:
+        talosctl.require(talos.series)
+    except ProgramError as error:
+        return error
+    return None
 
 
 def _check_arguments(name: str, endpoint: str, recipient: str | None, repository: str) -> None:

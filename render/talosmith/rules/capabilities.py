@@ -25,6 +25,6 @@ def talos_capabilities(context: Context) -> Iterator[Finding]:
             applied,
             f"Talos grants no container {' or '.join(names)}, so {' and '.join(asking)} will not start",
             "take it out of `capabilities`, which for a chart means listing the others in its values; "
-            "load kernel modules with `machine.kernel.modules` in talos.yaml",
+            "load kernel modules in talos.yaml: `machine.kernel.modules`, or a KernelModuleConfig",
             word=names[0],
         )

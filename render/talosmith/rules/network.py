@@ -10,7 +10,7 @@ from talosmith.model.paths import items_at, lookup
 from talosmith.model.workloads import cni_name, containers
 from talosmith.rules.context import UNREAD, Context
 from talosmith.snapshot.snapshot import Applied
-from talosmith.talos.config import MachineConfig, Setting
+from talosmith.talos.config import FLANNEL_KIND, MachineConfig, Setting
 
 _CILIUM_CONFIG = Target("ConfigMap/cilium-config")
 CNI_PATH = "/cluster/network/cni"
@@ -36,6 +36,8 @@ def talos_network(context: Context, config: MachineConfig) -> Iterator[Finding]:
         # The others can also run beside a CNI, for network policy alone.
         sure = all(re.search("(?i)flannel|cilium", name) for name in names)
         fix = "turn Flannel off in talos.yaml (`cluster.network.cni.name: none`)" if flannel else "keep one"
+        if config.of_kind(FLANNEL_KIND):
+            fix = f"remove {FLANNEL_KIND} with `$patch: delete` in talos-controlplane.yaml"
         message = f"the cluster would run two CNIs: {' and '.join(names)}"
         yield context.finding("talos-network", "error" if sure else "warning", found[names[-1]], message, fix)
     replaced = str(lookup(settings, "kube-proxy-replacement")).lower() in ("true", "strict")

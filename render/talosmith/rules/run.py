@@ -1,7 +1,6 @@
 """Every mistake in a repository, in one run. `check` prints them, and `apply` stops at them."""
 
 import contextlib
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -18,6 +17,7 @@ from talosmith.rules import exemptions, keyed, layers, placeholders, unstable
 from talosmith.rules.apps import refused_apps
 from talosmith.rules.capabilities import talos_capabilities
 from talosmith.rules.causes import by_cause, caused_by, fold_unread
+from talosmith.rules.configs import node_configs
 from talosmith.rules.context import Context
 from talosmith.rules.files import File, read_files, with_files_of
 from talosmith.rules.flux import flux_apps
@@ -146,25 +146,19 @@ class _Run:
     def _check_configs(self, snapshot: Snapshot, context: Context) -> None:
         if snapshot.repository.layout.bundle is None:
             self.findings.append(Finding.from_error("missing-bundle", missing_bundle(), "warning"))
-        assembler, patch = snapshot.assembler, snapshot.manifests_patch
-        configs, errors = [], dict[str, TalosmithError]()
-        for node in snapshot.repository.cluster.nodes:
-            try:
-                made = assembler.config(node, patch)
-            except TalosmithError as error:  # a shared patch fails for each of its nodes
-                errors.setdefault(re.sub(rf" (for|of) {re.escape(node.name)}:", "", str(error)), error)
-                continue
-            configs.append(made)
+        configs = node_configs(snapshot)
+        self.findings += configs.old_fields.values()
+        for failure in configs.errors.values():
+            self.note(failure)
+        for made in configs.made:
             with self.noting():
                 self.findings += (*made.notes, *placeholders.unfilled_variables(snapshot, made, self._clear))
-                if node.is_control_plane:
+                if made.node.is_control_plane:
                     self.findings += list(talos_network(context, made.config))
                     self.findings += list(
                         config_size(len(made.config.text.encode()), snapshot.rendering().components)
                     )
-        for failure in errors.values():
-            self.note(failure)
-        self.findings += list(node_conflicts(snapshot, configs))
+        self.findings += list(node_conflicts(snapshot, configs.made))
 
     def _check_chart(self, snapshot: Snapshot, context: Context, component: Component) -> None:
         self.findings += unused_values(context, _chart_use(snapshot, component))

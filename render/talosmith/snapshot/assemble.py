@@ -17,12 +17,13 @@ from talosmith.programs.sources import Sources
 from talosmith.repo.layout import BUNDLE_FILE
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.errors import guarded
-from talosmith.snapshot.patches import Patch, node_patches, refuse_repeats, trace
+from talosmith.snapshot.patches import Patch, node_patches, refuse_control_plane_documents, refuse_repeats, trace
 from talosmith.snapshot.secrets import Secrets
 from talosmith.snapshot.stamps import node_stamp
-from talosmith.talos import encryption, stamps
+from talosmith.talos import encryption, stamps, typed
 from talosmith.talos.config import MachineConfig, Setting
 from talosmith.talos.patches import hostname_patch, manifests_patch
+from talosmith.talos.versions import has_typed_documents
 
 _BUNDLE_PARTS = (
     "cluster.id cluster.secret secrets.bootstraptoken trustdinfo.token certs.k8sserviceaccount.key "
@@ -119,10 +120,7 @@ class Assembler:
 
     @cached_property
     def _ciphers(self) -> list[str]:
-        """From the file, whose names are readable without the age key."""
-        file = self._repository.layout.bundle
-        documents = yaml.load_documents(file.text, file.path, yaml.Reader.SOPS) if file else []
-        return encryption.bundle_ciphers(documents[0].value) if documents else []
+        return _bundle_ciphers(self._repository)
 
     def _guarded(self, node: Node, manifests: ManifestsPatch, secrets: Secrets) -> NodeConfig:
         return guarded(
@@ -150,11 +148,7 @@ class Assembler:
             Finding(rule="talosctl", severity="warning", message=f"talosctl: {secrets.scrub(each)}")
             for each in warnings
         ]
-        if ours:
-            notes += _also_in_patches(patches, manifests)
-        if config.get(Setting.INSTALLER) != self._repository.installer_for(node):
-            notes += _overridden_installer(patches)
-        return NodeConfig(node, config, tuple(notes))
+        return NodeConfig(node, config, (*notes, *_notes(self._repository, node, config, patches, manifests)))
 
     def _generate(
         self, node: Node, patches: Sequence[Patch], manifests: str = "", bundle: str | None = None
@@ -166,7 +160,7 @@ class Assembler:
         texts = [
             yaml.dump(hostname) if hostname else "",
             *(patch.document.clear_text for patch in patches),
-            yaml.dump_all(stamps.node_patch(stamp, repository.config_version)) if stamp else "",
+            yaml.dump_all(stamps.node_patch(stamp, repository.config_version, values)) if stamp else "",
             manifests,
         ]
         text = talosctl.generate_config(
@@ -192,6 +186,8 @@ class Assembler:
                 error.fix = "delete only what exists; control-plane keys belong in talos-controlplane.yaml"
             elif encryption.CONFLICT in error.message:
                 error.fix = encryption.WITH_TYPED_DOCUMENTS
+            elif "v1alpha1 config" in error.message and has_typed_documents(self._repository.config_version):
+                error.fix = typed.ASK_CHECK
             return error
 
         from talosmith.snapshot import throwaway
@@ -210,6 +206,38 @@ class Assembler:
             file=BUNDLE_FILE,
             fix="if `render --keyless` works, restore the bundle from git",
         )
+
+
+def unvalidated(
+    repository: Repository, node: Node, config: MachineConfig, patches: Sequence[Patch], manifests: ManifestsPatch
+) -> NodeConfig:
+    """An estimated config, held to all that `Assembler.config` asks and that takes no talosctl."""
+    ciphers = _bundle_ciphers(repository)
+    encryption.require_one_key(ciphers, BUNDLE_FILE)
+    if node.is_control_plane:
+        _refuse_same_names(patches, manifests)
+        refuse_repeats(config, patches)
+        for cipher in ciphers if has_typed_documents(repository.config_version) else ():
+            encryption.require_key_kept(cipher, config, repository.config_version, BUNDLE_FILE)
+    else:
+        refuse_control_plane_documents(config, patches)
+    return NodeConfig(node, config, tuple(_notes(repository, node, config, patches, manifests)))
+
+
+def _bundle_ciphers(repository: Repository) -> list[str]:
+    """From the file, whose names are readable without the age key."""
+    file = repository.layout.bundle
+    documents = yaml.load_documents(file.text, file.path, yaml.Reader.SOPS) if file else []
+    return encryption.bundle_ciphers(documents[0].value) if documents else []
+
+
+def _notes(
+    repository: Repository, node: Node, config: MachineConfig, patches: Sequence[Patch], manifests: ManifestsPatch
+) -> Iterator[Finding]:
+    if node.is_control_plane and manifests.objects:
+        yield from _also_in_patches(patches, manifests)
+    if config.get(Setting.INSTALLER) != repository.installer_for(node):
+        yield from _overridden_installer(patches)
 
 
 def _refuse_same_names(patches: Sequence[Patch], manifests: ManifestsPatch) -> None:

@@ -16,7 +16,8 @@ from talosmith.repo.repository import Repository
 from talosmith.snapshot.inputs import Input, open_input
 from talosmith.snapshot.secrets import OpenDocument, Secrets
 from talosmith.talos.api_server import unique_entries
-from talosmith.talos.config import MachineConfig
+from talosmith.talos.config import MachineConfig, kind_of
+from talosmith.talos.layers import is_refused_on_workers
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,20 @@ def refuse_repeats(config: MachineConfig, patches: Sequence[Patch]) -> None:
                 fix="remove it here: a patch adds to the lists of earlier patches and to Talos's own, "
                 "which already exempt kube-system",
             )
+
+
+def refuse_control_plane_documents(config: MachineConfig, patches: Sequence[Patch]) -> None:
+    """`config` is what the patches made for a worker."""
+    for patch in patches:
+        for key in patch.config.tree.keys() & config.tree.keys():
+            if is_refused_on_workers((key,)):
+                file, line = patch.place(("kind",))
+                raise InputError(
+                    f"a worker gets this patch, and Talos takes {kind_of((key,))} only on a control plane",
+                    file=file,
+                    line=line,
+                    fix="move the document to talos-controlplane.yaml",
+                )
 
 
 def trace(

@@ -210,14 +210,7 @@ class Snapshot:
             for document in (patch.document for patch in patches)
             for path, secret in document.secrets.items()
         }
-        config = config or estimate(
-            repository.cluster,
-            node,
-            repository.config_version,
-            repository.kubernetes,
-            repository.installer_for(node),
-            [patch.document.value for patch in patches],
-        )
+        config = config or self._estimate(node, patches)
         schematic = repository.schematic_for(node)
         if (image := config.installer) and image.reference != repository.installer_for(node):
             schematic = image.schematic
@@ -247,18 +240,33 @@ class Snapshot:
         assembler, patch = self.assembler, self.manifests_patch
         return process.parallel(lambda node: assembler.config(node, patch), nodes)
 
-    def secret_settings(self, node: Node, config: MachineConfig) -> Fields:
+    def secret_settings(self, node: Node, config: MachineConfig, *, estimated: bool = False) -> Fields:
         """The fields of a node's config that come from a secret."""
+
+        def with_other(secrets: Secrets) -> MachineConfig:
+            if estimated:
+                return self._estimate(node, node_patches(self.repository, self.sources, secrets, node))
+            return self.assembler.without_manifests(node, secrets)
+
         fields = config.secret_fields
         try:
             if self.repository.secret_files(self.repository.patches_for(node)):
                 for secrets in self.renderer.other_secrets:
-                    fields |= Fields.between(
-                        config.tree, self.assembler.without_manifests(node, secrets).tree
-                    )
+                    fields |= Fields.between(config.tree, with_other(secrets).tree)
         except (StandInError, InputError):  # there is no telling where the secrets went
             return Fields(frozenset(path for path, _ in leaves(config.tree)))
         return fields
+
+    def _estimate(self, node: Node, patches: Sequence[Patch]) -> MachineConfig:
+        repository = self.repository
+        return estimate(
+            repository.cluster,
+            node,
+            repository.config_version,
+            repository.kubernetes,
+            repository.installer_for(node),
+            [patch.document.value for patch in patches],
+        )
 
     def _read(self, manifest: Manifest) -> Component | None:
         if manifest not in self._manifests:

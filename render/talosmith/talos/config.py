@@ -12,13 +12,14 @@ from talosmith.compare.marks import Fields
 from talosmith.model import yaml
 from talosmith.model.errors import ClusterError, InputError
 from talosmith.model.objects import KubeObject, read_objects
-from talosmith.model.paths import ABSENT, FieldPath, find, items_at, leaves, lookup, same, without
+from talosmith.model.paths import ABSENT, FieldPath, find, items_at, leaves, lookup, same, with_value, without
 from talosmith.model.versions import Version
 from talosmith.talos import versions
 from talosmith.talos.images import Image
 
 INLINE_KIND = "KubeInlineManifestConfig"
 EXTERNAL_KIND = "KubeExternalManifestConfig"
+FLANNEL_KIND = "KubeFlannelCNIConfig"
 USER_PREFIX = "99-"
 """Of the IDs that Talos gives to inline and external manifests."""
 STAMP = "talosmith/config"
@@ -27,7 +28,15 @@ STAMP = "talosmith/config"
 _SECRET_NAME = re.compile(
     r"(private|preshared)?key|.*(secret|token|passphrase|password)|crt|auth", re.IGNORECASE
 )
-_SECRET_HOLDERS = {"extraManifestHeaders", "headers", "env", "environment", "variables"}
+_SECRET_HOLDERS = {
+    "extraManifestHeaders",
+    "headers",
+    "env",
+    "environment",
+    "variables",
+    "issuingCA",
+    "acceptedCAs",
+}
 
 
 class Setting(Enum):
@@ -120,6 +129,17 @@ class MachineConfig:
         return tree
 
     @property
+    def settings(self) -> list[dict[str, Any]]:
+        """The documents with only what `tree` holds, the main one first."""
+        trees = ((document, MachineConfig([document]).tree) for document in self.documents if "kind" in document)
+        typed = [
+            {key: document[key] for key in ("apiVersion", "kind", "name") if key in document} | own
+            for document, tree in trees
+            for own in tree.values()
+        ]
+        return [MachineConfig([self.main]).tree, *typed]
+
+    @property
     def stamp(self) -> str | None:
         holders = {**self.main, **{str(document.get("kind")): document for document in self.documents}}
         return next(filter(None, (lookup(holders, *p, STAMP) for p in Setting.NODE_ANNOTATIONS.paths)), None)
@@ -147,7 +167,7 @@ class MachineConfig:
     @property
     def cni(self) -> str:
         """`flannel`, `custom` or `none`."""
-        if "KubeFlannelCNIConfig" in self.tree:
+        if FLANNEL_KIND in self.tree:
             return "flannel"
         usual = "none" if "KubeNetworkConfig" in self.tree else "flannel"
         return str(lookup(self.main, "cluster", "network", "cni", "name", default=usual))
@@ -236,6 +256,18 @@ class MachineConfig:
             f"{USER_PREFIX}{e.get('name')}": str(e.get("url")) for e in self.of_kind(EXTERNAL_KIND)
         }
 
+    def changed(self, path: FieldPath, value: Any) -> "MachineConfig":
+        """A copy with another value for a field that `tree` has, or without it if the value is ABSENT."""
+
+        def edited(document: dict[str, Any]) -> Any:
+            is_typed = "kind" in document
+            inside = path[1:] if is_typed else path
+            if (is_typed and tree_key(document) != path[0]) or find(document, inside) is ABSENT:
+                return document
+            return without(document, inside) if value is ABSENT else with_value(document, inside, value)
+
+        return MachineConfig(list(map(edited, self.documents)))
+
     def equals(self, text: str | None) -> bool:
         """As parsed documents: Talos adds comments whenever it rewrites a config."""
         return text is not None and (
@@ -245,7 +277,7 @@ class MachineConfig:
     def other_authority(self, other: "MachineConfig") -> str | None:
         """The name of a CA that both configs have, and in which they differ."""
         for name, setting in _AUTHORITIES.items():
-            ours, theirs = _pem(self.get(setting)), _pem(other.get(setting))
+            ours, theirs = ("".join(pem_text(config.get(setting)).split()) for config in (self, other))
             if ours and theirs and ours != theirs:
                 return name
         return None
@@ -257,6 +289,11 @@ class MachineConfig:
 def tree_key(document: dict[str, Any]) -> str:
     """Where a typed document stands in a `tree`."""
     return f"{document['kind']}/{document['name']}" if "name" in document else str(document["kind"])
+
+
+def kind_of(path: FieldPath) -> str:
+    """The kind of the typed document in which a path of a `tree` lies, or else its first key."""
+    return str(path[0]).partition("/")[0]
 
 
 def inline_objects(text: object, file: str) -> list[KubeObject]:
@@ -276,10 +313,10 @@ def secret_fields(tree: dict[str, Any]) -> Fields:
     )
 
 
-def _pem(value: object) -> str:
+def pem_text(value: object) -> str:
     """The main document holds it in base64, and a typed one as it is."""
     text = str(value or "")
     if "-----" not in text:
         with contextlib.suppress(ValueError):
             text = base64.b64decode(text).decode()
-    return "".join(text.split())
+    return text

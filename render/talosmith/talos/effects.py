@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from talosmith.model.paths import FieldPath
-from talosmith.talos.config import EXTERNAL_KIND, INLINE_KIND, Setting
+from talosmith.talos.config import EXTERNAL_KIND, INLINE_KIND, Setting, kind_of
 
 # From CanApplyImmediate in Talos 1.12 and 1.13. Documents with a kind and `cluster` never need a reboot.
 _AT_ONCE = frozenset(
@@ -21,7 +21,12 @@ _NETWORK = re.compile(
 )
 
 
-_DISKS = (("machine", "disks"), ("machine", "systemDiskEncryption"), *Setting.INSTALL_DISK.paths)
+_DISKS = (
+    ("machine", "disks"),
+    ("machine", "systemDiskEncryption"),
+    (*Setting.INSTALL_DISK.paths[0], "diskSelector"),
+    *Setting.INSTALL_DISK.paths[1:],
+)
 # Every node takes these at once, and reads them only as it boots.
 _READ_AT_BOOT = (("cluster", "etcd"), ("SecurityProfileConfig",))
 # Talos makes kube-proxy, CoreDNS, Flannel and the like from these, and then only ever creates them.
@@ -55,21 +60,19 @@ def gives_manifests(path: FieldPath) -> bool:
 
 
 def is_network(path: FieldPath) -> bool:
-    return path[:2] == ("machine", "network") or bool(_NETWORK.fullmatch(_kind(path)))
+    return path[:2] == ("machine", "network") or bool(_NETWORK.fullmatch(kind_of(path)))
 
 
 def is_disk_layout(path: FieldPath, *, added: bool) -> bool:
     """A new volume of the user's is made at once if there is room. One that exists stays as it is."""
-    if _kind(path) in ("RawVolumeConfig", "SwapVolumeConfig", "UserVolumeConfig"):
-        return not added and path[1:2] != ("mount",)
-    return _kind(path) == "VolumeConfig" or _touches(path, _DISKS)
+    if path[1:2] in (("mount",), ("scrub",), ("trim",)):
+        return False
+    if kind_of(path) in ("RawVolumeConfig", "SwapVolumeConfig", "UserVolumeConfig"):
+        return not added
+    return kind_of(path) == "VolumeConfig" or _touches(path, _DISKS)
 
 
 def _touches(path: FieldPath, settings: Iterable[FieldPath]) -> bool:
     """Whether `path` is at, below or above one of them."""
-    steps = (_kind(path), *path[1:])
+    steps = (kind_of(path), *path[1:])
     return any(steps[: len(setting)] == setting[: len(steps)] for setting in settings)
-
-
-def _kind(path: FieldPath) -> str:
-    return str(path[0]).partition("/")[0]

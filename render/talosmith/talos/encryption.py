@@ -13,13 +13,13 @@ from talosmith.talos import versions
 from talosmith.talos.config import MachineConfig
 
 AESCBC, SECRETBOX = "aescbc", "secretbox"
-_KIND = "KubeEtcdEncryptionConfig"
+KIND = "KubeEtcdEncryptionConfig"
 _PATCH = "talos-controlplane.sops.yaml, whose `encrypted_regex` must cover the name"
 CONFLICT = "etcd encryption config is already set"
 MISSING = "etcd encryption config is required for"
 """What talosctl 1.14 says of a key in both config shapes, and of a config with none."""
 WITH_TYPED_DOCUMENTS = (
-    f"set configVersion to v1.13, which Talos 1.14 accepts; or remove {_KIND} with `$patch: delete`, "
+    f"set configVersion to v1.13, which Talos 1.14 accepts; or remove {KIND} with `$patch: delete`, "
     "and set each key that the cluster has (cluster.aescbcEncryptionSecret, "
     f"cluster.secretboxEncryptionSecret) in {_PATCH}"
 )
@@ -53,7 +53,7 @@ def require_one_key(ciphers: list[str], file: str) -> None:
 def require_key_kept(cipher: str, config: MachineConfig, config_version: Minor, file: str) -> None:
     """`cipher` is that of the bundle's key, and `config` a control plane's."""
     keys = _keys(config)
-    resources = items_at(config.tree, _KIND, "config", "resources")
+    resources = items_at(config.tree, KIND, "config", "resources")
     providers = [provider for resource in resources for provider in items_at(resource, "providers")]
     if cipher in keys or any(lookup(provider, cipher) for provider in providers):
         return

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from talosmith.model.paths import FieldPath, with_value
-from talosmith.talos.config import EXTERNAL_KIND, INLINE_KIND, Setting
+from talosmith.talos.config import EXTERNAL_KIND, INLINE_KIND, Setting, kind_of
 
 
 def _paths(parent: FieldPath, keys: str, suffix: str = "") -> list[FieldPath]:
@@ -16,13 +16,16 @@ _ONE_NODE = {
     *_paths((), "BGPInstance Bond Bridge DHCPv4 DHCPv6 DummyLink Ethernet HCloudVIP Hostname", "Config"),
     *_paths((), "Layer2VIP Link LinkAlias Veth VLAN VRF Wireguard", "Config"),
 }
-_CONTROL_PLANES = {
-    # Refused on a worker: v1alpha1_validation.go and ControlplaneOnlyConfig in Talos's pkg/machinery/config.
+# From v1alpha1_validation.go and ControlplaneOnlyConfig in Talos's pkg/machinery/config.
+_REFUSED_ON_WORKERS = {
     *Setting.TALOS_API_ACCESS.paths,
     *_paths((), "KubeAdmissionControl KubeAggregatorCA KubeAPIServer KubeAuditPolicy", "Config"),
     *_paths((), "KubeAuthentication KubeAuthorizer KubeControllerManager KubeCoreDNS", "Config"),
     *_paths((), "KubeEtcdEncryption KubeFlannelCNI KubeProxy KubeScheduler KubeServiceAccount", "Config"),
     ("machine", "ca"),
+}
+_CONTROL_PLANES = {
+    *_REFUSED_ON_WORKERS,
     # A worker has no use for these, or lacks the defaults that a patch may delete.
     ("cluster",),
     (INLINE_KIND,),
@@ -57,6 +60,11 @@ def by_layer(patches: Sequence[dict[str, Any]], node: str | None) -> dict[str, l
 
 def is_for_one_node(path: FieldPath) -> bool:
     return any(path[:end] in _ONE_NODE for end in range(1, len(path) + 1))
+
+
+def is_refused_on_workers(path: FieldPath) -> bool:
+    steps = (kind_of(path), *path[1:])
+    return any(steps[: len(refused)] == refused for refused in _REFUSED_ON_WORKERS)
 
 
 def _settings(path: FieldPath, value: Any) -> Iterator[tuple[FieldPath, Any]]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from talosmith.compare.fields import Change, changes
+from talosmith.compare.fields import Change
 from talosmith.model.cluster import Node
 from talosmith.model.paths import FieldPath, same, with_value
 from talosmith.model.schematic import EMPTY_SCHEMATIC
@@ -12,6 +12,7 @@ from talosmith.model.versions import Version
 from talosmith.talos import effects
 from talosmith.talos.config import MachineConfig, Setting
 from talosmith.talos.images import Image
+from talosmith.talos.moved import Differences, Moved, differences
 
 
 @dataclass(frozen=True)
@@ -84,17 +85,23 @@ class NodeChange:
                 held[image.path] = now.reference
         return held
 
-    @cached_property
+    @property
     def fields(self) -> list[Change]:
         """The settings that `apply-config` changes."""
-        return changes(self.running.config.tree, self._tree_to_send) if self.running else []
+        return self._differences.changes
+
+    @property
+    def moved(self) -> list[Moved]:
+        """Those that it only puts in another document."""
+        return self._differences.moved
 
     @cached_property
     def paths(self) -> list[FieldPath]:
-        """Those of `fields`, and of changed secrets, whose stand-ins may happen to be equal."""
+        """Those of `fields` and `moved`, and of changed secrets, whose stand-ins may happen to be equal."""
         old = self.running.ciphertexts if self.running else frozenset()
         known = {path for path, _ in old}
-        return [*(c.path for c in self.fields), *(p for p, _ in self.after.ciphertexts - old if p in known)]
+        secrets = (path for path, _ in self.after.ciphertexts - old if path in known)
+        return [*(field.path for field in self.fields), *(move.path for move in self.moved), *secrets]
 
     @property
     def differs(self) -> bool:
@@ -141,6 +148,12 @@ class NodeChange:
         if (old, old_full) == (new, new_full):
             return False
         return not new or node_name(old or self.running.hostname, old_full) != node_name(new, new_full)
+
+    @cached_property
+    def _differences(self) -> Differences:
+        if not self.running:
+            return Differences([], [])
+        return differences(self.running.config.tree, self._tree_to_send)
 
     @cached_property
     def _tree_to_send(self) -> Any:

@@ -73,5 +73,8 @@ def documents_setting(values: Mapping[FieldPath, Any]) -> list[dict[str, Any]]:
     for path, value in values.items():
         tree = with_value(tree, path, value)
     main: dict[str, Any] = {key: tree.pop(key) for key in ("machine", "cluster") if key in tree}
-    typed = [typed_document(kind, **fields) for kind, fields in tree.items()]
+    typed = []
+    for key, fields in tree.items():
+        kind, _, name = key.partition("/")
+        typed.append(typed_document(kind) | ({"name": name} if name else {}) | fields)
     return [main, *typed] if main else typed

@@ -8,7 +8,7 @@ from typing import Any
 from talosmith.model.cluster import Node
 from talosmith.model.paths import FieldPath, items_at, leaves, with_value
 from talosmith.talos.config import Setting
-from talosmith.talos.derive import DELETE, IDENTITY, REPLACED
+from talosmith.talos.derive import DELETE, IDENTITY, is_replaced
 from talosmith.talos.layers import by_layer, is_for_one_node
 
 APPENDED = {
@@ -18,6 +18,7 @@ APPENDED = {
     ("machine", "kernel", "modules"),
     ("machine", "kubelet", "extraMounts"),
     ("cluster", "apiServer", "certSANs"),
+    ("KubeAPIServerConfig", "certExtraSANs"),
 }
 """Lists to which each patch adds its items, so that nodes can share the first ones."""
 _HOSTNAME = {*Setting.HOSTNAME.paths, ("HostnameConfig",), ("HostnameConfig", "auto")}
@@ -101,10 +102,11 @@ def _pieces(patches: Patches) -> list[_Piece]:
 
 
 def _split(identity: tuple[tuple[str, str], ...], path: FieldPath, value: Any) -> Iterator[_Piece]:
-    if isinstance(value, dict) and value and value != DELETE and not REPLACED.intersection(path):
+    setting = _Piece(identity, path, value, "").setting
+    if isinstance(value, dict) and value and value != DELETE and not is_replaced(setting):
         for key, item in value.items():
             yield from _split(identity, (*path, key), item)
-    elif path in APPENDED and isinstance(value, list) and value:
+    elif setting in APPENDED and isinstance(value, list) and value:
         for index, item in enumerate(value):
             yield _Piece(identity, path, item, _text(value[: index + 1]), is_item=True)
     else:

@@ -8,7 +8,7 @@ from talosmith.model.objects import Body, KubeObject, identify
 from talosmith.model.paths import items_at, lookup, with_value
 from talosmith.model.versions import Minor
 from talosmith.talos import versions
-from talosmith.talos.config import STAMP, Setting
+from talosmith.talos.config import STAMP, MachineConfig, Setting
 from talosmith.talos.patches import documents_setting
 
 CONFIG_MAP: Body = {
@@ -19,10 +19,15 @@ CONFIG_MAP: Body = {
 CONFIG_MAP_ID = identify(CONFIG_MAP)
 
 
-def node_patch(stamp: str, config_version: Minor) -> list[dict[str, Any]]:
-    """Talos copies the annotation to the Node as soon as it runs the config."""
-    path = Setting.NODE_ANNOTATIONS.paths[0 if versions.has_typed_documents(config_version) else -1]
-    return documents_setting({(*path, STAMP): stamp})
+def node_patch(stamp: str, config_version: Minor, patches: Sequence[Any] = ()) -> list[dict[str, Any]]:
+    """Talos copies the annotation to the Node as soon as it runs the config.
+
+    The two forms may not stand together, so it takes the one that the user's `patches` leave.
+    """
+    typed, older = Setting.NODE_ANNOTATIONS.paths
+    theirs = MachineConfig(patches).of_kind(str(typed[0]))
+    is_typed = "$patch" not in theirs[-1] if theirs else versions.has_typed_documents(config_version)
+    return documents_setting({(*(typed if is_typed else older), STAMP): stamp})
 
 
 def manifest(stamps: Mapping[str, str], others: Sequence[str], file: str) -> InlineManifest:

@@ -49,6 +49,10 @@ def has_platform_installers(talos: Version) -> bool:
     return talos.series >= (1, 10)
 
 
+def has_raw_volumes(talos: Version) -> bool:
+    return talos.series >= (1, 11)
+
+
 def lists_saved_config(talos: Version) -> bool:
     return talos.series >= (1, 10)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from talosmith.cli import console, options
 from talosmith.model.errors import TalosmithError
+from talosmith.model.versions import Version
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,6 +30,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--name", help="the cluster's name")
     parser.add_argument(
         "--endpoint", metavar="URL", help="the Kubernetes API, such as https://192.0.2.10:6443"
+    )
+    parser.add_argument(
+        "--talos", metavar="VERSION", help="the Talos to pin, such as v1.14.0; it decides the config's shape"
     )
     key = parser.add_mutually_exclusive_group()
     key.add_argument("--age", metavar="RECIPIENT", help="your age public key; without it, a key is made")
@@ -58,6 +62,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.talos is not None and (args.from_file or args.from_config):
+        raise TalosmithError("--talos is for a new cluster; an existing one keeps its own", fix="leave it out")
     if args.from_file:
         return _import(args)
     for option in ("compare", "secret_file", "env_file"):
@@ -69,13 +75,16 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _new(args: argparse.Namespace) -> int:
-    from talosmith.commands.init import init
+    from talosmith.commands.init import init, not_validated
     from talosmith.writing.scaffold import DEFAULT_REPOSITORY
 
     if not args.name or not args.endpoint:
         raise TalosmithError(
             "a new repository needs --name and --endpoint", fix="see `talosmith init --help`"
         )
+    talos = Version.parse(args.talos or "")
+    if args.talos is not None and not talos:
+        raise TalosmithError(f"--talos {args.talos!r} is not a version", fix="write it in full, as v1.14.0")
     root = Path(args.folder or args.start)
     console.progress("making keys")
     created = init(
@@ -85,8 +94,12 @@ def _new(args: argparse.Namespace) -> int:
         recipient=args.age,
         key_file=args.key_file,
         repository=args.github or DEFAULT_REPOSITORY,
+        talos=talos,
     )
     lines = [f"wrote {len(created.files)} files to {root}", *_about_key(created.key_file)]
+    if talos and (error := not_validated(talos)):
+        lines.append(f"not validated: the Talos patches, since {error.message}")
+        lines.append("  `render` and `apply` need a newer one: run `talosmith tools install` in the new folder")
     placeholders = "REPLACE, example.com" + ("" if args.github else f" and {DEFAULT_REPOSITORY}")
     lines.append(f"next: search the files for {placeholders}, then run `talosmith check`")
     console.result("\n".join([*lines, "  and `talosmith lock`, which holds each chart to its SHA-256"]))

@@ -14,7 +14,12 @@ from talosmith.model.paths import ABSENT, FieldPath, find, leaves, parse_pointer
 from talosmith.repo import creation_rules, edits
 from talosmith.repo.creation_rules import RULES_FILE
 from talosmith.repo.layout import BOOTSTRAP, BUNDLE_FILE, CLUSTER_FILES
+from talosmith.talos import typed, versions
 from talosmith.talos.config import MachineConfig
+from talosmith.talos.derive import DELETE
+from talosmith.talos.layers import is_refused_on_workers
+from talosmith.talos.patches import documents_setting
+from talosmith.model.versions import Minor
 from talosmith.writing.scaffold import fill_in
 
 _TALOS = f"{BOOTSTRAP}/talos.yaml"
@@ -55,37 +60,47 @@ def copy_entries(draft: Draft, pointers: Sequence[str], leave_out: FieldPath) ->
 
 def copy_patch(draft: Draft, preset: str, pointers: Sequence[str]) -> None:
     """Those settings of talos.yaml that no patch of the user's has, as further documents."""
-    documents = yaml.load_all(reference()[_TALOS], _TALOS, yaml.Reader.STRICT)
-    layout = draft.repository().layout
+    repository = draft.repository()
     theirs = [
         MachineConfig([encrypted.content(each)]).tree
-        for layer in layout.patches.values()
+        for layer in repository.layout.patches.values()
         for file in layer
         if "{{" not in file.text and "{%" not in file.text
         for each in yaml.load_documents(file.text, file.path, yaml.Reader.STRICT)
     ]
-    main: dict[str, Any] = {}
-    others = []
-    for path in map(parse_pointer, pointers):
-        wanted = find(MachineConfig(documents).tree, path)
-        have = [found for tree in theirs if (found := find(tree, path)) is not ABSENT]
+    layers: dict[str, dict[FieldPath, Any]] = {}
+    for path, wanted in _settings(pointers, repository.config_version).items():
+        have = [found for tree in theirs if (found := _said(tree, path)) is not ABSENT]
         if isinstance(wanted, list):
             wanted = [
                 item for item in wanted if not any(isinstance(each, list) and item in each for each in have)
             ]
         elif have:
-            if any(not same(value, find(have[-1], place)) for place, value in leaves(wanted)):
+            if any(not same(value, find(have[-1], place)) for place, value in leaves(wanted) if value != {}):
                 fix = f"check that it does the same as: {edits.flow(wanted)}"
                 draft.note(
                     "warning", f"your patch sets {to_dotted(path)} otherwise than {preset} expects", fix
                 )
             continue
-        if len(path) == 1:
-            others += [each for each in documents if path[0] in MachineConfig([each]).tree]
-        elif wanted:
-            main = with_value(main, path, wanted)
-    if patch := [each for each in (main, *others) if each]:
-        _append_patch(draft, f"# For {preset}.\n{yaml.dump_all(patch)}")
+        if wanted != []:
+            layers.setdefault("talos-controlplane" if is_refused_on_workers(path) else "talos", {})[path] = wanted
+    for layer, values in layers.items():
+        _append_patch(draft, layer, f"# For {preset}.\n{yaml.dump_all(documents_setting(values))}")
+
+
+def _settings(pointers: Sequence[str], shape: Minor) -> dict[FieldPath, Any]:
+    """The reference cluster's, by their paths in a config of this shape."""
+    tree = MachineConfig(yaml.load_all(reference()[_TALOS], _TALOS, yaml.Reader.STRICT)).tree
+    values: dict[FieldPath, Any] = {}
+    for path in map(parse_pointer, pointers):
+        moved = typed.typed_values(with_value({}, path, find(tree, path)))
+        values |= moved if moved and versions.has_typed_documents(shape) else {path: find(tree, path)}
+    return values
+
+
+def _said(tree: dict[str, Any], path: FieldPath) -> Any:
+    """To delete a document is to set each of its fields."""
+    return DELETE if tree.get(str(path[0])) == DELETE else find(tree, path)
 
 
 def trust_cluster_key(draft: Draft, recipient: str) -> None:
@@ -131,15 +146,15 @@ def _copy_pin(draft: Draft, name: str) -> None:
         draft.replace(path, "\n".join(lines))
 
 
-def _append_patch(draft: Draft, text: str) -> None:
-    path = _own_patch(draft)
+def _append_patch(draft: Draft, layer: str, text: str) -> None:
+    path = _own_patch(draft, layer)
     draft.replace(path, "---\n".join(filter(None, (draft.read(path), text))))
 
 
-def _own_patch(draft: Draft) -> str:
+def _own_patch(draft: Draft, layer: str = "talos") -> str:
     """A base is shared, and an encrypted file would need its key, so then the layer gets another file."""
-    files = [each for each in draft.repository().layout.patches["talos"] if each.folder == BOOTSTRAP]
+    files = [each for each in draft.repository().layout.patches.get(layer, ()) if each.folder == BOOTSTRAP]
     if plain := next((each for each in files if not each.is_sops), None):
         return plain.path
-    draft.create(path := f"{_TALOS}.j2" if files else _TALOS, "")
+    draft.create(path := f"{BOOTSTRAP}/{layer}.yaml" + (".j2" if files else ""), "")
     return path

@@ -18,7 +18,7 @@ from talosmith.programs import process, talosctl
 from talosmith.repo.files import MAX_FILE_BYTES, decode, read_text
 from talosmith.talos import encryption, stamps
 from talosmith.talos.addresses import static_address
-from talosmith.talos.config import EXTERNAL_KIND, INLINE_KIND, MachineConfig, Setting
+from talosmith.talos.config import MachineConfig, Setting
 from talosmith.talos.manifests import settled
 from talosmith.writing.private import KEYLESS_WARNING
 
@@ -178,8 +178,7 @@ def _active(resources: list[list[Any]], label: str) -> list[Any]:
 
 
 def _through_talosctl(config: MachineConfig, role: str, label: str) -> tuple[MachineConfig, str]:
-    others = [each for each in config.documents if each.get("kind") not in (None, INLINE_KIND, EXTERNAL_KIND)]
-    text = yaml.dump_all([MachineConfig([config.main]).tree, *others])
+    text = yaml.dump_all(config.settings)
     try:
         # A patch that changes nothing, so that `a: {}` and no `a` end up as they do in a render.
         text = talosctl.patch_config(text, yaml.dump({"machine": {"type": role}}))

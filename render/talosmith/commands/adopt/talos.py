@@ -124,10 +124,10 @@ def derive_patches(
 
 
 def _wanted(running: Running, base: MachineConfig) -> list[dict[str, Any]]:
-    wanted, ours, theirs = list(running.settings.documents), base.installer, running.settings.installer
-    if ours and theirs and ours.repository == theirs.repository and lookup(wanted[0], *theirs.path):
-        wanted[0] = with_value(wanted[0], theirs.path, ours.reference)  # the version is the pin's to give
-    return wanted
+    wanted, ours, theirs = running.settings, base.installer, running.settings.installer
+    if ours and theirs and ours.repository == theirs.repository:
+        wanted = wanted.changed(theirs.path, ours.reference)  # the version is the pin's to give
+    return wanted.documents
 
 
 def _identity(running: Running) -> dict[str, Any]:

@@ -78,6 +78,7 @@ def _about(session: Session, change: NodeChange) -> Iterator[Finding]:
         message = "it has no config: it gets the cluster's keys, and installs Talos over what is on its disk"
         yield _finding("node-added", "it has to be installed anew" if change.before else message)
         return
+    yield from (_finding("config-moved", str(moved)) for moved in change.moved)
     if change.fields:
         hidden = (
             change.running.config.secret_fields,
@@ -85,7 +86,7 @@ def _about(session: Session, change: NodeChange) -> Iterator[Finding]:
         )
         for words in (describe(field, *hidden) for field in change.fields):
             yield replace(_finding("config-changed", str(words)), detail=words.detail)
-    elif change.differs and not change.manifests:
+    elif change.differs and not (change.manifests or change.moved):
         what = "the order of a list changed" if change.differs_beyond_stamps else "only its stamps change"
         yield _finding("config-changed", what)
     if change.manifests:

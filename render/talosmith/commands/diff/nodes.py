@@ -7,16 +7,22 @@ from dataclasses import dataclass, field, replace
 from talosmith.commands.diff.secrets import new_ciphertexts, secrets_used
 from talosmith.commands.diff.sides import Sides
 from talosmith.compare.describe import describe
-from talosmith.compare.fields import changes
 from talosmith.model.cluster import Node
-from talosmith.model.errors import TalosmithError
+from talosmith.model.errors import InputError, ProgramError, TalosmithError
 from talosmith.model.findings import Finding, some
 from talosmith.model.paths import ABSENT, FieldPath, find
+from talosmith.model.versions import spell
 from talosmith.programs import process
 from talosmith.snapshot.patches import Patch
 from talosmith.snapshot.snapshot import Snapshot
+from talosmith.talos import typed, versions
 from talosmith.talos.config import MachineConfig
+from talosmith.talos.moved import differences
 from talosmith.talos.nodes import NodeChange, NodeState
+
+_WITHOUT_TALOSCTL = (
+    "so the patches were compared on top of Talos's usual defaults, and no machine config was validated"
+)
 
 
 @dataclass
@@ -62,6 +68,8 @@ def _has_talosctl(sides: Sides, side: Snapshot) -> bool:
     try:
         return bool(side.assembler)
     except TalosmithError as error:
+        if isinstance(error, ProgramError):
+            error.message += f"; {_WITHOUT_TALOSCTL}"
         sides.fail(side, error)
         return False
 
@@ -89,7 +97,7 @@ def _partners(base: Snapshot, head: Snapshot) -> dict[str, Node]:
 def _compare(
     sides: Sides, base: Snapshot, change: NodeChange, has_talosctl: bool, full: bool
 ) -> tuple[NodeChange, list[Finding]]:
-    """`change` is estimated. That still gives a plan where talosctl gives no config."""
+    """`change` is estimated. That still gives fields and a plan where there is no talosctl to ask."""
     assert change.before
     head, old, new = sides.head, change.before.node, change.node
     secrets = new_ciphertexts(
@@ -97,17 +105,26 @@ def _compare(
         secrets_used(head, head.repository.patches_for(new), new),
     )
     findings = [*map(sides.secret_finding, secrets)]
-    if not has_talosctl or change.changes_role or _inputs(base, old) == _inputs(head, new):
+    if change.changes_role or _inputs(base, old) == _inputs(head, new):
+        return change, findings
+    if not has_talosctl and (refusal := _refusal(head, change.after)):
+        sides.fail(head, refusal)
         return change, findings
     states, hidden = [], []
     for side, node in ((base, old), (head, new)):
         try:
-            states.append(side.state(node, side.assembler.without_manifests(node)))
+            states.append(side.state(node, side.assembler.without_manifests(node) if has_talosctl else None))
         except TalosmithError as error:
             sides.fail(side, error)
             return change, findings
-        hidden.append(side.secret_settings(node, states[-1].config))
-    for setting in changes(states[0].config.tree, states[1].config.tree):
+        hidden.append(side.secret_settings(node, states[-1].config, estimated=not has_talosctl))
+    found = differences(states[0].config.tree, states[1].config.tree)
+    for moved in found.moved:
+        file, line = _origin(moved.path, head.patches(new), [])
+        findings.append(
+            Finding(rule="config-moved", severity="note", message=str(moved), file=file, line=line)
+        )
+    for setting in found.changes:
         words = describe(setting, *hidden, full=full, from_git=True, changed=sides.verb(*secrets))
         file, line = _origin(setting.path, head.patches(new), base.patches(old))
         findings.append(
@@ -122,6 +139,18 @@ def _compare(
             )
         )
     return NodeChange(states[0], states[1]), findings
+
+
+def _refusal(side: Snapshot, state: NodeState) -> InputError | None:
+    """What a talosctl that is new enough would say."""
+    shape = side.repository.config_version
+    if not (versions.has_typed_documents(shape) and typed.conflicts(state.config.tree)):
+        return None
+    return InputError(
+        f"the patches have old fields that Talos refuses with configVersion {spell(shape)}",
+        file=side.repository.cluster_file.place(("configVersion",))[0],
+        fix=typed.ASK_CHECK,
+    )
 
 
 def _origin(path: FieldPath, new: Sequence[Patch], old: Sequence[Patch]) -> tuple[str | None, int | None]:
@@ -144,6 +173,6 @@ def _origin(path: FieldPath, new: Sequence[Patch], old: Sequence[Patch]) -> tupl
 def _inputs(side: Snapshot, node: Node) -> str:
     """All that talosctl is given for a node."""
     repository, cluster = side.repository, side.repository.cluster
-    versions = (repository.config_version, repository.kubernetes, repository.installer_for(node))
+    pinned = (repository.config_version, repository.kubernetes, repository.installer_for(node))
     names = (cluster.name, cluster.endpoint, cluster.mode, node.name, node.role, node.hostname)
-    return repr((names, versions, [patch.document.value for patch in side.patches(node)]))
+    return repr((names, pinned, [patch.document.value for patch in side.patches(node)]))

@@ -1,15 +1,21 @@
 """Seeded random edits of live objects, each of which is real drift, made in every way that a person has."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from random import Random
 
 from support.samples import fields
-from talosmith.model.objects import LAST_APPLIED, identify
+from talosmith.live.drift.observe import autoscaled
+from talosmith.model.objects import LAST_APPLIED, KubeObject, identify
 from talosmith.model.paths import ABSENT, find, leaves, lookup, same, to_pointer, with_value, without
 from talosmith.model.scopes import is_built_in
 from talosmith.model.workloads import pod_path
+from talosmith.programs.process import parallel
 
-WAYS = ("patch", "replace", "client-side", "server-side", "cleared", "subresource", "other version")
+COMMON_WAYS = ("patch", "replace", "client-side", "server-side", "cleared")
+RARE_WAYS = ("subresource", "other version")
+"""Only some kinds can be edited in these."""
+WAYS = COMMON_WAYS + RARE_WAYS
 _OWN_FIELDS = ("apiVersion", "kind", "status")
 # A list item whose key is edited may be reported whole.
 _KEYS = ("containerPort", "mountPath", "name", "port", "protocol")
@@ -44,34 +50,39 @@ def judge(edits, errors):
     by_id = {edit.target: edit for edit in edits}
     named = {id for id, path in errors if id in by_id and by_id[id].is_named_by(path or "")}
     missed = [edit for id, edit in by_id.items() if id not in named]
-    false = [(id, path) for id, path in errors if not (path and id in by_id and by_id[id].explains(path))]
+    false = [
+        (id, path, by_id.get(id))
+        for id, path in errors
+        if not (path and id in by_id and by_id[id].explains(path))
+    ]
     return missed, false
 
 
-def edit_each(cluster, random, bodies, way):
-    """Make one edit to each object that can be edited in that way."""
-    planned = []
-    for wanted in bodies:
-        before = cluster.api.read(wanted)
-        if before and (plan := _plan(cluster, random, wanted, before, way)):
-            planned.append((wanted, before, *plan))
-    if way == "client-side" and planned:
-        # kubectl removes only what it has applied before.
-        for step in ([wanted for wanted, *_ in planned], [edited for *_, edited in planned]):
-            cluster.kubectl("apply", "--validate=false", "-f-", stdin="\n".join(map(json.dumps, step)))
-    return [
-        Edit(str(identify(wanted)), way, path, before, cluster.api.read(wanted))
-        for wanted, before, path, _ in planned
-    ]
+def edit_each(cluster, seed, bodies, ways):
+    """Make one edit to each object that can be edited in one of the ways. They take turns at being first."""
+    scaled = autoscaled([KubeObject(body, "") for body in bodies])
+
+    def plan(number):
+        wanted, turn = bodies[number], number % len(ways)
+        id, before = identify(wanted), cluster.api.read(wanted)
+        for way in ways[turn:] + ways[:turn] if before else ():
+            if found := _plan(cluster, Random(f"{seed} {way} {id}"), wanted, before, way, id in scaled):
+                return Edit(str(id), way, found[0], before, None), wanted, found[1]
+        return None
+
+    planned = list(filter(None, parallel(plan, range(len(bodies)))))
+    # kubectl removes only what it has applied before, so it applies git's objects first.
+    for step in zip(*(steps for edit, *steps in planned if edit.way == "client-side"), strict=True):
+        cluster.kubectl("apply", "--validate=false", "-f-", stdin="\n".join(map(json.dumps, step)))
+    return [replace(edit, after=cluster.api.read(wanted)) for edit, wanted, _ in planned]
 
 
-def undo(cluster, edit):
+def undo(cluster, edits):
     """The first write puts the fields back, and the second their owners."""
-    for _ in range(2):
-        cluster.load([edit.before], "replace")
+    parallel(lambda edit: cluster.load([edit.before] * 2, "replace"), edits)
 
 
-def _plan(cluster, random, wanted, live, way):
+def _plan(cluster, random, wanted, live, way, is_autoscaled):
     """Try edits until the server takes one. Client-side apply is only rehearsed, as kubectl is slow."""
     base = wanted if way.endswith("-side") else live
     if way == "other version" and not (base := _in_another_version(cluster.api, live)):
@@ -83,7 +94,8 @@ def _plan(cluster, random, wanted, live, way):
     )
     for path, edited in found:
         old, new = find(live, path), find(edited, path)
-        if same(old, new):
+        # An autoscaler may choose any number but zero.
+        if same(old, new) or (is_autoscaled and path == ("spec", "replicas") and new != 0):
             continue
         # The server may put a default back, or keep what another writer owns, which is no edit at all.
         trial = _write(cluster, way, path, edited, "&dryRun=All")

@@ -1,10 +1,7 @@
 """Patches, nodes and versions, through real talosctl."""
 
-import json
 import shutil
-from pathlib import Path
 
-import jsonschema
 import pytest
 
 from support.commands import program, spawn

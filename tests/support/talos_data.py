@@ -27,7 +27,11 @@ def schema_errors(document):
     kind = document.get("kind", "").replace("UnattendedInstallConfig", "UnattendedInstall")
     definitions = _definitions()
     name = next(
-        (name for name, entry in definitions.items() if kind in entry.get("properties", {}).get("kind", {}).get("enum", ())),
+        (
+            name
+            for name, entry in definitions.items()
+            if kind in entry.get("properties", {}).get("kind", {}).get("enum", ())
+        ),
         "v1alpha1.Config",
     )
     validator = jsonschema.Draft202012Validator({"$defs": definitions, "$ref": f"#/$defs/{name}"})

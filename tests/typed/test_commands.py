@@ -208,7 +208,9 @@ def test_diff_compares_typed_patches_and_masks_them(repo):
 def test_join_and_credentials_need_no_newer_talosctl(repo):
     network = "dnsDomain: example.org\nserviceSubnets: [10.32.0.0/16]"
     repo.talos(document("KubeNetworkConfig", network), talos="v1.14.0")
-    repo.write("bootstrap/apiserver-ca.crt", ca_certificate(repo.decrypt("bootstrap/talos-secrets.sops.yaml")))
+    repo.write(
+        "bootstrap/apiserver-ca.crt", ca_certificate(repo.decrypt("bootstrap/talos-secrets.sops.yaml"))
+    )
 
     joined = repo.run("join", "edge", "--out", repo.base / "edge.conf")
     joined.expect(0, "--cluster-dns=10.32.0.10", "--cluster-domain=example.org")

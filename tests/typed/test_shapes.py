@@ -104,7 +104,7 @@ def test_between_the_shapes_only_the_new_defaults_are_changes(role):
     old, new = (generated(shape, role=role).tree for shape in ("1.13", "1.14"))
     found, back = differences(old, new), differences(new, old)
     expected = NEW_DEFAULTS | {"machine.install"}  # the typed one was made with no install disk
-    expected |= ({"KubeAuthenticationConfig"} if role == "controlplane" else set())
+    expected |= {"KubeAuthenticationConfig"} if role == "controlplane" else set()
 
     assert {change.label for change in found.changes} == expected
     assert {change.label for change in back.changes} == expected

@@ -50,7 +50,9 @@ def _add(configs: Configs, snapshot: Snapshot, assembler: Assembler | None, node
 
     if assembler is None:
         is_refused, config = has_old_fields(), snapshot.state(node).config
-        made = unvalidated(snapshot.repository, node, config, snapshot.patches(node), snapshot.manifests_patch)
+        made = unvalidated(
+            snapshot.repository, node, config, snapshot.patches(node), snapshot.manifests_patch
+        )
         configs.made += [] if is_refused else [made]
         return
     try:

@@ -17,7 +17,13 @@ from talosmith.programs.sources import Sources
 from talosmith.repo.layout import BUNDLE_FILE
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.errors import guarded
-from talosmith.snapshot.patches import Patch, node_patches, refuse_control_plane_documents, refuse_repeats, trace
+from talosmith.snapshot.patches import (
+    Patch,
+    node_patches,
+    refuse_control_plane_documents,
+    refuse_repeats,
+    trace,
+)
 from talosmith.snapshot.secrets import Secrets
 from talosmith.snapshot.stamps import node_stamp
 from talosmith.talos import encryption, stamps, typed
@@ -209,7 +215,11 @@ class Assembler:
 
 
 def unvalidated(
-    repository: Repository, node: Node, config: MachineConfig, patches: Sequence[Patch], manifests: ManifestsPatch
+    repository: Repository,
+    node: Node,
+    config: MachineConfig,
+    patches: Sequence[Patch],
+    manifests: ManifestsPatch,
 ) -> NodeConfig:
     """An estimated config, held to all that `Assembler.config` asks and that takes no talosctl."""
     ciphers = _bundle_ciphers(repository)
@@ -232,7 +242,11 @@ def _bundle_ciphers(repository: Repository) -> list[str]:
 
 
 def _notes(
-    repository: Repository, node: Node, config: MachineConfig, patches: Sequence[Patch], manifests: ManifestsPatch
+    repository: Repository,
+    node: Node,
+    config: MachineConfig,
+    patches: Sequence[Patch],
+    manifests: ManifestsPatch,
 ) -> Iterator[Finding]:
     if node.is_control_plane and manifests.objects:
         yield from _also_in_patches(patches, manifests)

@@ -131,7 +131,9 @@ class MachineConfig:
     @property
     def settings(self) -> list[dict[str, Any]]:
         """The documents with only what `tree` holds, the main one first."""
-        trees = ((document, MachineConfig([document]).tree) for document in self.documents if "kind" in document)
+        trees = (
+            (document, MachineConfig([document]).tree) for document in self.documents if "kind" in document
+        )
         typed = [
             {key: document[key] for key in ("apiVersion", "kind", "name") if key in document} | own
             for document, tree in trees

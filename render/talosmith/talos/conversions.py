@@ -67,7 +67,11 @@ def talos_api_access(access: Any) -> Values:
 def cni(network: Any) -> Values:
     if lookup(network, "name", default="flannel") == "flannel":
         options = lookup(network, "flannel")
-        return {(FLANNEL_KIND, key): value for key, value in options.items()} if isinstance(options, dict) else {}
+        return (
+            {(FLANNEL_KIND, key): value for key, value in options.items()}
+            if isinstance(options, dict)
+            else {}
+        )
     urls = enumerate(items_at(network, "urls"), 1)
     return {
         (FLANNEL_KIND,): DELETE,

@@ -61,7 +61,11 @@ def differences(before: dict[str, Any], after: dict[str, Any]) -> Differences:
         for path in kept:
             tree = with_value(tree, path, find(after, path))
     # Typed documents write out the mappings that they leave empty.
-    others = (c for c in changes(tree, after) if not (raised and c.before is ABSENT and c.path[1:] and c.after == {}))
+    others = (
+        c
+        for c in changes(tree, after)
+        if not (raised and c.before is ABSENT and c.path[1:] and c.after == {})
+    )
     return Differences([*altered, *others], list({str(each): each for each in moved}.values()))
 
 

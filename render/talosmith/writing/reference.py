@@ -25,6 +25,8 @@ def reference_at(talos: Version) -> dict[str, str]:
     if versions.has_typed_documents(talos.series):
         templates |= read_templates(SCAFFOLD.with_name("scaffold-typed"))
         # The typed talos.yaml takes the place of the main document, between the pins and the volumes.
-        text = re.sub(r"^machine:\n.*?(?=^---)", lambda _: templates[_TALOS], text, count=1, flags=re.M | re.S)
+        text = re.sub(
+            r"^machine:\n.*?(?=^---)", lambda _: templates[_TALOS], text, count=1, flags=re.M | re.S
+        )
     cluster = re.sub(r"(?<=\nconfigVersion: ).*", spell(talos.series), templates[CLUSTER_FILES[0]])
     return templates | {_TALOS: text, CLUSTER_FILES[0]: cluster}

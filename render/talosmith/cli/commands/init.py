@@ -63,7 +63,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.talos is not None and (args.from_file or args.from_config):
-        raise TalosmithError("--talos is for a new cluster; an existing one keeps its own", fix="leave it out")
+        raise TalosmithError(
+            "--talos is for a new cluster; an existing one keeps its own", fix="leave it out"
+        )
     if args.from_file:
         return _import(args)
     for option in ("compare", "secret_file", "env_file"):
@@ -99,7 +101,9 @@ def _new(args: argparse.Namespace) -> int:
     lines = [f"wrote {len(created.files)} files to {root}", *_about_key(created.key_file)]
     if talos and (error := not_validated(talos)):
         lines.append(f"not validated: the Talos patches, since {error.message}")
-        lines.append("  `render` and `apply` need a newer one: run `talosmith tools install` in the new folder")
+        lines.append(
+            "  `render` and `apply` need a newer one: run `talosmith tools install` in the new folder"
+        )
     placeholders = "REPLACE, example.com" + ("" if args.github else f" and {DEFAULT_REPOSITORY}")
     lines.append(f"next: search the files for {placeholders}, then run `talosmith check`")
     console.result("\n".join([*lines, "  and `talosmith lock`, which holds each chart to its SHA-256"]))

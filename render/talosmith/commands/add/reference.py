@@ -11,6 +11,7 @@ from talosmith.commands.add.secrets import rules_of
 from talosmith.model import encrypted, pins, yaml
 from talosmith.model.errors import InputError
 from talosmith.model.paths import ABSENT, FieldPath, find, leaves, parse_pointer, same, to_dotted, with_value
+from talosmith.model.versions import Minor
 from talosmith.repo import creation_rules, edits
 from talosmith.repo.creation_rules import RULES_FILE
 from talosmith.repo.layout import BOOTSTRAP, BUNDLE_FILE, CLUSTER_FILES
@@ -19,7 +20,6 @@ from talosmith.talos.config import MachineConfig
 from talosmith.talos.derive import DELETE
 from talosmith.talos.layers import is_refused_on_workers
 from talosmith.talos.patches import documents_setting
-from talosmith.model.versions import Minor
 from talosmith.writing.scaffold import fill_in
 
 _TALOS = f"{BOOTSTRAP}/talos.yaml"
@@ -83,7 +83,9 @@ def copy_patch(draft: Draft, preset: str, pointers: Sequence[str]) -> None:
                 )
             continue
         if wanted != []:
-            layers.setdefault("talos-controlplane" if is_refused_on_workers(path) else "talos", {})[path] = wanted
+            layers.setdefault("talos-controlplane" if is_refused_on_workers(path) else "talos", {})[path] = (
+                wanted
+            )
     for layer, values in layers.items():
         _append_patch(draft, layer, f"# For {preset}.\n{yaml.dump_all(documents_setting(values))}")
 

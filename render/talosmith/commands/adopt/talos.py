@@ -15,7 +15,7 @@ from talosmith.commands.adopt.running import Running
 from talosmith.compare.fields import changes
 from talosmith.model import encrypted, pins, yaml
 from talosmith.model.errors import InputError, stop
-from talosmith.model.paths import lookup, to_dotted, with_value
+from talosmith.model.paths import to_dotted
 from talosmith.model.versions import Version, spell
 from talosmith.programs import process, talosctl
 from talosmith.programs.sources import Sources

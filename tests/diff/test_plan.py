@@ -119,6 +119,7 @@ def test_without_talosctl_the_rest_is_reported(repo, only_programs):
     assert commands == expected
     assert heads(commands)[-1] == "upgrade-k8s --to 1.33.1"
     assert {each["rule"] for each in outcome.findings} == {
+        "config-changed",
         "not-compared",
         "pin-changed",
         "object-added",

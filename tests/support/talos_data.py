@@ -1,4 +1,4 @@
-"""Sidero Labs' schema of Talos 1.14, and configs from Talos's own tests. They are kept outside the project."""
+"""Sidero Labs' schema of Talos 1.14, and configs from Talos's own tests. They lie outside the project."""
 
 import functools
 import json

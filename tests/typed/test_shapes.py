@@ -1,8 +1,11 @@
 """The readers of machine config, on what `gen config` writes in each shape."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from support.talos_data import generated, needs_talos_data, schema_errors
+from talosmith.commands.rehearse.settings import server_settings
 from talosmith.model import yaml
 from talosmith.model.cluster import Node
 from talosmith.model.paths import leaves, to_dotted
@@ -141,6 +144,19 @@ def test_a_move_is_rolled_out_and_synced_and_needs_no_reinstall():
         (("machine", "install", "image"), "installer:v1.14.0")
     ]
     assert any(map(effects.needs_reboot, change.paths))  # for the workload isolation
+
+
+@needs_talos_data
+def test_a_rehearsal_gets_the_same_server_from_both_shapes(repo):
+    snapshot = estimated(repo, "worker", "1.14")[0]
+    found = []
+    for config in (generated("1.13"), generated("1.14")):
+        snapshot.assembler = SimpleNamespace(without_manifests=lambda node, config=config: config)
+        found.append(server_settings(snapshot))
+
+    assert found[0] == found[1]
+    assert "--service-cluster-ip-range=10.96.0.0/12" in found[1][0]
+    assert "kube-system" in found[1][1]["admission.json"]
 
 
 @needs_talos_data

@@ -14,6 +14,7 @@ from talosmith.repo.repository import Repository
 from talosmith.snapshot.patches import Patch
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.talos import encryption, typed, versions
+from talosmith.talos.config import kind_of
 from talosmith.talos.conversions import TAINT, Values
 from talosmith.talos.derive import DELETE
 from talosmith.talos.layers import is_refused_on_workers
@@ -38,12 +39,14 @@ def old_fields(snapshot: Snapshot, node: Node) -> Iterator[Finding]:
                 values, remarks = {}, [encryption.WITH_TYPED_DOCUMENTS]
             if values and patch.file.is_template:
                 remarks.append(f"the values are those that the template gives {node.name}")
+            kinds = list(dict.fromkeys(map(kind_of, values))) or [kind]
             file, line = patch.place(section)
             yield Finding(
                 rule="old-field",
                 severity="error",
                 message=f"with configVersion {spell(repository.config_version)}, "
-                f"Talos refuses {to_dotted(section)}: {kind} replaces it",
+                f"Talos refuses {to_dotted(section)}: "
+                f"{' and '.join(kinds)} {'replace' if kinds[1:] else 'replaces'} it",
                 file=file,
                 line=line,
                 path=to_pointer(section),

@@ -119,7 +119,9 @@ def _altered(move: typed.Move, values: Values, before: Any, after: Any) -> Chang
 def _taken_out(tree: dict[str, Any], path: FieldPath, after: dict[str, Any]) -> dict[str, Any]:
     """Without the field and the holders that it leaves empty."""
     holder = find(tree, path[:-1])
-    if find(after, path) is not ABSENT or (isinstance(holder, list) and path[-1] != len(holder) - 1):
+    if find(tree, path) is ABSENT or find(after, path) is not ABSENT:
+        return tree
+    if isinstance(holder, list) and path[-1] != len(holder) - 1:
         return tree  # later items would shift, and no longer be where they are masked
     tree = without(tree, path)
     return _taken_out(tree, path[:-1], after) if len(holder) == 1 and len(path) > 1 else tree

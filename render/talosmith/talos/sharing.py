@@ -18,7 +18,6 @@ APPENDED = {
     ("machine", "kernel", "modules"),
     ("machine", "kubelet", "extraMounts"),
     ("cluster", "apiServer", "certSANs"),
-    ("KubeAPIServerConfig", "certExtraSANs"),
 }
 """Lists to which each patch adds its items, so that nodes can share the first ones."""
 _HOSTNAME = {*Setting.HOSTNAME.paths, ("HostnameConfig",), ("HostnameConfig", "auto")}
@@ -106,7 +105,7 @@ def _split(identity: tuple[tuple[str, str], ...], path: FieldPath, value: Any) -
     if isinstance(value, dict) and value and value != DELETE and not is_replaced(setting):
         for key, item in value.items():
             yield from _split(identity, (*path, key), item)
-    elif setting in APPENDED and isinstance(value, list) and value:
+    elif path in APPENDED and isinstance(value, list) and value:
         for index, item in enumerate(value):
             yield _Piece(identity, path, item, _text(value[: index + 1]), is_item=True)
     else:

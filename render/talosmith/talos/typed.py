@@ -170,7 +170,7 @@ class Move:
 
     section: FieldPath
     name: FieldPath
-    """The field as the table has it: without any key of the user's, so it is safe to show."""
+    """The field, without the keys of a mapping such as `nodeLabels`."""
     sources: tuple[FieldPath, ...]
     values: Values | None = field(repr=False)
     """By their paths in the typed shape, with DELETE for what must go. None if it has no place there."""

@@ -2,7 +2,7 @@
 
 import base64
 import json
-import random
+import shlex
 from pathlib import Path
 
 import pytest
@@ -110,14 +110,13 @@ def test_every_seeded_random_edit_is_reported_at_its_field(cluster, verb):
     cluster.load([thing("v1", "Namespace", name), *loaded], verb)
     wait_for(lambda: cluster.api.get(f"/openapi/v3/apis/{name}.example.com/v1"))
     bodies = [body for body in loaded if body["kind"] != "CustomResourceDefinition"]
-    seeded, made = random.Random(verb), 0
+    made = 0
 
     for way in WAYS:
-        edits = edit_each(cluster, seeded, bodies, way)
+        edits = edit_each(cluster, verb, bodies, [way])
         errors = [(str(f.object), f.path) for f in findings(cluster, *bodies) if f.severity == "error"]
         assert edits and judge(edits, errors) == ([], [])
-        for each in edits:
-            undo(cluster, each)
+        undo(cluster, edits)
         made += len(edits)
     assert made >= 100
 
@@ -137,6 +136,18 @@ def test_scaling_to_zero_is_drift_whatever_git_says_of_the_replicas(cluster, ver
     found = findings(cluster, *bodies, scaler)
 
     assert [(f.path, f.severity) for f in found] == [("/spec/replicas", "error")] * len(bodies)
+
+
+@verbs
+def test_scaling_up_is_drift_though_git_sets_no_replicas(cluster, verb):
+    cluster.load([body := deployment(f"up-{verb}")], verb)
+    kubectl(cluster, "scale", body, "--replicas=3")
+
+    (finding,) = findings(cluster, body)
+
+    assert (finding.path, finding.severity) == ("/spec/replicas", "error")
+    cluster.kubectl(*shlex.split(finding.fix.split("`")[1])[1:])
+    assert findings(cluster, body) == []
 
 
 @verbs

@@ -101,6 +101,16 @@ def test_a_plugin_is_read_only_if_it_just_runs_kustomize(web, name, definition, 
     assert [complaint in message for _, message in found] == ([True] if complaint else [])
 
 
+def test_such_a_plugin_tells_a_chart_of_no_crd(web):
+    web.vendor_chart(
+        "web", '{{ if .Capabilities.APIVersions.Has "argoproj.io/v1" }}{{ fail "told" }}{{ end }}'
+    )
+    save(web, "apps/plain/kustomization.yaml", yaml.load(WITH_CHART, ""))
+    hand_over(web, app("web", plugin={"name": "builder"}), app("plain"))
+    save(web, "setup/plugin.yaml", plugin(HELM))
+    assert [name for name, _ in said(web, "check", "invalid-input", "unread")] == ["plain"]
+
+
 def test_diff_follows_such_a_plugin_and_sees_it_change(web):
     hand_over(web, app("web", plugin={"name": "builder"}))
     save(web, "setup/plugin.yaml", plugin(HELM))

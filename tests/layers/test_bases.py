@@ -11,6 +11,7 @@ from support.fleet import SECRET, sysctl
 from support.manifests import config_map
 from support.workspace import talos_pins
 from talosmith.model import yaml
+from talosmith.repo.repository import Repository
 
 
 def values(cluster):
@@ -69,6 +70,7 @@ def test_manifests_are_replaced_or_skipped_and_cluster_yaml_merges(fleet):
         return {id.removeprefix("ConfigMap/default/") for id in cluster.objects()}
 
     assert names(fleet.prod) == {"web", "kept", "own"}
+    assert [file.name for file in Repository.open(fleet.prod.root).layout.skipped] == ["by-hand.yaml"]
     assert names(fleet.staging) == {"kept", "replaced", "skipped"}
 
 

@@ -36,6 +36,7 @@ class Layout:
     default_schematic: SourceFile | None = None
     bundle: SourceFile | None = None
     skipped: list[SourceFile] = field(default_factory=list)
+    """Those that something else may apply. A base's file that only this cluster skips is simply left out."""
     strays: list[Stray] = field(default_factory=list)
     """The files with no role. `snapshot.strays` leaves out those that something else reads."""
     unused_layers: list[str] = field(default_factory=list)

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from talosmith.model.errors import InputError, OnError, did_you_mean
@@ -74,9 +74,12 @@ class _Reader:
         self._layout.values = dict(sorted(self._layout.values.items()))
         return self._layout
 
-    def _skipped(self) -> set[str]:
-        """A name in `skip` holds for that folder and for its bases. A path from the file picks one."""
-        skipped, paths = set(), []
+    def _skipped(self) -> dict[str, str]:
+        """By path, the folder whose `skip` names it.
+
+        A name holds for that folder and for its bases. A path from cluster.yaml picks one file.
+        """
+        skipped, paths = dict[str, str](), []
         for part in self._cluster_file.parts:
             paths += [(name, f"{part.folder}/{name}") for name in self._names[part.folder]]
             for index, entry in enumerate(part.texts("skip")):
@@ -89,10 +92,10 @@ class _Reader:
                     self._on_error(
                         part.error(("skip", index), f"skip names {entry}, which is not in {where}", fix)
                     )
-                skipped |= found
+                skipped |= dict.fromkeys(found, part.folder)
         return skipped
 
-    def _read_folder(self, folder: str, skipped: set[str]) -> None:
+    def _read_folder(self, folder: str, skipped: Mapping[str, str]) -> None:
         others = [
             path for path in (*self._layout.folders, *self._local.values()) if not _is_within(folder, path)
         ]
@@ -103,7 +106,7 @@ class _Reader:
                 continue
             try:
                 if path in skipped:
-                    if "/" not in name and is_yaml(name):
+                    if "/" not in name and is_yaml(name) and skipped[path] == folder:
                         self._layout.skipped.append(self._disk.read(path))
                 elif is_yaml(name) and ("/" not in name or _is_layer_folder(name)):
                     file = self._disk.read(path)

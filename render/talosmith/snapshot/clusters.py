@@ -58,7 +58,7 @@ class Clusters:
                 report = Report(
                     title=title, summary="It could not be read.", sections=(section,), complete=False
                 )
-            heading = "" if len(self.names) == 1 else name if name == folder else f"{name} ({folder})"
+            heading = "" if len(self.names) == 1 else name if folder in (name, ".") else f"{name} ({folder})"
             sections += (_placed(section, folder, name, heading) for section in report.sections)
             lines.append(f"{name}: {report.summary}")
             reports.append(report)

@@ -11,21 +11,23 @@ from talosmith.model import pins, yaml
 from talosmith.talos.config import MachineConfig
 from talosmith.writing.scaffold import fill_in
 
-ANSWER = "https://marker.example.com/[= 8d1f =]/REPLACE-WITH-YOUR-KEY"
+ANSWER = "https://marker.example.com/8d1f"
+LIKE_A_TEMPLATE = "https://marker.example.com/[= 8d1f =]/REPLACE-WITH-YOUR-KEY"
 NAMES = {"name": "test", "endpoint": "x", "address": "x", "repository": "me/home"}
 
 
-def add_preset(repo, add, name, *flags):
+def add_preset(repo, add, name, *flags, answer=ANSWER):
     preset = all_presets()[name]
     questions = sum(len(each.asks) for each in (*missing_needs(Draft(repo.root), preset), preset))
-    return add(name, "--yes", *flags, stdin=f"{ANSWER}\n" * questions).expect(0).out
+    return add(name, "--yes", *flags, stdin=f"{answer}\n" * questions).expect(0).out
 
 
-def add_all(repo, add):
+def add_all(repo, add, answer=ANSWER):
     added = set()
     for name in all_presets():
         if name not in added:
-            added |= set(re.findall(r"^added (\S+):", add_preset(repo, add, name), re.MULTILINE))
+            said = add_preset(repo, add, name, answer=answer)
+            added |= set(re.findall(r"^added (\S+):", said, re.MULTILINE))
     assert added == set(all_presets())
 
 
@@ -39,7 +41,7 @@ def test_list_needs_no_repository_and_the_manual_shows_it(tmp_path):
 def test_the_presets_rebuild_the_reference_cluster_without_a_key(repo, add, no_key, monkeypatch):
     repo.commit()
     repo.git("remote", "add", "origin", "git@github.com:me/home.git")
-    add_all(repo, add)
+    add_all(repo, add, LIKE_A_TEMPLATE)
 
     # Who may log in is not a component.
     left_out = ("apiserver-rbac.yaml", "talos-controlplane.yaml", "render.py", "cluster.yaml", "talos.yaml")
@@ -64,7 +66,7 @@ def test_the_presets_rebuild_the_reference_cluster_without_a_key(repo, add, no_k
     assert not [each for each in files if re.search("marker|AGE-SECRET|REPLACE-WITH", each.read_text())]
     monkeypatch.setenv("SOPS_AGE_KEY_FILE", str(repo.key_file))
     assert yaml.load(repo.decrypt("bootstrap/kwatch-values.sops.yaml"), "")["config"]["alert"] == {
-        "slack": {"webhook": ANSWER}
+        "slack": {"webhook": LIKE_A_TEMPLATE}
     }
     cluster_key = yaml.load_all(repo.decrypt("bootstrap/sops-age.sops.yaml"), "")[1]["stringData"]["keys.txt"]
     monkeypatch.delenv("SOPS_AGE_KEY_FILE")

@@ -6,9 +6,10 @@ from typing import Any
 from talosmith.commands.add.draft import Draft
 from talosmith.commands.add.reference import append_patch, written_patches
 from talosmith.model import yaml
-from talosmith.model.paths import ABSENT, FieldPath, find, items_at, lookup, with_value
+from talosmith.model.paths import ABSENT, FieldPath, find, items_at, lookup
 from talosmith.talos import versions
 from talosmith.talos.config import Setting
+from talosmith.talos.patches import documents_setting
 
 _ROLES, _NAMESPACES = "allowedRoles", "allowedKubernetesNamespaces"
 _LAYER = "talos-controlplane"  # a worker refuses the setting
@@ -25,9 +26,7 @@ def allow(draft: Draft, preset: str, namespace: str, roles: Sequence[str]) -> No
     in_use = (path for path in (_TYPED, _OLDER) for tree in trees if find(tree, path) is not ABSENT)
     path = next(in_use, usual)
     if setting := _missing(written_patches(draft, "talos", _LAYER), path, namespace, roles):
-        identity = {"apiVersion": "v1alpha1", "kind": _TYPED[0]}
-        patch = identity | setting if path == _TYPED else with_value({}, path, setting)
-        append_patch(draft, f"# For {preset}.\n{yaml.dump(patch)}", _LAYER)
+        append_patch(draft, _LAYER, f"# For {preset}.\n{yaml.dump_all(documents_setting({path: setting}))}")
         _warn_of_gains(draft, trees, path, namespace, roles)
 
 

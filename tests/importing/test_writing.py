@@ -116,6 +116,18 @@ def test_an_encrypted_talconfig_or_version_is_refused(old):
     old.init().expect(2, "talosVersion comes from an encrypted variable")
 
 
+def test_a_go_template_may_pass_a_secret_on_but_not_compute_with_it(old):
+    old.encrypt("talenv.sops.yaml", f"TOKEN: {MARKER}\n")
+    old.talconfig(f"patches: ['@env.yaml']\n{ONE_NODE}")
+    old.write("env.yaml", 'machine:\n  env:\n    A: {{ env "TOKEN" | b64enc }}\n')
+    old.init().expect(2, "env.yaml: a Go template computes with values that may be secret")
+
+    old.write("env.yaml", 'machine:\n  env:\n    A: {{ env "TOKEN" }}\n')
+    old.init().expect(0)
+
+    assert old.read("talos.d/10-env.yaml.j2") == "machine:\n  env:\n    A: {{ vars.TOKEN | tojson }}\n"
+
+
 def test_the_users_rules_and_folders_are_left_alone(old, tmp_path):
     rules = old.write(".sops.yaml", f"creation_rules: [{{path_regex: ^talsecret, age: {old.recipient}}}]\n")
     text = rules.read_text()
@@ -170,6 +182,10 @@ def test_the_options_of_an_import_need_from(old):
     talosmith("init", "--compare", old.root).expect(2, "--compare is for an import")
     old.write("talconfig.yaml", "machine: {}\n")
     old.init().expect(2, "neither talhelper's")
+    old.write("secrets.yaml", old.bundle)
+    topf = HEAD.replace("endpoint", "clusterEndpoint") + "nodes: [{host: cp1, role: control-plane}]\n"
+    old.write("talconfig.yaml", topf)
+    old.init("--name", "other").expect(2, "--name does not apply to an import from topf")
     old.talconfig(ONE_NODE)
     old.init("--compare", old.root / "nowhere").expect(2, "is not a folder")
     assert not (old.root / "bootstrap").exists()

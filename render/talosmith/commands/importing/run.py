@@ -43,6 +43,7 @@ def import_repository(
     if not again:
         _require_room(root)
     imported = _read(source)
+    _refuse_unused_options(source, imported)
     outputs = _outputs(source, imported, compare) if compare else {}
     if again:
         snapshot = Snapshot(Repository.planned(root.resolve(), {}), sources, Decrypted())
@@ -94,6 +95,16 @@ def _read(source: Source) -> Imported:
         file=file.label,
         fix="name one of those; for a machine config, use --from-config",
     )
+
+
+def _refuse_unused_options(source: Source, imported: Imported) -> None:
+    unused = {
+        "--name": source.name not in (None, imported.name),
+        "--endpoint": source.endpoint not in (None, imported.endpoint),
+        "--env-file": any(path not in source.opened for path in source.env_files),
+    }
+    for option in filter(unused.get, unused):
+        raise TalosmithError(f"{option} does not apply to an import from {imported.tool}", fix="leave it out")
 
 
 def _at_origin(error: TalosmithError, planned: Sequence[ImportedFile]) -> TalosmithError:

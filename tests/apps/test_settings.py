@@ -53,6 +53,18 @@ def test_a_cluster_secret_counts_for_what_was_followed_before_it(repo):
     assert [name for name, _ in said(repo, "diff", "object-changed", "unread")] == ["named", "on-home"]
 
 
+def test_what_is_applied_by_hand_is_still_read_after_a_late_cluster_secret(repo):
+    save(repo, "bootstrap/root.yaml", app("outer"))
+    repo.configure(skip=["root.yaml"])
+    labels = {"argocd.argoproj.io/secret-type": "cluster"}
+    data = {"name": "home", "server": "https://kubernetes.default.svc"}
+    save(repo, "apps/outer/home.yaml", thing("Secret", "home", stringData=data, metadata={"labels": labels}))
+    save(repo, "deploy/stray/all.yaml", thing("ConfigMap", "c"))
+    save(repo, "deploy/loose.yaml", thing("ConfigMap", "d"))
+    repo.commit()
+    repo.run("check").expect(0, "4 apps and 4 objects")
+
+
 def test_the_build_options_of_an_app_count_over_those_of_talos(web):
     hand_over(web, app("web"), app("argocd"))
     save(web, "apps/argocd/settings.yaml", argocd_cm(""))

@@ -116,6 +116,8 @@ class Search:
         ]:
             self._steering += late
             self._earlier, self.found = self.found, []
+            # Or what is applied by hand would now seem to belong to some app, and be passed over.
+            self._tree.used.clear()
             self._run()
 
     def _run(self) -> None:
@@ -307,6 +309,8 @@ class Search:
             or Found(spec, Outline(spec, self._setting))
             for spec in wanted
         ]
+        for spec in wanted if self._earlier else ():
+            trace_app(spec, self._setting)  # marks its files as used again
         unread = [app for app in found if not app.reading]
         process.parallel(self._render, unread if self._eager else filter(self._may_hold_apps, unread))
         return found

@@ -53,6 +53,18 @@ def test_a_cluster_secret_counts_for_what_was_followed_before_it(repo):
     assert [name for name, _ in said(repo, "diff", "object-changed", "unread")] == ["named", "on-home"]
 
 
+def test_what_is_applied_by_hand_is_still_read_after_a_late_cluster_secret(repo):
+    save(repo, "bootstrap/root.yaml", app("outer"))
+    repo.configure(skip=["root.yaml"])
+    labels = {"argocd.argoproj.io/secret-type": "cluster"}
+    data = {"name": "home", "server": "https://kubernetes.default.svc"}
+    save(repo, "apps/outer/home.yaml", thing("Secret", "home", stringData=data, metadata={"labels": labels}))
+    save(repo, "deploy/stray/all.yaml", thing("ConfigMap", "c"))
+    save(repo, "deploy/loose.yaml", thing("ConfigMap", "d"))
+    repo.commit()
+    repo.run("check").expect(0, "4 apps and 4 objects")
+
+
 def test_the_build_options_of_an_app_count_over_those_of_talos(web):
     hand_over(web, app("web"), app("argocd"))
     save(web, "apps/argocd/settings.yaml", argocd_cm(""))
@@ -99,6 +111,16 @@ def test_a_plugin_is_read_only_if_it_just_runs_kustomize(web, name, definition, 
     save(web, "setup/argocd.yaml", definition)
     found = said(web, "check", "invalid-input", "unread")
     assert [complaint in message for _, message in found] == ([True] if complaint else [])
+
+
+def test_such_a_plugin_tells_a_chart_of_no_crd(web):
+    web.vendor_chart(
+        "web", '{{ if .Capabilities.APIVersions.Has "argoproj.io/v1" }}{{ fail "told" }}{{ end }}'
+    )
+    save(web, "apps/plain/kustomization.yaml", yaml.load(WITH_CHART, ""))
+    hand_over(web, app("web", plugin={"name": "builder"}), app("plain"))
+    save(web, "setup/plugin.yaml", plugin(HELM))
+    assert [name for name, _ in said(web, "check", "invalid-input", "unread")] == ["plain"]
 
 
 def test_diff_follows_such_a_plugin_and_sees_it_change(web):

@@ -15,7 +15,7 @@ from talosmith.commands.adopt.running import Running
 from talosmith.compare.fields import changes
 from talosmith.model import encrypted, pins, yaml
 from talosmith.model.errors import InputError, stop
-from talosmith.model.paths import lookup, to_dotted, with_value
+from talosmith.model.paths import to_dotted
 from talosmith.model.versions import Version, spell
 from talosmith.programs import process, talosctl
 from talosmith.programs.sources import Sources
@@ -124,10 +124,10 @@ def derive_patches(
 
 
 def _wanted(running: Running, base: MachineConfig) -> list[dict[str, Any]]:
-    wanted, ours, theirs = list(running.settings.documents), base.installer, running.settings.installer
-    if ours and theirs and ours.repository == theirs.repository and lookup(wanted[0], *theirs.path):
-        wanted[0] = with_value(wanted[0], theirs.path, ours.reference)  # the version is the pin's to give
-    return wanted
+    wanted, ours, theirs = running.settings, base.installer, running.settings.installer
+    if ours and theirs and ours.repository == theirs.repository:
+        wanted = wanted.changed(theirs.path, ours.reference)  # the version is the pin's to give
+    return wanted.documents
 
 
 def _identity(running: Running) -> dict[str, Any]:

@@ -133,3 +133,8 @@ def test_an_item_that_takes_the_key_of_another_leaves_that_one_unchanged():
 def test_the_order_of_env_entries_with_one_name_counts():
     env = [{"name": "A", "value": "1"}, {"name": "A", "value": "2"}]
     assert changes({"env": env}, {"env": env[::-1]})
+
+
+def test_an_item_that_becomes_the_twin_of_another_is_reported_in_its_own_place():
+    found = changes({"ports": [{"port": 1}, {"port": 2}]}, {"ports": [{"port": 2}, {"port": 2}]})
+    assert [change.path for change in found] == [("ports", 0), ("ports", 0)]

@@ -80,6 +80,9 @@ def _unique_keys(
             twins.setdefault(name, ([], []))[side].append(index)
     for name, (lefts, rights) in twins.items():
         if len(lefts) > 1 or len(rights) > 1:
+            # Of equal twins, the one that is still in the item's place is not the new one.
+            if len(lefts) == 1 and lefts[0] in rights and left[lefts[0]] == right[lefts[0]]:
+                rights.insert(0, rights.pop(rights.index(lefts[0])))
             pairs = _in_order([left[i] for i in lefts], [right[j] for j in rights])
             pairs.sort(key=lambda pair: (pair.left is None, pair.left))
             for number, pair in enumerate(pairs[1:], 2):

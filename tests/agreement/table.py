@@ -455,7 +455,8 @@ NODES = [
     setting(
         "node-leaves",
         Part(settings={"nodes": [node("cp1")]}, patches={"talos-node-w1.sops": None}),
-        dangers="warning node-removed",
+        "remove w1",
+        "warning node-removed",
         not_pasted="it takes a reset",
     ),
 ]
@@ -480,26 +481,26 @@ VERSIONS = [
     setting(
         "talos-patch",
         Part(talos={12: "v1.12.7", 13: "v1.13.10"}),
-        "render, upgrade Talos cp1 w1, apply cp1 w1",
+        "render, back up, gate, upgrade Talos cp1, upgrade Talos w1, apply cp1 w1",
         not_pasted=NO_UPGRADE,
     ),
     setting(
         "talos-minor",
         Part(talos={12: "v1.13.9", 13: "v1.14.0"}),
-        "render, upgrade Talos cp1 w1, apply cp1 w1",
+        "render, back up, gate, upgrade Talos cp1, upgrade Talos w1, apply cp1 w1",
         not_pasted=NO_UPGRADE,
     ),
     setting(
         "talos-lowered",
         Part(talos={12: "v1.12.5", 13: "v1.13.8"}),
-        "render, upgrade Talos cp1 w1, apply cp1 w1",
+        "render, back up, gate, upgrade Talos cp1, upgrade Talos w1, apply cp1 w1",
         "warning downgrade",
         not_pasted=NO_UPGRADE,
     ),
     setting(
         "schematic",
         Part(settings={"nodes": [node("cp1"), node("w1", schematic="a" * 64)]}),
-        "render, upgrade Talos w1, apply w1",
+        "render, back up, upgrade Talos w1, apply w1",
         not_pasted=NO_UPGRADE,
     ),
 ]

@@ -35,9 +35,14 @@ def test_talos_upgrades_each_node_to_its_final_image_through_the_access_address(
     repo.configure(access={"talos": "[2001:db8::1]:50000"})
     repo.write("bootstrap/talos-node-cp1.yaml", "machine: {install: {image: example.com/own:v1}}\n")
     outcome, commands = run(repo)
-    assert heads(commands)[1:3] == [
+    for_each = ["version --nodes", "get extensions", "wait --timeout=10m"]
+    assert heads(commands)[1:-2] == [
+        "backup backups/test-before-v1.12.7-cp1.snapshot",
+        *("etcd members", "etcd status", "etcd alarm", "drain cp1"),
         "upgrade --image example.com/own:v1",
+        *(*for_each, "uncordon cp1", "drain w1"),
         f"upgrade --image factory.talos.dev/metal-installer/{'a' * 64}:v1.12.7",
+        *(*for_each, "uncordon w1"),
     ]
     assert "--nodes 192.0.2.20 --endpoints '[2001:db8::1]:50000'" in outcome.out
     assert "upgrade-k8s" not in outcome.out
@@ -100,7 +105,13 @@ def test_nodes_come_and_go(repo):
     repo.configure(nodes=[NODES[1], {"name": "w2", "role": "worker", "address": "192.0.2.21"}])
     outcome, commands = run(repo)
     assert outcome.findings[0]["rule"] == "node-removed"
-    assert heads(commands) == ["render out", "apply-config --insecure"]
+    assert heads(commands) == [
+        "render out",
+        "apply-config --insecure",
+        "drain w1",
+        "reset --system-labels-to-wipe=STATE,EPHEMERAL",
+        "delete node",
+    ]
 
 
 def test_a_new_role_is_a_reinstall_and_a_new_endpoint_a_danger(repo):

@@ -10,6 +10,7 @@ from unittest import mock
 
 from support.commands import TALOSMITH
 from support.talos_api import TalosApi
+from support.talos_etcd import Etcd
 from support.talos_node import TalosNode
 from talosmith.commands.render import render
 from talosmith.programs.sources import Sources
@@ -51,6 +52,41 @@ class Site:
         )
         self.access(self.cluster.url)
         return self.nodes[names[0]]
+
+    def machines(self, *names, installed=True):
+        """As `start`, with etcd, and with each node listening at an address of its own on loopback."""
+        network = f"127.{os.getpid() >> 8 & 255 or 1}.{os.getpid() & 255}"
+        addresses = {name: f"{network}.{number}" for number, name in enumerate(names, 11)}
+        nodes = [
+            {"name": name, "role": "controlplane" if name.startswith("cp") else "worker", "address": address}
+            for name, address in addresses.items()
+        ]
+        self.repo.configure(endpoint=NOWHERE, nodes=nodes, access={"kubernetes": self.cluster.url})
+        repository = Repository.open(self.repo.root)
+        files = render(repository, Sources(offline=True)).files if installed else {}
+        self.nodes = {
+            name: TalosNode(
+                name,
+                address,
+                files.get(f"{name}.yaml"),
+                cluster=self.cluster if installed else None,
+                talos=f"v{repository.talos}",
+            )
+            for name, address in addresses.items()
+        }
+        self.etcd = Etcd(self.cluster, list(self.nodes.values()), started=installed)
+        kubeconfig = self.authorities.kubeconfig(repository.cluster, timedelta(hours=1))
+        self.apis = {}
+        for name, node in self.nodes.items():
+            in_order = sorted(self.nodes.values(), key=lambda other, node=node: other is not node)
+            api = TalosApi(self.authorities.talos, in_order, kubeconfig, f"{node.address}:50000")
+            self.apis[name] = self._stack.enter_context(api)
+        return list(self.nodes.values())
+
+    def wipe(self, *names):
+        for name in names:
+            self.nodes[name].wipe()
+            self.apis[name].restart()
 
     def access(self, kubernetes):
         self.repo.configure(access={"talos": self.talos.address, "kubernetes": kubernetes})

@@ -40,10 +40,10 @@ _RUNNING = 4
 
 
 class TalosApi:
-    def __init__(self, authority, nodes, kubeconfig=""):
+    def __init__(self, authority, nodes, kubeconfig="", address=None):
         """`authority` is the bundle's `certs.os`. `nodes` are `TalosNode`s; the first one listens."""
         self.authority, self.nodes, self.kubeconfig = authority, nodes, kubeconfig
-        self.address = f"127.0.0.1:{free_ports(1)[0]}"
+        self.address = address or f"127.0.0.1:{free_ports(1)[0]}"
         self.calls = []
         """The node's name and the method's, for each call."""
         self.clients = []
@@ -64,7 +64,7 @@ class TalosApi:
     def _start(self):
         self._secured = self.nodes[0].running is not None
         issuer = self.authority if self._secured else certificates.authority("maintenance", _DAY)
-        self.identity = certificates.issue(issuer, "apid", _DAY, addresses=["127.0.0.1"])
+        self.identity = certificates.issue(issuer, "apid", _DAY, addresses=[self.address.partition(":")[0]])
         credentials = grpc.ssl_server_credentials(
             [(self.identity.key.encode(), self.identity.certificate.encode())],
             self.authority.certificate.encode() if self._secured else None,
@@ -80,6 +80,15 @@ class TalosApi:
                 "ServiceList": (single, self._services),
                 "Read": (stream, self._read),
                 "Events": (stream, self._events),
+                "Upgrade": (single, self._upgrade),
+                "Reset": (single, self._reset),
+                "List": (stream, self._files),
+                "Bootstrap": (single, self._bootstrap),
+                "EtcdRecover": (grpc.stream_unary_rpc_method_handler, self._recover),
+                "EtcdMemberList": (single, self._members),
+                "EtcdStatus": (single, self._status),
+                "EtcdAlarmList": (single, self._alarms),
+                "EtcdSnapshot": (stream, self._snapshot),
             },
             "cosi.resource.State": {
                 "Get": (single, self._get),
@@ -99,16 +108,18 @@ class TalosApi:
         self._server.add_secure_port(self.address, credentials)
         self._server.start()
 
-    def _restart(self):
+    def restart(self):
         self._server.stop(5).wait()
         self._start()
 
     def _routed(self, method, work):
         def handle(request, context):
+            if not isinstance(request, bytes):  # an upload
+                request = encode((2, b"".join(decode(part).get(2, b"") for part in request)))
             metadata = dict(context.invocation_metadata())
             target = metadata.get("node") or metadata.get("nodes") or self.nodes[0].address
             node = next((each for each in self.nodes if each.address == target), None)
-            if node is None or node.down:
+            if node is None or not node.answers or (self._secured and node.etcd and not node.running):
                 cause = f"dial tcp {target}:50000: connect: no route to host"
                 context.abort(grpc.StatusCode.UNAVAILABLE, f'connection error: desc = "transport: {cause}"')
             if self._secured:
@@ -137,12 +148,81 @@ class TalosApi:
         except RefusedError as error:
             context.abort(grpc.StatusCode[error.code], str(error))
         if not self._secured:
-            self._pool.submit(self._restart)
+            self._pool.submit(self.restart)
         return encode((1, encode((3, mode), (4, "Applied configuration"))))
 
     def _reboot(self, node, request, context):
         node.reboot()
         return encode((1, encode((2, "reboot"))))
+
+    def _upgrade(self, node, request, context):
+        try:
+            node.upgrade(request[1].decode(), force=bool(request.get(4)))
+        except RefusedError as error:
+            context.abort(grpc.StatusCode[error.code], str(error))
+        return encode((1, encode((2, "Upgrade request received"), (3, "actor"))))
+
+    def _reset(self, node, request, context):
+        node.was_reset = "gracefully" if request.get(1) else True
+        return encode((1, encode((2, "actor"))))
+
+    def _files(self, node, request, context):
+        assert request[1] == b"/var/lib/etcd"
+        for name in (".", "member") if not node.awaits_etcd else (".",):
+            yield encode((2, f"/var/lib/etcd/{name}"), (6, True), (9, name))
+
+    def _bootstrap(self, node, request, context):
+        if node.etcd.early:
+            node.etcd.early -= 1
+            context.abort(grpc.StatusCode.FAILED_PRECONDITION, "time is not in sync yet")
+        if not node.awaits_etcd:
+            context.abort(grpc.StatusCode.ALREADY_EXISTS, "etcd data directory is not empty")
+        node.etcd.bootstrap(node, recover=bool(request.get(1)))
+        return encode((1, b""))
+
+    def _recover(self, node, request, context):
+        node.etcd.uploaded = request[2]
+        return encode((1, b""))
+
+    def _members(self, node, request, context):
+        etcd = _etcd_of(node, context)
+        members = (
+            encode(
+                (2, etcd.id_of(name)),
+                (3, name),
+                (4, "https://a:2380"),
+                (5, "https://a:2379"),
+                (6, name in etcd.learners),
+            )
+            for name in etcd.members
+        )
+        return encode((1, encode((1, encode((1, node.address))), *((3, member) for member in members))))
+
+    def _status(self, node, request, context):
+        etcd = _etcd_of(node, context)
+        status = encode(
+            *(
+                (1, "3.6.0"),
+                (2, 1 << 20),
+                (3, 1 << 19),
+                (4, etcd.id_of(etcd.members[0])),
+                (5, 7),
+                (6, 2),
+                (7, 7),
+            ),
+            *((8, etcd.errors.get(node.name)), (9, node.name in etcd.learners), (10, etcd.id_of(node.name))),
+        )
+        return encode((1, encode((1, encode((1, node.address))), (2, status))))
+
+    def _alarms(self, node, request, context):
+        etcd = _etcd_of(node, context)
+        alarms = ((2, encode((1, etcd.id_of(name)), (2, kind))) for name, kind in etcd.alarms.items())
+        return encode((1, encode((1, encode((1, node.address))), *alarms)))
+
+    def _snapshot(self, node, request, context):
+        data = _etcd_of(node, context).snapshot()
+        for start in range(0, len(data), 1 << 20):
+            yield encode((2, data[start : start + (1 << 20)]))
 
     def _services(self, node, request, context):
         event = encode((1, encode((1, "changed"), (3, encode((1, int(time.time())))))))
@@ -163,7 +243,10 @@ class TalosApi:
         while context.is_active():
             if node.boots != boots:
                 context.abort(grpc.StatusCode.UNAVAILABLE, "error reading from server: EOF")
-            if node.stage == "running" and wants_past:
+            if node.was_reset:
+                task = encode((1, "talos/runtime/machine.TaskEvent"), (2, encode((1, "stopAllServices"))))
+                yield encode((2, task), (4, "actor"))
+            elif node.stage == "running" and wants_past:
                 status = encode((1, _RUNNING), (2, encode((1, True))))
                 yield encode((2, encode((1, "talos/runtime/machine.MachineStatusEvent"), (2, status))))
                 wants_past = False
@@ -202,6 +285,12 @@ class TalosApi:
                 yield from (event(now, kind) for kind in kinds)
                 seen = now
             time.sleep(0.02)
+
+
+def _etcd_of(node, context):
+    if node.awaits_etcd or node.name in node.etcd.silent:
+        context.abort(grpc.StatusCode.UNKNOWN, "error building etcd client: context deadline exceeded")
+    return node.etcd
 
 
 def _resources(node, request):

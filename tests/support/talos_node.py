@@ -32,6 +32,14 @@ class TalosNode:
     def __init__(self, name, address, config=None, *, cluster=None, talos="v1.12.6", downloads=()):
         """Without a `config` it is in maintenance mode. `cluster` is a `support.cluster.Cluster`."""
         self.name, self.address, self.cluster, self.talos = name, address, cluster, talos
+        self.etcd = None
+        """A `support.talos_etcd.Etcd`. Without one, the cluster is simply up."""
+        self.upgrades = []
+        """The image of each that it took, and whether it was forced."""
+        self.reverts = False
+        """Whether a new Talos fails to boot, so that the old one comes back."""
+        self.ready = True
+        self.was_reset = False
         self.schematic = None
         self.extensions = []
         """The names of its system extensions."""
@@ -58,6 +66,7 @@ class TalosNode:
         self.applied = []
         """The mode and the text of each config that it took."""
         self.manifests = {}
+        self._joining = threading.Lock()
         self.running = self.documents = self.saved = self._on_disk = self._undo = None
         self._images, self._versions, self._booting = {}, Counter(), 0
         self._installing, self._rebooting, self._texts, self._published = False, None, {}, {}
@@ -84,7 +93,18 @@ class TalosNode:
             return "maintenance"
         if self._installing:  # an unattended install is no sequence, so the stage does not show it
             return "booting" if self._typed("UnattendedInstallConfig") else "installing"
-        return "booting" if self.is_booting else "running"
+        return "booting" if self.is_booting or self.awaits_etcd else "running"
+
+    @property
+    def awaits_etcd(self):
+        return bool(self.etcd and self.is_control_plane and self.name not in self.etcd.members)
+
+    @property
+    def answers(self):
+        """A worker's certificate comes from the cluster's endpoint, which is not there before etcd is."""
+        return not self.down and not (
+            self.etcd and self.running and not (self.is_control_plane or self.etcd.members)
+        )
 
     @property
     def services(self):
@@ -93,7 +113,10 @@ class TalosNode:
         if self.booted:
             states |= {"cri": "Running", "kubelet": "Running"}
         if self.booted and self.is_control_plane:
-            states |= {"trustd": "Running", "etcd": "Preparing" if self.is_booting else "Running"}
+            states |= {
+                "trustd": "Running",
+                "etcd": "Preparing" if self.is_booting or self.awaits_etcd else "Running",
+            }
         return states
 
     def boot(self, config=None):
@@ -111,8 +134,37 @@ class TalosNode:
         else:
             self.boot()
 
+    def upgrade(self, image, *, force):
+        if self.minor < 13 and self.is_control_plane and len(self.etcd.members) == 2 and not force:
+            raise RefusedError(
+                "error validating etcd for upgrade: etcd member count(2) is insufficient", "UNKNOWN"
+            )
+        self.upgrades.append((image, force))
+        if not self.reverts:
+            repository, _, self.talos = image.rpartition(":")
+            self.schematic = repository.rpartition("/")[2] if "factory" in repository else None
+        self._images.pop("kubelet")  # so that it registers anew
+        self.reboot()
+
+    def wipe(self):
+        """Back to maintenance mode."""
+        self.running = self.documents = self.saved = self._on_disk = self.booted = self.cluster = None
+        if self.name in self.etcd.members:
+            self.etcd.members.remove(self.name)
+
+    def _join(self):
+        if self.awaits_etcd:
+            self.etcd.members.append(self.name)
+        if not self.cluster:
+            self.cluster, self._images, self._texts, self._published = self.etcd.cluster, {}, None, None
+            self._activate(self.running)
+            self._load_manifests()
+
     def before_read(self):
         """Time passes in reads, so that no test depends on a clock."""
+        if self.etcd and self.etcd.members and self.booted:
+            with self._joining:
+                self._join()
         if self._installing and self._rebooting is None:
             if self.installing_reads:
                 self.installing_reads -= 1
@@ -190,7 +242,12 @@ class TalosNode:
             case "MachineStatuses":
                 stage = self.stage
                 self._booting -= 1
-                return {"machine": (1, b"", {"stage": stage, "status": {"ready": stage == "running"}})}
+                unmet = [{"name": "services", "reason": 'service "etcd" not healthy'}] * self.awaits_etcd
+                unmet += [{"name": "nodeReady", "reason": f'node "{self.name}" is not ready'}] * (
+                    not self.ready
+                )
+                status = {"ready": stage == "running" and self.ready, "unmetConditions": unmet}
+                return {"machine": (1, b"", {"stage": stage, "status": status})}
             case "HostnameStatuses":
                 legacy = lookup(self._main, "machine", "network", "hostname")
                 name = self._typed("HostnameConfig").get("hostname") or legacy or self.name

@@ -16,6 +16,7 @@ COMMANDS = {
     "diff": "show what a change does, and how to roll it out",
     "rehearse": "try first boot or an upgrade on a throwaway API server",
     "apply": "roll out, in the right order",
+    "backup": "write a verified etcd snapshot",
     "drift": "compare git with the live cluster",
     "status": "show nodes and components against their pins",
     "credentials": "write a short-lived talosconfig and kubeconfig",

@@ -1,12 +1,13 @@
 """`tools`: which external programs there are, and installing them."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from talosmith.model.errors import DownloadError, ProgramError, TalosmithError, choose_among
 from talosmith.model.versions import Minor, Version
-from talosmith.programs import catalog, process
+from talosmith.programs import catalog, process, releases, talosctl
 from talosmith.programs.catalog import PROGRAMS
 
 
@@ -17,11 +18,15 @@ class Tool:
     version: Version | None
 
 
-def survey() -> list[Tool]:
+def survey(talos: Version | None) -> list[Tool]:
+    """Those that a repository with this Talos pin would use."""
+
     def look(name: str) -> Tool:
         path = catalog.find(name)
         try:
-            return Tool(name, path, process.version_of(name) if path else None)
+            chosen = talosctl.program(talos.series) if name == "talosctl" and talos else name
+            path = catalog.find(chosen)
+            return Tool(name, path, process.version_of(chosen) if path else None)
         except ProgramError:
             return Tool(name, path, None)
 
@@ -29,7 +34,11 @@ def survey() -> list[Tool]:
 
 
 def install(
-    names: Sequence[str], talos: Minor | None, kubernetes: Minor | None, progress: Callable[[str], None]
+    names: Sequence[str],
+    talos: Version | None,
+    kubernetes: Minor | None,
+    mirror: str | None,
+    progress: Callable[[str], None],
 ) -> list[TalosmithError]:
     """Install the programs named, or all. Returns an error for each that could not be had."""
     from talosmith.programs import conda
@@ -44,10 +53,15 @@ def install(
     for name in wanted:
         progress(f"installing {name}")
         try:
-            programs = conda.install(_specs(name, talos, kubernetes), folder.parent)
+            if name == "talosctl" and talos:
+                programs = _talosctl(talos, folder.parent, mirror)
+            else:
+                programs = conda.install(_specs(name, kubernetes), folder.parent)
             conda.link(programs, name, folder)
         except DownloadError as error:
             error.fix = f"download {name} from {PROGRAMS[name].download} and put it on PATH"
+            if name == "talosctl" and talos:
+                error.fix = f"try again, or name a mirror with --mirror, or {error.fix}"
             failures.append(error)
         except OSError as error:
             raise TalosmithError(
@@ -57,11 +71,19 @@ def install(
     return failures
 
 
-def _specs(name: str, talos: Minor | None, kubernetes: Minor | None) -> list[str]:
-    """In order of preference. Another talosctl is no substitute; another Kubernetes is."""
+def _talosctl(talos: Version, folder: Path, mirror: str | None) -> Path:
+    """Another minor is no substitute. Whoever names a mirror may well have no way to conda-forge."""
+    from talosmith.programs import conda
+
+    with contextlib.suppress(DownloadError):
+        if not mirror:
+            return conda.install([f"{PROGRAMS['talosctl'].package} {talos.major}.{talos.minor}.*"], folder)
+    return releases.install_talosctl(talos, folder, mirror)
+
+
+def _specs(name: str, kubernetes: Minor | None) -> list[str]:
+    """In order of preference."""
     package = PROGRAMS[name].package
-    if name == "talosctl" and talos:
-        return [f"{package} {talos[0]}.{talos[1]}.*"]
     if name in ("kubectl", "kube-apiserver") and kubernetes:
         return [f"{package} {kubernetes[0]}.{kubernetes[1]}.*", package]
     return [package]

@@ -39,6 +39,11 @@ def names_of(live: Body) -> set[str]:
     return {live["metadata"]["name"], *(entry["address"] for entry in items_at(live, "status", "addresses"))}
 
 
+def address_of(live: Body) -> str | None:
+    addresses = items_at(live, "status", "addresses")
+    return next((entry["address"] for entry in addresses if entry.get("type") == "InternalIP"), None)
+
+
 def role_of(live: Body) -> str:
     labels = lookup(live, "metadata", "labels", default={})
     return CONTROL_PLANE if "node-role.kubernetes.io/control-plane" in labels else "worker"

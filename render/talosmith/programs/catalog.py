@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from talosmith.model.errors import ProgramError
+from talosmith.model.versions import Minor, Version
 from talosmith.programs.cache import cache_folder
 
 
@@ -33,6 +34,14 @@ PROGRAMS = {
 def installed_folder() -> Path:
     """Where `talosmith tools install` links the programs."""
     return cache_folder() / "tools" / "bin"
+
+
+def installed(name: str, minor: Minor) -> Path | None:
+    """The newest of that minor which `talosmith tools install` has got. Each stays in a folder of its own."""
+    start = f"{PROGRAMS[name].package}-"
+    found = installed_folder().parent.glob(f"{start}{minor[0]}.{minor[1]}.*/bin/{name}")
+    by_version = {Version.parse(path.parents[1].name.removeprefix(start)): path for path in found}
+    return by_version[max(known)] if (known := list(filter(None, by_version))) else None
 
 
 def find(name: str) -> Path | None:

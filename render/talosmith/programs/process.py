@@ -42,6 +42,8 @@ class Piped:
 
     text: str = field(repr=False)
     prefix: str = ""
+    reopened: bool = False
+    """The program opens it several times. That takes a file in memory, which only Linux has."""
 
 
 @dataclass(frozen=True)
@@ -169,7 +171,7 @@ def serve(
 
 def version_of(program: str) -> Version | None:
     """What the program says its version is; None for a build that does not say."""
-    result = run(program, catalog.PROGRAMS[program].version_arguments)
+    result = run(program, catalog.PROGRAMS[Path(program).name].version_arguments)
     match = re.search(r"\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?", result.stdout)
     return Version.parse(match[0]) if match else None
 
@@ -230,9 +232,7 @@ class _Child:
         self._pipes = selectors.DefaultSelector()
         self._theirs: list[int] = []
         try:
-            words = [
-                f"{w.prefix}/dev/fd/{self._feed(w.text)}" if isinstance(w, Piped) else w for w in arguments
-            ]
+            words = [self._pass(word) if isinstance(word, Piped) else word for word in arguments]
             command = [str(path), *words]
             options: dict[str, Any] = {
                 "pass_fds": tuple(self._theirs),
@@ -287,6 +287,13 @@ class _Child:
                 if not key.data(key.fd):
                     self._pipes.unregister(key.fd)
                     os.close(key.fd)
+
+    def _pass(self, piped: Piped) -> str:
+        if not (piped.reopened and sys.platform == "linux"):
+            return f"{piped.prefix}/dev/fd/{self._feed(piped.text)}"
+        self._theirs.append(memory := os.memfd_create("talosmith"))
+        os.write(memory, piped.text.encode())
+        return f"{piped.prefix}/dev/fd/{memory}"
 
     def _feed(self, text: str) -> int:
         theirs, ours = os.pipe()

@@ -26,6 +26,7 @@ _LIFETIME = timedelta(days=1)
 @dataclass(frozen=True)
 class Sandbox:
     url: str
+    etcd_url: str
     authority: Identity
     """Signs the server's certificate, and is trusted for clients'."""
     token: str = field(repr=False)
@@ -83,7 +84,15 @@ def starting(
         server = stack.enter_context(process.serve("kube-apiserver", [*words, _encryption()], env=env))
         url = f"https://{_LOOPBACK}:{port}"
         api = stack.enter_context(https.connect(url, authority.certificate, token=token))
-        yield Sandbox(url, authority, token, folder, api, {"etcd": etcd, "kube-apiserver": server})
+        yield Sandbox(
+            url,
+            f"http://{_LOOPBACK}:{client}",
+            authority,
+            token,
+            folder,
+            api,
+            {"etcd": etcd, "kube-apiserver": server},
+        )
 
 
 def free_ports(number: int) -> list[int]:

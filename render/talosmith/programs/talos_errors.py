@@ -19,6 +19,8 @@ class Cause(Enum):
     NEW_KIND = auto()
     """Before Talos 1.13, a sync does not see the CRDs that it has just created."""
     JOB_EXISTS = auto()
+    NOT_YET = auto()
+    """The node will take the same call in a moment."""
     JOB_EXPIRED = auto()
     """Everything was applied, but a Job was gone before the wait saw it finish."""
     OTHER = auto()
@@ -44,6 +46,26 @@ _KNOWN = (
         r'^unknown (flag|shorthand flag|command)|^invalid argument ".*" for ".*" flag',
         "this talosctl does not know a flag or its value",
         "use the talosctl of the nodes' minor version",
+    ),
+    (
+        r"etcd data directory is not empty",
+        "it has etcd data already",
+        "run apply again, which asks the control planes afresh",
+    ),
+    (
+        r"error validating etcd for upgrade",
+        "it finds that etcd would not survive its reboot",
+        "`talosctl etcd status` and `talosctl etcd members` show why",
+    ),
+    (
+        r"sha256 checksum not found|snapshot file integrity check failed|invalid database|checksum error",
+        "the snapshot is cut short or damaged",
+        "try again, or through another control plane",
+    ),
+    (
+        r"error validating installer image|error pulling upgrade image",
+        "it cannot pull or run the installer image",
+        "check the pin and the schematic, which the Image Factory must have been sent once",
     ),
     # Before the certificates, since a registry's may be what failed.
     (
@@ -152,6 +174,12 @@ def explain(stderr: str, what: str, by_hand: str, objects: Iterable[ObjectId] = 
     if re.search(r'resource "[^"]+" is not registered', text):
         return NodeError(
             Cause.NO_SUCH_RESOURCE, f"{what}: it lacks a resource that Talos has", "check its address"
+        )
+    if early := re.search(
+        r"(bootstrap is not available|time is not in sync|not ready for recovery) yet", text
+    ):
+        return NodeError(
+            Cause.NOT_YET, f"{what}: {early[0]}", "see that it reaches a time server, and try again"
         )
     about = [id for id in objects if _names(text, id)]
     if about:

@@ -10,9 +10,9 @@ from typing import Any
 from talosmith.model.cluster import Cluster, Node
 from talosmith.model.errors import ProgramError
 from talosmith.model.objects import Body, ObjectId
-from talosmith.model.paths import lookup
-from talosmith.model.versions import Version
-from talosmith.programs import catalog, process
+from talosmith.model.paths import items_at, lookup
+from talosmith.model.versions import Minor, Version
+from talosmith.programs import catalog, process, talosctl
 from talosmith.programs.process import Piped
 from talosmith.programs.talos_errors import Cause, NodeError, explain
 from talosmith.talos import steps
@@ -36,8 +36,11 @@ class Configs:
 
 
 class NodeClient:
-    def __init__(self, cluster: Cluster, node: Node, talosconfig: Callable[[timedelta], str]) -> None:
-        """`talosconfig` makes an admin's, valid for so long. Each call gets its own."""
+    def __init__(
+        self, cluster: Cluster, node: Node, talosconfig: Callable[[timedelta], str], pin: Minor
+    ) -> None:
+        """`talosconfig` makes one for each call, valid for so long. `pin` picks the talosctl."""
+        self._program = talosctl.program(pin)
         self.node = node
         self._cluster = cluster
         self._talosconfig = talosconfig
@@ -75,6 +78,20 @@ class NodeClient:
         """Whether it says that some service, such as etcd, has not come up."""
         return self._stage() != "running"
 
+    def unmet(self, *, ready: bool = True) -> str | None:
+        """What it still waits for, in Talos's words. Only a node that is `ready` needs a CNI."""
+        spec = lookup(self._get_if_offered("machinestatus"), 0, "spec", default={})
+        stage = spec.get("stage", "running")
+        if stage == "running" and (not ready or lookup(spec, "status", "ready", default=True)):
+            return None
+        reasons = [
+            str(each.get("reason") or each.get("name"))
+            for each in items_at(spec, "status", "unmetConditions")
+        ]
+        return ": ".join(
+            filter(None, (f"it is {'not ready' if stage == 'running' else stage}", "; ".join(reasons)))
+        )
+
     def is_installed(self) -> bool:
         """From Talos 1.13, a node answers signed calls before it has even begun to install."""
         if phase := lookup(self._get_if_offered("unattendedinstallstatus"), 0, "spec", "phase"):
@@ -110,6 +127,13 @@ class NodeClient:
         result = self._run([*command[1:], "--wait=false"], process.time_limit())
         if result.code:
             raise explain(result.stderr, f"{self._name} did not reboot", shlex.join(command))
+
+    def upgrade(self, step: steps.UpgradeTalos, limit: timedelta) -> None:
+        """Its success proves nothing: it sees neither the version nor whether it was interrupted."""
+        command, seconds = step.upgrade(self._cluster), limit.total_seconds()
+        result = self._run([*command[1:], f"--timeout={seconds:.0f}s"], seconds + process.time_limit())
+        if result.code:
+            raise explain(result.stderr, f"the upgrade of {self._name} failed", "talosctl dmesg")
 
     def sync(self, step: steps.Sync, objects: Iterable[ObjectId]) -> None:
         """`objects` are those that an error may name."""
@@ -164,7 +188,7 @@ class NodeClient:
         return result.stdout
 
     def _ask(self, words: Sequence[str], *, signed: bool = True, last: Sequence[str] = ()) -> process.Result:
-        catalog.require("talosctl")
+        catalog.require(self._program)
         try:
             return self._run(words, min(process.time_limit(), _READ_SECONDS), signed=signed, last=last)
         except ProgramError as error:
@@ -181,9 +205,13 @@ class NodeClient:
         last: Sequence[str] = (),
     ) -> process.Result:
         lifetime = timedelta(seconds=seconds) + _MARGIN
-        login = [Piped(self._talosconfig(lifetime), "--talosconfig=")] if signed else []
+        login = (
+            [Piped(self._talosconfig(lifetime), "--talosconfig=", reopened=words[0] == "upgrade")]
+            if signed
+            else []
+        )
         return process.run(
-            "talosctl", [*words, *login, *last], stdin=stdin, env=_ENVIRONMENT, timeout=seconds
+            self._program, [*words, *login, *last], stdin=stdin, env=_ENVIRONMENT, timeout=seconds
         )
 
 

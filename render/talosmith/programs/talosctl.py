@@ -1,7 +1,9 @@
 """talosctl's offline commands. Their errors quote the input, so callers decide what may be shown."""
 
+import functools
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from talosmith.model.errors import ProgramError, RejectedError
 from talosmith.model.versions import Minor, Version, spell
@@ -10,22 +12,39 @@ from talosmith.programs.process import Piped
 from talosmith.talos import versions
 
 
-def require(config_version: Minor) -> None:
+def program(talos: Minor | None) -> str:
+    """For a Talos minor: the usual talosctl if it is of that minor, or else one that was installed."""
+    usual, own = catalog.find("talosctl"), talos and catalog.installed("talosctl", talos)
+    if not own or (
+        usual and (usual.resolve() == own.resolve() or _series(usual, usual.stat().st_mtime) == talos)
+    ):
+        return "talosctl"
+    return str(own)
+
+
+@functools.cache
+def _series(path: Path, _changed: float) -> Minor | None:
+    found = process.version_of(str(path))
+    return found.series if found else None
+
+
+def require(config_version: Minor, talos: Minor | None = None) -> None:
     """An older talosctl accepts any `--talos-version` and silently writes its own shape."""
-    found = process.version_of("talosctl")
+    name = program(talos or config_version)
+    found = process.version_of(name)
     if found is None or not versions.knows(found, config_version):
         raise ProgramError(
-            f"{catalog.require('talosctl')} is {f'v{found}' if found else 'of an unknown version'}, "
+            f"{catalog.require(name)} is {f'v{found}' if found else 'of an unknown version'}, "
             f"and would write the wrong shape for configVersion {spell(config_version)}",
-            fix=f"put talosctl {spell(config_version)} or newer first on PATH (`talosmith tools install`, or "
-            f"{catalog.PROGRAMS['talosctl'].download}), or set an older configVersion in cluster.yaml",
+            fix=f"run `talosmith tools install talosctl`, or put talosctl {spell(config_version)} "
+            f"or newer first on PATH ({catalog.PROGRAMS['talosctl'].download}), "
+            "or set an older configVersion in cluster.yaml",
         )
 
 
 def generate_secrets(config_version: Minor) -> str:
-    result = process.run(
-        "talosctl", ["gen", "secrets", f"--talos-version={spell(config_version)}", "-o", "-"]
-    )
+    arguments = ["gen", "secrets", f"--talos-version={spell(config_version)}", "-o", "-"]
+    result = process.run(program(config_version), arguments)
     if result.code:
         raise ProgramError(f"talosctl could not make a secrets bundle: {result.complaint}")
     return result.stdout
@@ -37,10 +56,10 @@ def recover_secrets(config: str) -> str:
     return _checked(process.run("talosctl", arguments, stdin=config)).stdout
 
 
-def patch_config(config: str, *patches: str) -> str:
+def patch_config(config: str, *patches: str, talos: Minor | None = None) -> str:
     arguments: list[str | Piped] = ["machineconfig", "patch", "/dev/stdin"]
     arguments += [Piped(patch, "--patch=@") for patch in patches]
-    return _checked(process.run("talosctl", arguments, stdin=config)).stdout
+    return _checked(process.run(program(talos), arguments, stdin=config)).stdout
 
 
 def generate_config(
@@ -49,6 +68,7 @@ def generate_config(
     endpoint: str,
     role: str,
     bundle: str,
+    talos: Minor,
     config_version: Minor,
     kubernetes: Version,
     installer: str,
@@ -72,13 +92,13 @@ def generate_config(
         *(Piped(patch, flag) for patch in patches),
         *("--", name, endpoint),
     ]
-    return _checked(process.run("talosctl", arguments)).stdout
+    return _checked(process.run(program(talos), arguments)).stdout
 
 
-def validate(config: str, mode: str) -> list[str]:
+def validate(config: str, mode: str, talos: Minor) -> list[str]:
     """talosctl's warnings."""
     result = _checked(
-        process.run("talosctl", ["validate", f"--mode={mode}", "--config=/dev/stdin"], stdin=config)
+        process.run(program(talos), ["validate", f"--mode={mode}", "--config=/dev/stdin"], stdin=config)
     )
     return re.findall(r"^WARNING: (.*)", result.stderr, re.MULTILINE)
 

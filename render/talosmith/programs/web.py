@@ -87,6 +87,7 @@ def send(
     headers: Mapping[str, str] | None = None,
     body: str | None = None,
     repeatable: bool = False,
+    most: int | None = None,
 ) -> Answer:
     """Passing faults are tried again if the request is `repeatable`; a 429 with Retry-After always is."""
     import tenacity
@@ -107,7 +108,7 @@ def send(
         ),
         retry_error_callback=lambda state: state.outcome and state.outcome.result(),
     )
-    return retrying(_send_once, client, method, url, seconds, headers, body)
+    return retrying(_send_once, client, method, url, seconds, headers, body, most or MOST_BYTES)
 
 
 def _send_once(
@@ -117,6 +118,7 @@ def _send_once(
     seconds: float,
     headers: Mapping[str, str] | None,
     body: str | None,
+    most: int,
 ) -> Answer:
     import httpx2
     from socksio import SOCKSError
@@ -128,8 +130,8 @@ def _send_once(
                 data += chunk
                 if time.monotonic() > deadline:
                     raise TimeoutError
-                if len(data) > MOST_BYTES:
-                    raise WebError(f"the answer is larger than the limit of {MOST_BYTES >> 20} MiB")
+                if len(data) > most:
+                    raise WebError(f"the answer is larger than the limit of {most >> 20} MiB")
         return Answer(response.status_code, response.headers, bytes(data))
     except (httpx2.TimeoutException, TimeoutError):
         raise TimedOutError(f"no whole answer within {seconds:g} s") from None

@@ -97,7 +97,7 @@ class Assembler:
     ) -> None:
         self._repository, self._sources, self._secrets = repository, sources, secrets
         self._bundle = bundle or read_bundle(repository, secrets)
-        talosctl.require(repository.config_version)
+        talosctl.require(repository.config_version, repository.talos.series)
         for node in repository.cluster.nodes:
             for file in repository.secret_files(repository.patches_for(node)):
                 self._secrets.open(file)
@@ -174,12 +174,13 @@ class Assembler:
             endpoint=repository.cluster.endpoint,
             role=node.role,
             bundle=bundle or self._bundle,
+            talos=repository.talos.series,
             config_version=repository.config_version,
             kubernetes=repository.kubernetes,
             installer=repository.installer_for(node),
             patches=[each for each in texts if each],
         )
-        return text, talosctl.validate(text, repository.cluster.mode)
+        return text, talosctl.validate(text, repository.cluster.mode, repository.talos.series)
 
     def _explained(self, error: RejectedError, node: Node, patches: Sequence[Patch]) -> InputError:
         """Only a message about a patch is passed on: the bundle and the manifests hold secrets too."""

@@ -1,6 +1,6 @@
 """What differs between two states of a cluster. The old one is a revision, or what the nodes run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -44,6 +44,16 @@ class Live:
     replaced_secrets: Sequence[ObjectId] | None = None
     postponed: str | None = None
     """Why there can be no sync now."""
+    node_names: Mapping[str, str] = field(default_factory=dict)
+    """The name of each node's Node."""
+    cordoned: Collection[str] = ()
+    """The nodes that someone else has cordoned."""
+    upgrading: Collection[str] = ()
+    """The nodes whose upgrade an earlier run began."""
+    talosctl: Version | None = None
+    """That of the Talos pin, unless known."""
+    lacks_etcd: bool = False
+    """No control plane has etcd data, though some may have their config."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +63,7 @@ class ChangeSet:
     kubernetes: Version
     """The pin."""
     nodes: Sequence[NodeChange]
-    removed_nodes: Sequence[str] = ()
+    removed_nodes: Sequence[Node] = ()
     stamps: bool = False
     """Whether the stamps of the manifests differ. Their ConfigMap is not among `objects`."""
     objects: Sequence[MaskedChange] = field(default=(), repr=False)
@@ -63,7 +73,10 @@ class ChangeSet:
     """Argo CD's, in the new state. They matter only if something is `leaving`."""
     masker: Masker = field(default_factory=Masker)
     upgrades_talos: bool = True
-    """Whether the roll-out carries its Talos upgrades out. `apply` leaves them to the operator."""
+    """Whether the roll-out carries its Talos upgrades out. `apply` does so only with --upgrade."""
+    drains: bool = True
+    restores: str | None = None
+    """The snapshot from which a new etcd starts."""
     live: Live = field(default_factory=Live)
 
     @cached_property
@@ -72,6 +85,11 @@ class ChangeSet:
 
     def of(self, node: Node) -> NodeChange:
         return next(change for change in self.nodes if change.node == node)
+
+    @property
+    def in_order(self) -> list[NodeChange]:
+        """Control planes go first, since a kubelet may not be newer than its API server."""
+        return sorted(self.nodes, key=lambda change: not change.node.is_control_plane)
 
     @property
     def control_planes(self) -> list[NodeChange]:

@@ -27,7 +27,7 @@ def node_dangers(changes: ChangeSet) -> Iterator[Danger]:
     for danger in sorted(alike, key=lambda danger: danger.finding.rule != "endpoint-changed"):
         message = danger.finding.message.replace("{nodes}", some(alike[danger], "node"))
         yield replace(danger, finding=replace(danger.finding, message=message))
-    for name in changes.removed_nodes:
+    for name in (node.name for node in changes.removed_nodes):
         yield _danger(
             "node-removed", f"{name}: not in cluster.yaml, but it runs on until it is drained and reset"
         )
@@ -43,7 +43,7 @@ def upgrade_obstacle(changes: ChangeSet, change: NodeChange) -> Danger | None:
         return _at_pin(
             changes, TALOS, "downgrade", gap, "raise the pin, or use `talosctl rollback`", "warning"
         )
-    if new.talos.minor > old.talos.minor + 1 and versions.kubernetes_range(new.talos):
+    if new.talos.minor > old.talos.minor + 1:
         return _at_pin(
             changes,
             TALOS,

@@ -16,6 +16,7 @@ from talosmith.talos.handover_dangers import handover_dangers
 from talosmith.talos.node_dangers import node_dangers, upgrade_obstacle
 from talosmith.talos.nodes import NodeChange
 from talosmith.talos.steps import Step
+from talosmith.talos.upgrades import upgrade_steps
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Plan:
         return found
 
     def _secret_images(self, step: Step) -> Iterator[str]:
+        if all(change.node != step.node for change in self.changes.nodes):
+            return
         change = self.changes.of(step.node)
         for config in (state.config for state in (change.after, change.before) if state):
             for image in filter(None, (*config.kubernetes_images.values(), config.installer)):
@@ -61,12 +64,23 @@ class Plan:
                     yield from (image.reference, image.repository)
 
 
-def make_plan(changes: ChangeSet, mode: str = "no-reboot", known: Sequence[Danger] = ()) -> Plan:
-    """`mode` is that of `apply`. `known` are dangers that only the caller can see."""
+def make_plan(
+    changes: ChangeSet, mode: str = "no-reboot", known: Sequence[Danger] = (), *, must_upgrade: bool = False
+) -> Plan:
+    """`mode` is that of `apply`. `known` are dangers that only the caller can see.
+
+    With `must_upgrade`, a node that cannot be upgraded stops everything, and is not merely left out.
+    """
     dangers = [*known, *node_dangers(changes), *(object_dangers(changes) if changes.syncs else ())]
     dangers += handover_dangers(changes)
+    if must_upgrade:
+        obstacles = {d.finding.rule for c in changes.nodes if (d := upgrade_obstacle(changes, c))}
+        dangers = [
+            Danger(replace(d.finding, severity="error"), refused=True) if d.finding.rule in obstacles else d
+            for d in dangers
+        ]
     dangers.sort(key=lambda danger: danger.finding.severity != "error")
-    upgrades = list(_upgrades(changes))
+    upgrades = list(upgrade_steps(changes))
     refusals = {danger.finding.rule for danger in dangers if danger.refused}
     if refusals == {"unsupported-version"} and not changes.upgrades_talos:
         return Plan(changes, dangers, upgrades)
@@ -74,21 +88,11 @@ def make_plan(changes: ChangeSet, mode: str = "no-reboot", known: Sequence[Dange
         return Plan(changes, dangers, [])
     work = [*_to_argo(changes), *_configs(changes, mode), *(_sync(changes) if changes.syncs else ())]
     new = [change.node for change in changes.nodes if not change.running]
-    if all(node in new for node in changes.cluster.control_planes):
-        work.append(steps.Bootstrap(changes.cluster.control_planes[0]))
-    return Plan(changes, dangers, [*work, *upgrades] if changes.upgrades_last else [*upgrades, *work])
-
-
-def _in_order(changes: ChangeSet) -> list[NodeChange]:
-    """Control planes go first, since a kubelet may not be newer than its API server."""
-    return sorted(changes.nodes, key=lambda change: not change.node.is_control_plane)
-
-
-def _upgrades(changes: ChangeSet) -> Iterator[Step]:
-    for change in _in_order(changes):
-        image = change.after.config.installer
-        if image and change.needs_upgrade and not upgrade_obstacle(changes, change):
-            yield steps.UpgradeTalos(change.node, image.reference)
+    first = changes.cluster.control_planes[0]
+    if changes.live.lacks_etcd or all(node in new for node in changes.cluster.control_planes):
+        work += (steps.ConfirmNoEtcd(first), steps.Bootstrap(first, changes.restores))
+    ordered = [*work, *upgrades] if changes.upgrades_last else [*upgrades, *work]
+    return Plan(changes, dangers, [*ordered, *map(steps.Remove, changes.removed_nodes)])
 
 
 def _to_argo(changes: ChangeSet) -> Iterator[Step]:
@@ -103,7 +107,7 @@ def _to_argo(changes: ChangeSet) -> Iterator[Step]:
 def _configs(changes: ChangeSet, mode: str) -> Iterator[Step]:
     """They go before the sync, which takes the manifests from the node."""
     live = min(changes.running_kubernetes(control_plane=True), default=changes.kubernetes)
-    for change in _in_order(changes):
+    for change in changes.in_order:
         node, held = change.node, change.held_images(live)
         if change.changes_role:
             yield steps.Reset(node)
@@ -145,7 +149,7 @@ def _sync(changes: ChangeSet) -> Iterator[Step]:
         mirrors={name: i.repository for name, i in images if i.repository != KUBERNETES_IMAGES[name][1]},
     )
     if changes.behind and not changes.upgrades_kubelets:
-        yield from (steps.MoveKubelet(change.node) for change in _in_order(changes) if change.held_images())
+        yield from (steps.MoveKubelet(change.node) for change in changes.in_order if change.held_images())
     yield from (steps.Restart(source.node, id) for id in sorted(changes.stale_workloads))
 
 

@@ -55,13 +55,100 @@ class Step(ABC):
         return []
 
 
+def drain(name: str) -> Command:
+    return [
+        "kubectl",
+        "drain",
+        name,
+        "--ignore-daemonsets",
+        "--delete-emptydir-data",
+        "--force",
+        "--timeout=10m",
+    ]
+
+
 @dataclass(frozen=True)
-class UpgradeTalos(Step):
-    image: str
-    title = "Upgrade Talos on {nodes} (reboots, one node at a time)"
+class Backup(Step):
+    file: str
+    title = "Take an etcd snapshot, and verify it"
 
     def commands(self, cluster: Cluster) -> list[Command]:
-        return [["talosctl", "upgrade", "--image", self.image, *reach(cluster, self.node)]]
+        return [["talosmith", "backup", self.file]]
+
+
+class EtcdGate(Step):
+    title = "Go on only if etcd is healthy: the same members, one leader, no learner, no error and no alarm"
+
+    def commands(self, cluster: Cluster) -> list[Command]:
+        asked = [(what, node) for node in cluster.control_planes for what in ("members", "status")]
+        return [
+            *(["talosctl", "etcd", what, *reach(cluster, node)] for what, node in asked),
+            ["talosctl", "etcd", "alarm", "list", *reach(cluster, self.node)],
+        ]
+
+
+@dataclass(frozen=True)
+class FinishUpgrade(Step):
+    name: str
+    """Of its Node."""
+    uncordons: bool = True
+    """Not where someone had cordoned it before."""
+
+    @property
+    def title(self) -> str:
+        return "Finish the upgrade of {nodes}, which an earlier run began"
+
+    def commands(self, cluster: Cluster) -> list[Command]:
+        return [
+            ["talosctl", "version", *reach(cluster, self.node)],
+            ["talosctl", "get", "extensions", *reach(cluster, self.node)],
+            ["kubectl", "wait", "--timeout=10m", "--for=condition=Ready", f"node/{self.name}"],
+            *([["kubectl", "uncordon", self.name]] if self.uncordons else []),
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class UpgradeTalos(FinishUpgrade):
+    image: str
+    drains: bool = True
+    flags: Sequence[str] = ()
+    outage: bool = False
+    """Whether etcd lacks a majority while the node is down."""
+
+    @property
+    def title(self) -> str:
+        effect = "an outage of the Kubernetes API, since etcd has fewer than three members"
+        how = f"reboots, {effect if self.outage else 'one node at a time'}"
+        return f"Upgrade Talos on {{nodes}} ({how}; go on only once it runs the new version and is ready)"
+
+    def upgrade(self, cluster: Cluster) -> Command:
+        return ["talosctl", "upgrade", "--image", self.image, *reach(cluster, self.node), *self.flags]
+
+    def commands(self, cluster: Cluster) -> list[Command]:
+        return [
+            *([drain(self.name)] if self.drains else []),
+            self.upgrade(cluster),
+            *super().commands(cluster),
+        ]
+
+
+UPGRADING = (Backup, EtcdGate, FinishUpgrade)
+"""The steps that only `apply --upgrade` carries out."""
+
+
+@dataclass(frozen=True)
+class Remove(Step):
+    """A graceful reset also takes a control plane out of etcd. User volumes stay on the disk."""
+
+    title = "Save what you need from {nodes}, then take each out of the cluster (wipes it and powers it off)"
+
+    def commands(self, cluster: Cluster) -> list[Command]:
+        wipe = "--system-labels-to-wipe=STATE,EPHEMERAL"
+        return [
+            drain(self.node.name),
+            ["talosctl", "reset", wipe, *reach(cluster, self.node)],
+            ["kubectl", "delete", "node", self.node.name],
+        ]
 
 
 class Reset(Step):
@@ -127,11 +214,25 @@ class MoveKubelet(SendConfig):
         return [apply_config(cluster, self.node, self._file, "no-reboot")]
 
 
-class Bootstrap(Step):
-    title = "For a new cluster only, start etcd"
+class ConfirmNoEtcd(Step):
+    title = "Go on only if every control plane shows etcd as Preparing: a second etcd is a second cluster"
 
     def commands(self, cluster: Cluster) -> list[Command]:
-        return [["talosctl", "bootstrap", *reach(cluster, self.node)]]
+        return [["talosctl", "service", "etcd", *reach(cluster, node)] for node in cluster.control_planes]
+
+
+@dataclass(frozen=True)
+class Bootstrap(Step):
+    snapshot: str | None = None
+    """The file to restore."""
+
+    @property
+    def title(self) -> str:
+        return "Start etcd from the snapshot" if self.snapshot else "For a new cluster only, start etcd"
+
+    def commands(self, cluster: Cluster) -> list[Command]:
+        flags = [f"--recover-from={self.snapshot}"] if self.snapshot else []
+        return [["talosctl", "bootstrap", *reach(cluster, self.node), *flags]]
 
 
 class AwaitManifests(Step):

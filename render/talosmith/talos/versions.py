@@ -82,3 +82,13 @@ def has_hostname_document(config_version: Minor) -> bool:
 def has_typed_documents(config_version: Minor) -> bool:
     """For Kubernetes's settings, the manifests and the install."""
     return config_version >= (1, 14)
+
+
+def drains_for_an_upgrade(talosctl: Version) -> bool:
+    """Whether talosctl does, unless told otherwise. Before that, the node drains itself."""
+    return talosctl.series >= (1, 13)
+
+
+def refuses_two_members(talos: Version) -> bool:
+    """Whether a node looks at etcd before it upgrades. A later one has no check at all."""
+    return talos.series < (1, 13)

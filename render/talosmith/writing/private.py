@@ -132,9 +132,13 @@ def _uninterrupted() -> Iterator[None]:
 
 
 def require_own_folder(folder: Path, repository: Repository) -> None:
-    target = folder.resolve()
-    sources = [(repository.root / folder).resolve() for folder in (".", *repository.layout.folders)]
-    if target in sources or target.is_relative_to(repository.root / "deploy"):
+    if holds_sources(folder, repository):
         raise TalosmithError(
             f"{folder} holds sources, and the output holds secrets", fix="give it a folder of its own"
         )
+
+
+def holds_sources(folder: Path, repository: Repository) -> bool:
+    target = folder.resolve()
+    sources = [(repository.root / each).resolve() for each in (".", *repository.layout.folders)]
+    return target in sources or target.is_relative_to(repository.root / "deploy")

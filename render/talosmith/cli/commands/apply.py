@@ -37,6 +37,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--wait", default="10m", metavar="TIME", help="how long to wait for a node or a Job (default: 10m)"
     )
+    parser.add_argument("--upgrade", action="store_true", help="also upgrade Talos, node by node")
+    parser.add_argument(
+        "--no-drain", action="store_true", help="with --upgrade: evict no Pods, as on a lone node"
+    )
+    parser.add_argument(
+        "--bootstrap", action="store_true", help="install the machines of a new cluster, start etcd, and wait"
+    )
+    parser.add_argument("--recover-from", metavar="FILE", help="with --bootstrap: restore this etcd snapshot")
     parser.add_argument("--insecure", action="store_true", help="install the nodes that have no config yet")
     parser.add_argument(
         "--cert-fingerprint",
@@ -54,10 +62,23 @@ def run(args: argparse.Namespace) -> int:
 
     if args.try_for and args.mode != "try":
         raise TalosmithError("--try-for is for --mode=try", fix="add --mode=try")
+    if args.recover_from and not args.bootstrap:
+        raise TalosmithError("--recover-from is for starting etcd anew", fix="add --bootstrap")
+    if args.no_drain and not args.upgrade:
+        raise TalosmithError("--no-drain is for an upgrade", fix="add --upgrade")
+    if args.bootstrap and args.node:
+        raise TalosmithError("--bootstrap has to ask every control plane", fix="leave out --node")
+    args.insecure |= args.bootstrap
+    if args.upgrade and (args.insecure or args.mode == "staged"):
+        raise TalosmithError(
+            "--upgrade cannot go with a first install, or with --mode=staged", fix="run them in turn"
+        )
     if args.cert_fingerprint and not args.insecure:
         raise TalosmithError("--cert-fingerprint is for a first install", fix="add --insecure")
     if args.insecure and args.mode != "no-reboot":
-        raise TalosmithError("a first install has no modes", fix="leave out --mode or --insecure")
+        raise TalosmithError(
+            "a first install has no modes", fix="leave out --mode, and use it in a later run"
+        )
     if args.format != "text" and not args.dry_run:
         raise TalosmithError("--format is for the plan of a dry run", fix="add --dry-run")
     chosen = Options(
@@ -67,6 +88,10 @@ def run(args: argparse.Namespace) -> int:
         yes=args.yes,
         allow=tuple(map(Target, args.allow)),
         insecure=args.insecure,
+        bootstrap=args.bootstrap,
+        recover_from=args.recover_from and Path(args.recover_from),
+        upgrade=args.upgrade,
+        drain=not args.no_drain,
         fingerprints=tuple(args.cert_fingerprint),
         wait=parse_duration(args.wait, "--wait"),
         try_for=parse_duration(args.try_for or "1m", "--try-for"),

@@ -1,23 +1,46 @@
-"""List the external programs, or install them from conda-forge into the cache."""
+"""List the external programs, or install them into the cache."""
 
 import argparse
+import os
 from pathlib import Path
 
 from talosmith.cli import console, options
 from talosmith.model.errors import InputError, TalosmithError
+from talosmith.model.versions import Minor, Version
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", nargs="?", choices=("list", "install"), default="list")
     parser.add_argument("programs", nargs="*", metavar="PROGRAM", help="install only these")
+    parser.add_argument(
+        "--talos", metavar="VERSION", help="the talosctl for this Talos (default: the repository's pin)"
+    )
+    parser.add_argument(
+        "--mirror",
+        metavar="URL",
+        help="get talosctl from URL/vX.Y.Z/, which holds a release's files and its checksums",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     from talosmith.commands import tools
+    from talosmith.programs.releases import MIRROR_VARIABLE
     from talosmith.report.text import table
 
-    failures = _install(args) if args.action == "install" else []
-    rows = [(each.name, str(each.version or "-"), str(each.path or "not found")) for each in tools.survey()]
+    talos, kubernetes = _pins(args)
+    failures = []
+    if args.action == "install":
+        if args.offline:
+            raise TalosmithError("programs cannot be installed with --offline", fix="leave it out")
+        if args.mirror and not talos:
+            raise TalosmithError(
+                "a mirror needs a version", fix="run this in a repository, or add --talos v1.2.3"
+            )
+        mirror = args.mirror or os.environ.get(MIRROR_VARIABLE)
+        failures = tools.install(args.programs, talos, kubernetes, mirror, console.progress)
+    rows = [
+        (each.name, str(each.version or "-"), str(each.path or "not found")) for each in tools.survey(talos)
+    ]
     console.result(table(("program", "version", "path"), rows))
     for failure in failures:
         console.error(failure)
@@ -26,17 +49,20 @@ def run(args: argparse.Namespace) -> int:
     return 2 if failures else 0
 
 
-def _install(args: argparse.Namespace) -> list[TalosmithError]:
-    from talosmith.commands import tools
+def _pins(args: argparse.Namespace) -> tuple[Version | None, Minor | None]:
     from talosmith.repo.layout import find_root
 
-    if args.offline:
-        raise TalosmithError("programs cannot be installed with --offline", fix="leave it out")
+    talos = args.talos and Version.parse(args.talos)
+    if args.talos and not talos:
+        raise TalosmithError(f"--talos {args.talos} is not an exact version", fix="give all three numbers")
     try:
         find_root(Path(args.start))
     except InputError:  # before `init` there are no pins to match
-        return tools.install(args.programs, None, None, console.progress)
-    repository = options.repository(args)
-    return tools.install(
-        args.programs, repository.talos.series, repository.kubernetes.series, console.progress
-    )
+        return talos, None
+    try:
+        repository = options.repository(args)
+    except InputError:
+        if args.action == "install":
+            raise
+        return talos, None
+    return talos or repository.talos, repository.kubernetes.series

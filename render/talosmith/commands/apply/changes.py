@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from talosmith.commands.apply import objects
+from talosmith.commands.apply import drain, objects
 from talosmith.commands.apply.session import Session
-from talosmith.commands.apply.survey import ClusterState
+from talosmith.commands.apply.survey import ClusterState, NoEtcdError
 from talosmith.compare.objects import MaskedChange, ObjectChange, object_changes
-from talosmith.live.nodes import names_of, runs_talos
+from talosmith.live.nodes import address_of, matching, names_of, role_of, runs_talos
+from talosmith.model.cluster import Node
 from talosmith.model.errors import ClusterError
 from talosmith.model.objects import Body, KubeObject, ObjectId
 from talosmith.model.paths import FieldPath, parse_pointer, same
@@ -58,9 +59,15 @@ def compare(
         stamps=any(stamps) or bool(state and any(f.object == CONFIG_MAP_ID for f in state.drift.findings)),
         objects=_objects(session, nodes),
         masker=session.snapshot.masker,
-        upgrades_talos=False,
-        live=_live(state) if state else Live(replaced_secrets=()),
+        upgrades_talos=session.options.upgrade,
+        drains=session.options.drain,
+        restores=str(path) if (path := session.options.recover_from) else None,
+        live=_live(session, state)
+        if state
+        else Live(replaced_secrets=(), lacks_etcd=isinstance(cluster, NoEtcdError)),
     )
+    if any(change.needs_upgrade for change in nodes):
+        changes = replace(changes, live=replace(changes.live, talosctl=session.talosctl))
     changes = replace(changes, live=replace(changes.live, postponed=_postponed(session, changes, cluster)))
     comparison = Comparison(changes, cluster)
     if changes.syncs:
@@ -85,7 +92,12 @@ def config_after(change: NodeChange) -> MachineConfig:
     return change.running.config if change.running and keeps else change.after.config
 
 
-def _live(state: ClusterState) -> Live:
+def _live(session: Session, state: ClusterState) -> Live:
+    nodes = {
+        node.name: found[0]
+        for node in session.cluster.nodes
+        if (found := matching(state.nodes, node, session.repository))
+    }
     drifted: dict[ObjectId, list[FieldPath]] = {}
     for finding in state.drift.findings:
         if finding.object and finding.severity == "error" and finding.rule not in _NO_OBJECTS_DRIFT:
@@ -97,16 +109,23 @@ def _live(state: ClusterState) -> Live:
         restarts_due=state.pending.restarts if state.pending else (),
         kept=state.pending.kept if state.pending else (),
         foreign_nodes=not all(map(runs_talos, state.nodes)),
+        node_names={name: live["metadata"]["name"] for name, live in nodes.items()},
+        cordoned={name for name, live in nodes.items() if drain.was_cordoned(live)},
+        upgrading={name for name, live in nodes.items() if drain.is_held(live)},
     )
 
 
-def _undeclared(session: Session, nodes: Sequence[Body]) -> list[str]:
+def _undeclared(session: Session, nodes: Sequence[Body]) -> list[Node]:
     """Only where there are too many, since a declared node may go by another name and address."""
     cluster, running = session.cluster, [node for node in nodes if runs_talos(node)]
     if len(running) <= len(cluster.nodes) or not session.repository.cluster_file.value.get("nodes"):
         return []
     known = {name for node in cluster.nodes for name in (node.name, cluster.address_of(node))}
-    return [node_name(node["metadata"]["name"]) for node in running if not known & names_of(node)]
+    return [
+        Node(node_name(node["metadata"]["name"]), role_of(node), address_of(node))
+        for node in running
+        if not known & names_of(node)
+    ]
 
 
 def _postponed(session: Session, changes: ChangeSet, cluster: ClusterState | ClusterError) -> str | None:

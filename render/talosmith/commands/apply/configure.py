@@ -15,6 +15,7 @@ from talosmith.model.workloads import has_condition
 from talosmith.programs import talosctl
 from talosmith.programs.talos_node import NodeClient
 from talosmith.talos.config import STAMP, MachineConfig
+from talosmith.talos.nodes import NodeState
 from talosmith.talos.patches import documents_setting
 from talosmith.talos.plan import Plan
 from talosmith.talos.steps import Configure, Install, SendConfig
@@ -23,15 +24,18 @@ _SETTLING = 1 / 6
 """Of a try's time. A change to the network takes a moment to cut a node off."""
 
 
-def config_to_send(wanted: MachineConfig, step: SendConfig) -> MachineConfig:
+def config_to_send(state: NodeState, step: SendConfig) -> MachineConfig:
     """With the Kubernetes images that the step holds back."""
+    wanted = state.config
     if not step.held:
         return wanted
     expected = wanted.tree
     for path, reference in step.held.items():
         expected = with_value(expected, path, reference)
     with contextlib.suppress(RejectedError):  # its message may quote the config
-        text = talosctl.patch_config(wanted.text, yaml.dump_all(documents_setting(step.held)))
+        text = talosctl.patch_config(
+            wanted.text, yaml.dump_all(documents_setting(step.held)), talos=state.talos.series
+        )
         result = MachineConfig.parse(text, step.node.name)
         if same(result.tree, expected) and result.inline_texts == wanted.inline_texts:
             return result
@@ -42,7 +46,7 @@ def config_to_send(wanted: MachineConfig, step: SendConfig) -> MachineConfig:
 
 
 def install(session: Session, node: Node, config: MachineConfig, *, cluster_is_up: bool) -> None:
-    client, fix = session.talos(node), "look at its console; then run apply --insecure again"
+    client, fix = session.talos(node), "look at its console; then run the same command again"
     session.operator.progress(f"sending the config to {node.name}")
     client.install(config.text, session.options.fingerprints)
     if not node.is_control_plane and not cluster_is_up:

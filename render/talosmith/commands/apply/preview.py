@@ -7,9 +7,10 @@ from functools import partial
 from talosmith.commands.apply.changes import Comparison
 from talosmith.commands.apply.roll_out import turns
 from talosmith.commands.apply.session import Session
+from talosmith.commands.apply.upgrade import pods_lost, upgrade_steps
 from talosmith.compare.describe import describe
 from talosmith.compare.fold import fold
-from talosmith.model.findings import Finding, Report, Section, Severity, count
+from talosmith.model.findings import Finding, Report, Section, Severity, count, some
 from talosmith.model.objects import ObjectId
 from talosmith.talos import steps
 from talosmith.talos.nodes import NodeChange
@@ -43,14 +44,14 @@ def preview(session: Session, comparison: Comparison, plan: Plan) -> Report:
             if changes.syncs
         ],
         "Not foreseen": _blind_spots(comparison, plan),
-        "Dangers": _dangers(session, plan),
+        "Dangers": (*_dangers(session, plan), *pods_lost(session, plan)),
         "Steps": plan.findings(partial(_remark, session, plan)),
         "Not done by this run": _postponed(plan),
     }
     scrubbed = session.snapshot.secrets.scrubbed
     return Report(
         title="Roll-out",
-        summary=_summary(plan),
+        summary=_summary(session, plan),
         sections=tuple(
             Section(title=title, findings=tuple(map(scrubbed, findings)), numbered=title == "Steps")
             for title, findings in sections.items()
@@ -63,11 +64,8 @@ def left_to_do(session: Session, plan: Plan) -> Iterator[Finding]:
     yield from _postponed(plan)
     for step in plan.steps:
         name, lines = step.node.name, plan.command_lines(step)
-        if isinstance(step, steps.UpgradeTalos):
-            yield replace(
-                _finding("roll-out", f"{name} {_runs(plan, step)}; this upgrades and reboots it:"),
-                detail=lines[0],
-            )
+        if isinstance(step, steps.UpgradeTalos) and not session.options.upgrade:
+            yield _finding("roll-out", f"{name} {_runs(plan, step)}; `talosmith apply --upgrade` upgrades it")
         elif isinstance(step, steps.Configure) and step.reboots_afterwards and not session.options.may_reboot:
             message = f"a reboot of {name} is due, since its new config is not in force until then:"
             yield replace(_finding("roll-out", message, "warning"), detail=lines[-1])
@@ -148,9 +146,12 @@ def _dangers(session: Session, plan: Plan) -> Iterator[Finding]:
 def _remark(session: Session, plan: Plan, step: steps.Step) -> str | None:
     """For a step that this run does not carry out as it is printed."""
     options = session.options
-    if isinstance(step, steps.UpgradeTalos):
-        return f"run this yourself, since apply never upgrades Talos; the node {_runs(plan, step)}"
-    if isinstance(step, steps.Reset | steps.Bootstrap):
+    if isinstance(step, steps.UPGRADING) and not options.upgrade:
+        runs = f"; the node {_runs(plan, step)}" if isinstance(step, steps.UpgradeTalos) else ""
+        return f"pass --upgrade, since apply upgrades no node unasked{runs}"
+    if isinstance(step, steps.ConfirmNoEtcd | steps.Bootstrap) and not options.bootstrap:
+        return "pass --bootstrap, or do this yourself"
+    if isinstance(step, steps.Reset | steps.Remove):
         return "do this yourself"
     if isinstance(step, steps.Configure) and step.mode == "staged":
         return "apply only stages the config; reboot the node yourself"
@@ -175,14 +176,24 @@ def _postponed(plan: Plan) -> Iterator[Finding]:
         )
 
 
-def _summary(plan: Plan) -> str:
-    number, nodes, syncs = len(turns(plan)), count(len(plan.changes.nodes), "node"), plan.changes.syncs
+def _summary(session: Session, plan: Plan) -> str:
     if any(danger.refused for danger in plan.dangers):
         return "This cannot be rolled out as it is."
-    if not number and not syncs:
-        return f"Nothing to send: {nodes} up to date."
-    sync = ", then a sync" if number else "; only a sync is due"
-    return f"{number} of {nodes} to configure{sync if syncs else ''}."
+    number, nodes, syncs = len(turns(plan)), count(len(plan.changes.nodes), "node"), plan.changes.syncs
+    if number or syncs:
+        sync = ", then a sync" if number else "; only a sync is due"
+        sentences = [f"{number} of {nodes} to configure{sync if syncs else ''}."]
+    else:
+        sentences = [f"Nothing to send: {nodes} up to date."]
+    if upgrades := [step for step in upgrade_steps(session, plan) if isinstance(step, steps.UpgradeTalos)]:
+        sentences.append(f"{count(len(upgrades), 'node')} to upgrade and reboot.")
+    if any(step.outage for step in upgrades):
+        sentences.append("That means an outage: the Kubernetes API is down while a control plane reboots.")
+    if session.options.bootstrap and plan.changes.live.lacks_etcd:
+        sentences.append(f"Then etcd is started{' from the snapshot' if plan.changes.restores else ''}.")
+    if silent := [n.name for n in session.cluster.nodes if all(c.node != n for c in plan.changes.nodes)]:
+        sentences += [f"No answer yet from {some(silent, 'worker')}."] if session.options.bootstrap else []
+    return " ".join(sentences)
 
 
 def _finding(rule: str, message: str, severity: Severity = "note", id: ObjectId | None = None) -> Finding:

@@ -5,6 +5,7 @@ import contextlib
 from talosmith.commands.apply import configure, handover, objects, pending, sync
 from talosmith.commands.apply.changes import Comparison
 from talosmith.commands.apply.session import Session
+from talosmith.commands.apply.upgrade import upgrade_steps
 from talosmith.model.errors import ClusterError
 from talosmith.model.findings import Finding
 from talosmith.model.objects import KubeObject
@@ -18,9 +19,14 @@ def turns(plan: Plan) -> list[steps.SendConfig]:
     return [step for step in plan.steps if isinstance(step, steps.Configure | steps.Install)]
 
 
+def has_work(session: Session, plan: Plan) -> bool:
+    starts_etcd = session.options.bootstrap and any(isinstance(step, steps.Bootstrap) for step in plan.steps)
+    return bool(turns(plan) or plan.changes.syncs or starts_etcd or upgrade_steps(session, plan))
+
+
 def take_turns(session: Session, comparison: Comparison, plan: Plan) -> None:
     changes = plan.changes
-    configs = [configure.config_to_send(changes.of(step.node).after.config, step) for step in turns(plan)]
+    configs = [configure.config_to_send(changes.of(step.node).after, step) for step in turns(plan)]
     configure.await_earlier_reboot(session, plan)
     handover.let_argo_take_over(session, plan)
     newly_marked = bool(comparison.live) and mark(session, plan) and not changes.live.unfinished

@@ -1,10 +1,11 @@
 """A run of `apply`. Each one works out afresh what is left, so running it again finishes the job."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from talosmith.commands.apply import configure, handover, roll_out, survey, sync
+from talosmith.commands.apply import configure, first_boot, handover, roll_out, survey, sync, upgrade
 from talosmith.commands.apply.changes import Comparison, compare
 from talosmith.commands.apply.preview import left_to_do, preview
 from talosmith.commands.apply.session import AGAIN, Operator, Options, Session
@@ -20,6 +21,7 @@ from talosmith.snapshot.secrets import Decrypted
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.snapshot.strays import naming_strays
 from talosmith.talos import steps
+from talosmith.talos.nodes import NodeState
 from talosmith.talos.plan import Plan, make_plan
 
 _UNCHANGED = "nothing was changed"
@@ -27,16 +29,18 @@ _UNCHANGED = "nothing was changed"
 
 def apply(start: Path, sources: Sources, options: Options, operator: Operator) -> Report:
     """The closing report: `check`'s if that stops it, and otherwise the drift."""
+    if options.recover_from:
+        first_boot.verify_source(options.recover_from)
     operator.progress("checking bootstrap/")
     if stopped := _mistakes(start, sources, operator):
         return stopped
-    session, comparison = _compare(Repository.open(start), sources, options, operator)
-    plan = make_plan(comparison.changes, options.mode)
+    session, wanted = _render(Repository.open(start), sources, options, operator)
+    comparison, plan = _compare(session, wanted)
     refused = [danger.finding.rule for danger in plan.dangers if danger.refused]
     if plan.changes.syncs and not refused:
-        sync.require_talosctl(plan.changes)
+        sync.require_talosctl(session, plan.changes)
     if isinstance(comparison.cluster, ClusterError) and not options.insecure:
-        if not (roll_out.turns(plan) or refused):
+        if options.upgrade or not (roll_out.turns(plan) or refused):
             raise comparison.cluster
         message = (
             f"the cluster could not be read, so only the nodes are compared: {comparison.cluster.message}"
@@ -46,12 +50,18 @@ def apply(start: Path, sources: Sources, options: Options, operator: Operator) -
     if refused:
         summary = f"Refused ({', '.join(dict.fromkeys(refused))}); {_UNCHANGED}."
         return Report(title="Roll-out", summary=summary, complete=False)
-    if not (roll_out.turns(plan) or plan.changes.syncs):
+    if roll_out.has_work(session, plan):
+        if options.dry_run:
+            return Report(title="Roll-out", summary=f"A dry run: {_UNCHANGED}.", differs=True)
+        _get_consent(session, plan)
+    elif options.dry_run or not options.bootstrap:
         return _verdict(plan, comparison.live.drift) if comparison.live else _not_bootstrapped(session)
-    if options.dry_run:
-        return Report(title="Roll-out", summary=f"A dry run: {_UNCHANGED}.", differs=True)
-    _get_consent(session, plan)
     try:
+        if options.bootstrap:
+            return _bootstrap(session, wanted, comparison, plan)
+        if upgrade.upgrade_steps(session, plan) and not plan.changes.upgrades_last:
+            upgrade.upgrade(session, plan)
+            comparison, plan = _what_is_left(session, wanted)
         return _roll_out(session, comparison, plan)
     except KeyboardInterrupt:
         raise TalosmithError("interrupted, perhaps halfway", fix=AGAIN) from None
@@ -69,9 +79,9 @@ def _mistakes(start: Path, sources: Sources, operator: Operator) -> Report | Non
     return None
 
 
-def _compare(
+def _render(
     repository: Repository, sources: Sources, options: Options, operator: Operator
-) -> tuple[Session, Comparison]:
+) -> tuple[Session, list[NodeState]]:
     operator.progress("rendering")
     nodes, secrets = repository.select_nodes(options.nodes), Decrypted()
     bundle = read_bundle(repository, secrets)
@@ -81,25 +91,62 @@ def _compare(
     for error in mismatches(snapshot, ask_servers=True):
         raise error
     operator.notes(unlocked(snapshot))
-    session = Session(snapshot, Authorities.from_bundle(bundle), options, operator)
-    operator.progress("comparing with the nodes and the cluster")
-    return session, compare(session, survey.read_nodes(session, wanted), survey.read_cluster(session))
+    return Session(snapshot, Authorities.from_bundle(bundle), options, operator), wanted
 
 
-def _get_consent(session: Session, plan: Plan) -> None:
-    session.refuse_losses((danger.loses for danger in plan.dangers if danger.loses), _UNCHANGED)
+def _compare(session: Session, wanted: Sequence[NodeState]) -> tuple[Comparison, Plan]:
+    session.operator.progress("comparing with the nodes and the cluster")
+    nodes, options = survey.read_nodes(session, wanted), session.options
+    cluster = first_boot.read_cluster(session, nodes) if options.bootstrap else survey.read_cluster(session)
+    comparison = compare(session, nodes, cluster)
+    return comparison, make_plan(comparison.changes, options.mode, must_upgrade=options.upgrade)
+
+
+def _what_is_left(session: Session, wanted: Sequence[NodeState]) -> tuple[Comparison, Plan]:
+    """After an upgrade or a first boot. The operator has agreed to the roll-out, but to no new loss."""
+    session.operator.progress("comparing with the nodes and the cluster")
+    comparison = compare(session, survey.read_nodes(session, wanted), survey.read_cluster(session))
+    if isinstance(comparison.cluster, ClusterError):
+        raise comparison.cluster
+    plan = make_plan(comparison.changes, session.options.mode)
+    for finding in (danger.finding for danger in plan.dangers if danger.refused):
+        raise TalosmithError(f"{finding.message}; nothing was synced", file=finding.file, fix=finding.fix)
+    _refuse_unasked(session, plan, "nothing was synced")
+    if plan.changes.syncs:
+        sync.require_talosctl(session, plan.changes)
+    return comparison, plan
+
+
+def _refuse_unasked(session: Session, plan: Plan, state: str) -> None:
+    session.refuse_losses((danger.loses for danger in plan.dangers if danger.loses), state)
     rebooting = [s.node.name for s in plan.steps if isinstance(s, steps.Configure) and s.mode == "auto"]
     if rebooting and not session.options.may_reboot:
         raise TalosmithError(
-            f"this change needs a reboot of {', '.join(rebooting)}; {_UNCHANGED}",
+            f"this change needs a reboot of {', '.join(rebooting)}; {state}",
             fix="run again with --mode=auto or --mode=reboot, or with --mode=staged to reboot later",
         )
+
+
+def _get_consent(session: Session, plan: Plan) -> None:
+    _refuse_unasked(session, plan, _UNCHANGED)
     if session.options.yes:
         return
     if not session.operator.present:
         raise TalosmithError(f"there is no terminal to ask at; {_UNCHANGED}", fix="pass --yes, or --dry-run")
     if not session.operator.confirm(f"Roll this out to {session.cluster.name}?"):
         raise TalosmithError(f"not confirmed; {_UNCHANGED}")
+
+
+def _bootstrap(session: Session, wanted: Sequence[NodeState], comparison: Comparison, plan: Plan) -> Report:
+    """A cluster that was up already gets its sync first, which may be what makes it ready."""
+    roll_out.take_turns(session, comparison, plan)
+    if plan.changes.syncs:
+        roll_out.synchronise(session, comparison, plan)
+    first_boot.start(session, plan)
+    first_boot.await_ready(session, plan)
+    if not plan.changes.restores:
+        first_boot.await_objects(session)
+    return _roll_out(session, *_what_is_left(session, wanted))
 
 
 def _roll_out(session: Session, comparison: Comparison, plan: Plan) -> Report:
@@ -118,6 +165,8 @@ def _roll_out(session: Session, comparison: Comparison, plan: Plan) -> Report:
         handover.let_argo_take_over(session, plan)
     if plan.changes.syncs:
         roll_out.synchronise(session, comparison, plan)
+    if plan.changes.upgrades_last:
+        upgrade.upgrade(session, plan)
     session.operator.notes(map(session.snapshot.secrets.scrubbed, left_to_do(session, plan)))
     if any(isinstance(step, steps.Configure) and step.mode == "staged" for step in plan.steps):
         return Report(title="Roll-out", summary="Staged. Reboot one node at a time, then run apply again.")
@@ -135,7 +184,8 @@ def _verdict(plan: Plan, drift: Report) -> Report:
 def _not_bootstrapped(session: Session) -> Report:
     (command,) = steps.Bootstrap(session.cluster.control_planes[0]).commands(session.cluster)
     summary = (
-        "The nodes have their config, and Kubernetes does not answer. If it is new, start it, once:\n"
+        "The nodes have their config, and Kubernetes does not answer. "
+        "If it is new, run `talosmith apply --bootstrap`, or start it by hand, once:\n"
         f'  eval "$(talosmith credentials access)"\n  {shlex.join(command)}'
     )
     return Report(title="Roll-out", summary=summary)

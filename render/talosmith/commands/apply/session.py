@@ -1,9 +1,11 @@
 """What every step of a roll-out has at hand."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Protocol
 
 from talosmith.live.credentials import Authorities
@@ -11,9 +13,10 @@ from talosmith.model.cluster import Node
 from talosmith.model.errors import ClusterError, TalosmithError
 from talosmith.model.findings import Finding, Report
 from talosmith.model.objects import ObjectId, Target
-from talosmith.programs import https
+from talosmith.model.versions import Version
+from talosmith.programs import https, process, talosctl
 from talosmith.programs.kubernetes import Api
-from talosmith.programs.talos_node import NodeClient
+from talosmith.programs.talos_etcd import EtcdClient
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.talos.dangers import allow_flags
 
@@ -29,6 +32,10 @@ class Options:
     yes: bool = False
     allow: tuple[Target, ...] = ()
     insecure: bool = False
+    bootstrap: bool = False
+    recover_from: Path | None = None
+    upgrade: bool = False
+    drain: bool = True
     fingerprints: tuple[str, ...] = ()
     wait: timedelta = timedelta(minutes=10)
     try_for: timedelta = timedelta(minutes=1)
@@ -64,10 +71,13 @@ class Session:
         self.operator = operator
         self._authorities = authorities
 
-    def talos(self, node: Node) -> NodeClient:
-        return NodeClient(
-            self.cluster, node, lambda lifetime: self._authorities.talosconfig(self.cluster.name, lifetime)
-        )
+    def talos(self, node: Node) -> EtcdClient:
+        login = partial(self._authorities.talosconfig, self.cluster.name)
+        return EtcdClient(self.cluster, node, login, self.repository.talos.series)
+
+    @cached_property
+    def talosctl(self) -> Version | None:
+        return process.version_of(talosctl.program(self.repository.talos.series))
 
     def kubernetes(self) -> Api:
         """For one step, with a certificate of its own: a question may stand unanswered for hours."""
@@ -102,3 +112,27 @@ class Session:
             if time.monotonic() >= deadline:
                 raise ClusterError(f"gave up waiting for {what} after {seconds:.0f} s: {found}", fix=fix)
             time.sleep(pause := min(pause * 1.5, 5.0))
+
+    def wait_for_each(
+        self, what: str, nodes: Sequence[Node], obstacle: Callable[[Node], str | None], fix: str
+    ) -> None:
+        """As `wait`. It says what each node is waiting for, whenever that changes."""
+        waiting = dict.fromkeys((node.name for node in nodes), "")
+
+        def ask(node: Node) -> str | None:
+            try:
+                return obstacle(node)
+            except ClusterError as error:
+                return error.message
+
+        def obstacles() -> str:
+            asked = [node for node in nodes if node.name in waiting]
+            for node, found in zip(asked, process.parallel(ask, asked), strict=True):
+                if not found:
+                    del waiting[node.name]
+                elif (text := self.snapshot.secrets.scrub(found)) != waiting[node.name]:
+                    waiting[node.name] = text
+                    self.operator.say(f"{node.name}: waiting, since {text}")
+            return "; ".join(f"{name}: {text}" for name, text in waiting.items())
+
+        self.wait(what, obstacles, fix)

@@ -41,8 +41,15 @@ class ClusterState:
     drift: Report = field(repr=False)
 
 
+class NoEtcdError(ClusterError):
+    """No control plane has etcd data, so there is no cluster to read."""
+
+
 def read_nodes(session: Session, wanted: Sequence[NodeState]) -> list[NodeChange]:
-    """All or none: a roll-out that is sure to stop halfway is not begun."""
+    """All or none: a roll-out that is sure to stop halfway is not begun.
+
+    With --bootstrap a silent worker is left out, since it may answer only once the cluster is up.
+    """
 
     def read(state: NodeState) -> NodeChange | NodeError:
         try:
@@ -52,8 +59,17 @@ def read_nodes(session: Session, wanted: Sequence[NodeState]) -> list[NodeChange
 
     results = process.parallel(read, wanted)
     changes = [result for result in results if isinstance(result, NodeChange)]
-    for error in (result for result in results if isinstance(result, NodeError)):
-        if changes and error.cause is Cause.UNREACHABLE:
+    unanswered = {Cause.UNREACHABLE}
+    if any(change.node.is_control_plane and not change.before for change in changes):
+        unanswered.add(Cause.OTHER_CA)  # that of the control plane which would relay the call
+    for state, error in zip(wanted, results, strict=True):
+        if not isinstance(error, NodeError):
+            continue
+        if session.options.bootstrap and not state.node.is_control_plane and error.cause in unanswered:
+            continue
+        if session.options.bootstrap and error.cause is Cause.UNREACHABLE:
+            error.fix = f"{error.fix}. Every control plane must answer, since any may hold the cluster's etcd"
+        elif changes and error.cause is Cause.UNREACHABLE:
             others = " ".join(f"--node {change.node.name}" for change in changes)
             error.fix = f"{error.fix}; or go on with the nodes that answer: {others}"
         raise error
@@ -68,7 +84,7 @@ def _read_node(session: Session, wanted: NodeState) -> NodeState | None:
         talos = client.version() or wanted.talos
     except NodeError as error:
         if error.cause is Cause.OTHER_CA and not session.options.insecure and client.in_maintenance():
-            fix = "for a first install, pass --insecure"
+            fix = "for a new cluster pass --bootstrap; to add a node, pass --insecure"
             raise NodeError(Cause.OTHER, f"{node.name} has no config yet", fix) from None
         raise
     configs, schematic = process.both(client.configs, client.schematic)

@@ -8,7 +8,6 @@ from talosmith.model.errors import ClusterError, ProgramError
 from talosmith.model.objects import KubeObject
 from talosmith.model.scopes import Scopes
 from talosmith.model.versions import spell
-from talosmith.programs import process
 from talosmith.programs.talos_errors import Cause, NodeError
 from talosmith.talos import inventory, served
 from talosmith.talos.changes import ChangeSet
@@ -29,17 +28,17 @@ def await_api(session: Session) -> None:
             response = api.request("GET", "/readyz")
         return None if response.ok else f"{api.address} is not ready ({response.status})"
 
-    fix = f"check `access` in cluster.yaml; a new cluster needs `talosctl bootstrap` first; then {AGAIN}"
+    fix = f"check `access` in cluster.yaml; for a new cluster, pass --bootstrap; then {AGAIN}"
     session.wait("the Kubernetes API", obstacle, fix)
 
 
-def require_talosctl(changes: ChangeSet) -> None:
-    newest = max(change.running.talos.series for change in changes.nodes if change.running)
-    found = process.version_of("talosctl")
+def require_talosctl(session: Session, changes: ChangeSet) -> None:
+    newest = max(changes.talos_on(change).series for change in changes.nodes if change.running)
+    found = session.talosctl
     if found and not knows(found, newest):
         raise ProgramError(
             f"talosctl is v{found}, and its upgrade-k8s cannot sync nodes that run Talos {spell(newest)}",
-            fix=f"put talosctl {spell(newest)} first on PATH",
+            fix=f"run `talosmith tools install talosctl`, or put talosctl {spell(newest)} first on PATH",
         )
 
 

@@ -1,7 +1,7 @@
 """Each node's machine config on both sides, without its manifests."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from talosmith.commands.diff.secrets import new_ciphertexts, secrets_used
@@ -22,7 +22,7 @@ from talosmith.talos.nodes import NodeChange, NodeState
 @dataclass
 class NodeChanges:
     nodes: list[NodeChange] = field(default_factory=list)
-    removed: list[str] = field(default_factory=list)
+    removed: list[Node] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
 
@@ -40,11 +40,7 @@ def node_changes(sides: Sides, *, full: bool) -> NodeChanges:
             return NodeChange(new, new), []
         return _compare(sides, base, NodeChange(old, new), has_talosctl, full)
 
-    result = NodeChanges(
-        removed=[
-            n.name for n in (base.repository.cluster.nodes if base else ()) if n not in partners.values()
-        ]
-    )
+    result = NodeChanges(removed=list(_removed(base, partners)) if base else [])
     alike: dict[Finding, list[str]] = {}
     for change, findings in process.parallel(compare, nodes):
         result.nodes.append(change)
@@ -56,6 +52,13 @@ def node_changes(sides: Sides, *, full: bool) -> NodeChanges:
             replace(finding, message=f"{', '.join(names) if full else where}: {finding.message}")
         )
     return result
+
+
+def _removed(base: Snapshot, partners: dict[str, Node]) -> Iterator[Node]:
+    """With the address that it had, which for a lone node was the endpoint."""
+    cluster = base.repository.cluster
+    gone = (node for node in cluster.nodes if node not in partners.values())
+    return (replace(node, address=cluster.address_of(node)) for node in gone)
 
 
 def _has_talosctl(sides: Sides, side: Snapshot) -> bool:

@@ -10,7 +10,7 @@ from talosmith.talos.changes import ChangeSet, Live
 from talosmith.talos.node_dangers import upgrade_obstacle
 from talosmith.talos.nodes import NodeChange
 from talosmith.talos.plan import make_plan
-from talosmith.talos.steps import Restart, UpgradeTalos
+from talosmith.talos.steps import UPGRADING, Restart
 
 
 def sync_commands(
@@ -52,7 +52,5 @@ def upgrade_commands(snapshot: Snapshot, nodes: Sequence[NodeChange]) -> tuple[s
     for obstacle in filter(None, (upgrade_obstacle(changes, change) for change in nodes)):
         return obstacle.finding.fix, []
     plan = make_plan(changes)
-    lines = [
-        line for step in plan.steps if isinstance(step, UpgradeTalos) for line in plan.command_lines(step)
-    ]
+    lines = [line for step in plan.steps if isinstance(step, UPGRADING) for line in plan.command_lines(step)]
     return None, lines

@@ -21,7 +21,7 @@ from talosmith.talos.config import STAMP
 from talosmith.talos.nodes import NodeChange, NodeState
 
 _APPLY = "run `talosmith apply`"
-_UPGRADE = "upgrade Talos, one node at a time; then run `talosmith apply`"
+_UPGRADE = "run `talosmith apply --upgrade`"
 
 
 @dataclass

@@ -1,0 +1,165 @@
+"""`apply --bootstrap`: starting etcd, once, and waiting until the cluster is ready."""
+
+import contextlib
+from collections.abc import Sequence
+from datetime import timedelta
+from pathlib import Path
+
+from talosmith.commands.apply import survey, sync
+from talosmith.commands.apply.session import Session
+from talosmith.commands.apply.survey import ClusterState, NoEtcdError
+from talosmith.commands.apply.upgrade import etcd_fault
+from talosmith.live.backups import verify_snapshot
+from talosmith.live.nodes import list_nodes, matching, role_of
+from talosmith.model.cluster import CONTROL_PLANE, Node
+from talosmith.model.errors import ClusterError, TalosmithError
+from talosmith.model.findings import Finding, some
+from talosmith.model.workloads import cni_name
+from talosmith.programs import process
+from talosmith.programs.talos_errors import Cause, NodeError
+from talosmith.talos import steps
+from talosmith.talos.etcd import State
+from talosmith.talos.nodes import NodeChange
+from talosmith.talos.plan import Plan
+
+_AGAIN = "run `apply --bootstrap` again: it goes on from here"
+
+
+def verify_source(path: Path) -> None:
+    try:
+        verify_snapshot(path, str(path))
+    except OSError as error:
+        raise TalosmithError(f"cannot read {path}: {error.strerror}", fix="check its name") from None
+
+
+def read_cluster(session: Session, nodes: Sequence[NodeChange]) -> ClusterState | ClusterError:
+    """A `NoEtcdError` if etcd has yet to be started. A node in maintenance mode has none."""
+    installed = [change.node for change in nodes if change.node.is_control_plane and change.running]
+    states = dict(
+        zip(
+            (n.name for n in installed),
+            process.parallel(lambda n: session.talos(n).state()[0], installed),
+            strict=True,
+        )
+    )
+    running, stuck = (
+        [name for name in states if states[name] is state] for state in (State.RUNNING, State.STUCK)
+    )
+    if (running and session.options.recover_from) or (stuck and not running):
+        raise _has_data(session, [*running, *stuck])
+    if running:
+        session.operator.say(f"etcd runs on {', '.join(running)}, so it is not bootstrapped again")
+        return survey.read_cluster(session)
+    _refuse_other_control_planes(session)
+    return NoEtcdError("etcd has not been started")
+
+
+def start(session: Session, plan: Plan) -> None:
+    """The nodes have their config."""
+    for step in plan.steps:
+        if isinstance(step, steps.Bootstrap):
+            _confirm_no_etcd(session)
+            _bootstrap(session, step)
+    fix = f"look at its console; then {_AGAIN}"
+    session.wait_for_each(
+        "the nodes' services", session.cluster.nodes, lambda n: session.talos(n).unmet(ready=False), fix
+    )
+    session.wait("etcd", lambda: etcd_fault(session), f"see docs/runbooks.md; then {_AGAIN}")
+    sync.await_api(session)
+
+
+def await_ready(session: Session, plan: Plan) -> None:
+    if _lacks_a_cni(session, plan):
+        message = "the nodes will not be ready until you install a CNI, since git has none"
+        session.operator.notes([Finding(rule="", severity="warning", message=message)])
+        return
+    fix = f"`kubectl get pods --all-namespaces` shows whether the CNI runs; mend it in git, then {_AGAIN}"
+    session.wait_for_each(
+        "the nodes to be ready", session.cluster.nodes, lambda n: session.talos(n).unmet(), fix
+    )
+    session.operator.say("every node is ready")
+
+
+def await_objects(session: Session) -> None:
+    """Talos creates them in several passes. If some never come, the sync that follows says why."""
+
+    def obstacle() -> str | None:
+        missing = [finding for finding in survey.check_drift(session).findings if finding.rule == "missing"]
+        return "some are missing" if missing else None
+
+    with contextlib.suppress(ClusterError):
+        session.wait(
+            "Talos to create the objects", obstacle, "", min(session.options.wait, timedelta(minutes=2))
+        )
+
+
+def _confirm_no_etcd(session: Session) -> None:
+    """Talos itself looks only at the one node's disk."""
+    with_data = []
+
+    def obstacle(node: Node) -> str | None:
+        state, event = session.talos(node).state()
+        if state in (State.RUNNING, State.STUCK):
+            with_data.append(node.name)
+        return f"etcd is not due yet{event and f' ({event})'}" if state is State.STARTING else None
+
+    fix = f"etcd was not started. Look at its console; then {_AGAIN}"
+    session.wait_for_each("every control plane", session.cluster.control_planes, obstacle, fix)
+    if with_data:
+        raise _has_data(session, with_data)
+
+
+def _bootstrap(session: Session, step: steps.Bootstrap) -> None:
+    failures = []
+
+    def obstacle(node: Node) -> str | None:
+        try:
+            session.talos(node).bootstrap(step)
+        except NodeError as error:
+            if error.cause is Cause.NOT_YET:
+                return error.message
+            failures.append(error)  # the call may have arrived, so only a new look can tell
+        return None
+
+    session.wait_for_each("the bootstrap", [step.node], obstacle, f"look at its console; then {_AGAIN}")
+    for error in failures:
+        raise error
+    session.operator.say(f"{step.node.name}: etcd started{' from the snapshot' if step.snapshot else ''}")
+
+
+def _refuse_other_control_planes(session: Session) -> None:
+    """cluster.yaml may lack the very nodes that hold etcd."""
+    try:
+        with session.kubernetes() as api:
+            api.get("/version", seconds=min(5.0, process.time_limit()))
+            live = list_nodes(api)
+    except ClusterError:
+        return
+    ours = [each for node in session.cluster.nodes for each in matching(live, node, session.repository)]
+    if others := [
+        each["metadata"]["name"] for each in live if role_of(each) == CONTROL_PLANE and each not in ours
+    ]:
+        raise ClusterError(
+            f"{api.address} answers, with control planes that cluster.yaml lacks: {some(others, 'node')}",
+            fix="to join that cluster, run `apply --insecure`; a bootstrap would start a second one",
+        )
+
+
+def _has_data(session: Session, names: Sequence[str]) -> ClusterError:
+    holders = ", ".join(dict.fromkeys(names))
+    if session.options.recover_from:
+        return ClusterError(
+            f"nothing was restored, since there is etcd data on {holders}",
+            fix="if an earlier run restored it, finish with `apply --bootstrap` alone; "
+            "or else wipe etcd on every control plane, as in docs/runbooks.md",
+        )
+    return ClusterError(
+        f"etcd was not started, since there is etcd data on {holders}",
+        fix=f"if it is only starting, {_AGAIN}. If it has lost its quorum, see docs/runbooks.md",
+    )
+
+
+def _lacks_a_cni(session: Session, plan: Plan) -> bool:
+    config = next(change.after.config for change in plan.changes.nodes if change.node.is_control_plane)
+    found = any(cni_name(each.object) for each in session.snapshot.applied())
+    return config.cni == "none" and not (found or session.snapshot.unread())

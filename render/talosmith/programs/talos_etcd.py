@@ -1,0 +1,50 @@
+"""talosctl's commands for etcd, on one control plane."""
+
+import shlex
+from pathlib import Path
+
+from talosmith.programs import process
+from talosmith.programs.talos_errors import Cause, NodeError, explain
+from talosmith.programs.talos_node import NodeClient
+from talosmith.talos import etcd, steps
+
+_TRANSFER_SECONDS = 1800.0  # a database may hold gigabytes
+
+
+class EtcdClient(NodeClient):
+    def state(self) -> tuple[etcd.State, str]:
+        """With the last thing that its etcd service said."""
+        service = next((row for row in self._table("service") if row["SERVICE"] == "etcd"), {})
+        members = self._ask(["etcd", "members", *self._reach]) if service else None
+        lists_members = bool(members and not members.code and etcd.rows(members.stdout))
+        # It fails where the folder does not exist yet.
+        has_files = (
+            not lists_members
+            and "member" in self._ask(["list", etcd.DATA_FOLDER, *self._reach]).stdout.split()
+        )
+        state = etcd.state_of(service.get("STATE"), lists_members=lists_members, has_files=has_files)
+        return state, service.get("LAST EVENT", "")
+
+    def view(self) -> etcd.View:
+        asked = (("etcd", "members"), ("etcd", "status"), ("etcd", "alarm", "list"))
+        members, status, alarms = process.parallel(lambda words: self._table(*words), asked)
+        if not (members and status):
+            raise NodeError(Cause.OTHER, f"etcd on {self._name} does not answer", "see `talosctl logs etcd`")
+        return etcd.View(members, status[0], alarms)
+
+    def snapshot(self, path: Path) -> None:
+        """talosctl also walks the database. It writes `path`.part first, and leaves a damaged file behind."""
+        words = ["etcd", "snapshot", str(path.absolute()), *self._reach]
+        result = self._run(words, max(_TRANSFER_SECONDS, process.time_limit()))
+        if result.code or "snapshot info:" not in result.stdout:
+            by_hand = shlex.join(["talosctl", "etcd", "snapshot", "FILE", *self._reach])
+            raise explain(result.stderr, f"cannot take a snapshot of etcd on {self._name}", by_hand)
+
+    def bootstrap(self, step: steps.Bootstrap) -> None:
+        (command,) = step.commands(self._cluster)
+        result = self._run(command[1:], max(_TRANSFER_SECONDS, process.time_limit()))
+        if result.code:
+            raise explain(result.stderr, f"{self._name} did not start etcd", shlex.join(command))
+
+    def _table(self, *words: str) -> list[etcd.Row]:
+        return etcd.rows(self._read([*words, *self._reach]))

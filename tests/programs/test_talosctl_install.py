@@ -1,0 +1,89 @@
+"""Getting the talosctl of a repository's pin, from a mirror on loopback."""
+
+import hashlib
+import shutil
+
+import pytest
+
+from talosmith.model.errors import DownloadError
+from talosmith.programs import catalog, releases
+
+NAME = "talosctl-darwin-arm64"
+
+
+@pytest.fixture
+def mirror(web, monkeypatch):
+    """Its talosctl is the real one, but for the version that it gives. It notes each call."""
+    monkeypatch.setattr("platform.system", lambda: "Darwin")
+    monkeypatch.setattr("platform.machine", lambda: "arm64")
+
+    def release(version):
+        script = (
+            f'#!/bin/sh\necho "$1" >>"$0.calls"\n[ "$1" = version ] && echo {version} && exit\n'
+            f'exec {shutil.which("talosctl")} "$@"\n'
+        ).encode()
+        web.routes[f"/{version}/{NAME}"] = script
+        lines = f"{'0' * 64}  {NAME}.exe\n{hashlib.sha256(script).hexdigest()}  {NAME}\n"
+        web.routes[f"/{version}/sha256sum.txt"] = lines.encode()
+        return script
+
+    return release
+
+
+def install(repo, web, *flags):
+    return repo.run("tools", "install", "talosctl", "--mirror", web.url, *flags, offline=False)
+
+
+def calls(minor):
+    log = catalog.installed("talosctl", (1, minor)).with_suffix(".calls")
+    return log.read_text().split() if log.exists() else []
+
+
+def test_minors_stand_side_by_side_and_each_repository_gets_its_own(repo, web, mirror):
+    for version in ("v1.11.6", "v1.13.9"):
+        mirror(version)
+        install(repo, web, "--talos", version).expect(0, version[1:])
+    repo.configure(configVersion="v1.11")
+
+    for version, expected in (("v1.12.6", [0, 0]), ("v1.13.2", [0, 1]), ("v1.11.6", [1, 1])):
+        repo.talos(talos=version)
+        repo.render().expect(0)
+        assert [calls(minor).count("gen") for minor in (11, 13)] == expected
+
+
+def test_the_release_is_taken_where_conda_forge_lacks_the_pin(repo, web, mirror, monkeypatch):
+    def lacking(specs, folder):
+        raise DownloadError(f"conda-forge has no {specs[0]}")
+
+    monkeypatch.setattr("talosmith.programs.conda.install", lacking)
+    monkeypatch.setattr(releases, "_RELEASES", web.url)
+    mirror("v1.13.9")
+    repo.talos(talos="v1.13.9")
+
+    for _ in range(2):
+        repo.run("tools", "install", "talosctl", offline=False).expect(0, "1.13.9")
+
+    assert sum(NAME in str(request) for request in web.requests) == 1
+
+
+@pytest.mark.parametrize("fault", ["changed", "cut", "unlisted", "absent"])
+def test_nothing_unverified_is_installed(repo, web, mirror, fault):
+    script = mirror("v1.13.9")
+
+    def cut(request):
+        request.send_response(200)
+        request.send_header("Content-Length", str(len(script)))
+        request.end_headers()
+        request.wfile.write(script[:20])
+
+    path, route, message = {
+        "changed": (NAME, script + b"#", "its checksum is"),
+        "cut": (NAME, cut, "cut short"),
+        "unlisted": ("sha256sum.txt", b"<html>", f"lists no {NAME}"),
+        "absent": ("sha256sum.txt", 404, "404"),
+    }[fault]
+    web.routes[f"/v1.13.9/{path}"] = route
+
+    install(repo, web, "--talos", "v1.13.9").expect(2, message)
+
+    assert not [path for path in catalog.installed_folder().parent.rglob("*") if path.is_file()]

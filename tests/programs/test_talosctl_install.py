@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,8 +15,9 @@ NAME = "talosctl-darwin-arm64"
 @pytest.fixture
 def mirror(web, monkeypatch):
     """Its talosctl is the real one, but for the version that it gives. It notes each call."""
-    monkeypatch.setattr("platform.system", lambda: "Darwin")
-    monkeypatch.setattr("platform.machine", lambda: "arm64")
+    monkeypatch.setattr(
+        releases, "platform", SimpleNamespace(system=lambda: "Darwin", machine=lambda: "arm64")
+    )
 
     def release(version):
         script = (

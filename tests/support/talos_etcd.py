@@ -1,4 +1,4 @@
-"""etcd as the control planes of the Talos mock show it. The data is that of the real etcd behind the API server."""
+"""etcd as the Talos mock's control planes show it. Its data is in the real etcd behind the API server."""
 
 import base64
 import json

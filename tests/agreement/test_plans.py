@@ -13,7 +13,7 @@ from talosmith.programs import process
 
 _KINDS = {
     r"Render, with the key": "render",
-    r"Upgrade Talos on (.+) \(.*": r"upgrade Talos \1",
+    r"Upgrade Talos on (.+?) \(.*": r"upgrade Talos \1",
     r"Take an etcd snapshot.*": "back up",
     r"Go on only if etcd is healthy.*": "gate",
     r"Save what you need from (.+), then take .*": r"remove \1",

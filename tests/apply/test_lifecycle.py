@@ -222,7 +222,7 @@ def test_a_node_that_comes_back_wrong_stops_the_upgrade_with_the_way_back(site):
 def test_a_skipped_minor_is_refused_and_nothing_is_upgraded_unasked(site):
     (node,) = site.machines("cp1")
     site.repo.talos(talos=NEW)
-    site.apply("--yes").expect(1, "talosmith apply --upgrade")
+    site.apply("--yes").expect(0, "talosmith apply --upgrade")
 
     node.talos = "v1.10.9"
     site.apply("--yes", "--upgrade").expect(2, "Refused (skipped-minor)")

@@ -157,6 +157,7 @@ class TalosNode:
             self.etcd.members.append(self.name)
         if not self.cluster:
             self.cluster, self._images, self._texts, self._published = self.etcd.cluster, {}, None, None
+            self._versions["config"] -= 1  # it is the same one
             self._activate(self.running)
             self._load_manifests()
 

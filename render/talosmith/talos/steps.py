@@ -117,9 +117,8 @@ class UpgradeTalos(FinishUpgrade):
 
     @property
     def title(self) -> str:
-        effect = "an outage of the Kubernetes API, since etcd has fewer than three members"
-        how = f"reboots, {effect if self.outage else 'one node at a time'}"
-        return f"Upgrade Talos on {{nodes}} ({how}; go on only once it runs the new version and is ready)"
+        effect = "an outage, since etcd has fewer than three members" if self.outage else "one node at a time"
+        return f"Upgrade Talos on {{nodes}} (reboots: {effect}), and see that the new version is ready"
 
     def upgrade(self, cluster: Cluster) -> Command:
         return ["talosctl", "upgrade", "--image", self.image, *reach(cluster, self.node), *self.flags]

@@ -61,13 +61,7 @@ def copy_entries(draft: Draft, pointers: Sequence[str], leave_out: FieldPath) ->
 def copy_patch(draft: Draft, preset: str, pointers: Sequence[str]) -> None:
     """Those settings of talos.yaml that no patch of the user's has, as further documents."""
     repository = draft.repository()
-    theirs = [
-        MachineConfig([encrypted.content(each)]).tree
-        for layer in repository.layout.patches.values()
-        for file in layer
-        if "{{" not in file.text and "{%" not in file.text
-        for each in yaml.load_documents(file.text, file.path, yaml.Reader.STRICT)
-    ]
+    theirs = written_patches(draft)
     layers: dict[str, dict[FieldPath, Any]] = {}
     for path, wanted in _settings(pointers, repository.config_version).items():
         have = [found for tree in theirs if (found := _said(tree, path)) is not ABSENT]
@@ -87,7 +81,19 @@ def copy_patch(draft: Draft, preset: str, pointers: Sequence[str]) -> None:
                 wanted
             )
     for layer, values in layers.items():
-        _append_patch(draft, layer, f"# For {preset}.\n{yaml.dump_all(documents_setting(values))}")
+        append_patch(draft, layer, f"# For {preset}.\n{yaml.dump_all(documents_setting(values))}")
+
+
+def written_patches(draft: Draft, *only: str) -> list[dict[str, Any]]:
+    """The tree of each document of the user's patches, but for templates. `only` names layers."""
+    return [
+        MachineConfig([encrypted.content(each)]).tree
+        for layer, files in draft.repository().layout.patches.items()
+        if not only or layer in only
+        for file in files
+        if "{{" not in file.text and "{%" not in file.text
+        for each in yaml.load_documents(file.text, file.path, yaml.Reader.STRICT)
+    ]
 
 
 def _settings(pointers: Sequence[str], shape: Minor) -> dict[FieldPath, Any]:
@@ -148,7 +154,7 @@ def _copy_pin(draft: Draft, name: str) -> None:
         draft.replace(path, "\n".join(lines))
 
 
-def _append_patch(draft: Draft, layer: str, text: str) -> None:
+def append_patch(draft: Draft, layer: str, text: str) -> None:
     path = _own_patch(draft, layer)
     draft.replace(path, "---\n".join(filter(None, (draft.read(path), text))))
 

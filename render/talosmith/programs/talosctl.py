@@ -95,7 +95,7 @@ def generate_config(
     return _checked(process.run(program(talos), arguments)).stdout
 
 
-def validate(config: str, mode: str, talos: Minor) -> list[str]:
+def validate(config: str, mode: str, talos: Minor | None = None) -> list[str]:
     """talosctl's warnings."""
     result = _checked(
         process.run(program(talos), ["validate", f"--mode={mode}", "--config=/dev/stdin"], stdin=config)

@@ -52,9 +52,11 @@ def run(args: argparse.Namespace) -> int:
 def _pins(args: argparse.Namespace) -> tuple[Version | None, Minor | None]:
     from talosmith.repo.layout import find_root
 
-    talos = args.talos and Version.parse(args.talos)
+    talos = args.talos and (Version.parse(args.talos) or Version.parse(f"{args.talos}.0"))
     if args.talos and not talos:
-        raise TalosmithError(f"--talos {args.talos} is not an exact version", fix="give all three numbers")
+        raise TalosmithError(
+            f"--talos {args.talos} is not a version", fix="give one such as v1.13 or v1.13.9"
+        )
     try:
         find_root(Path(args.start))
     except InputError:  # before `init` there are no pins to match

@@ -11,6 +11,7 @@ from talosmith.model import yaml
 from talosmith.model.errors import InputError, RejectedError
 from talosmith.model.findings import Finding
 from talosmith.model.paths import same
+from talosmith.model.versions import Minor
 from talosmith.programs import process, talosctl
 from talosmith.snapshot.assemble import NodeConfig
 from talosmith.snapshot.snapshot import Snapshot
@@ -18,17 +19,17 @@ from talosmith.talos import stamps
 from talosmith.talos.config import MachineConfig, Setting
 
 
-def read_output(source: Source, path: Path) -> MachineConfig:
+def read_output(source: Source, path: Path, talos: Minor) -> MachineConfig:
     """Spelled as this talosctl would, so that only differences of meaning remain."""
     file = source.read(path)
     role = MachineConfig(yaml.load_all(file.text, file.label, yaml.Reader.STRICT)).get(Setting.ROLE)
     if not role:
         raise InputError("it is not a machine config", file=file.label, fix="generate it again")
     try:
-        text = talosctl.patch_config(file.text, yaml.dump({"machine": {"type": role}}))
+        text = talosctl.patch_config(file.text, yaml.dump({"machine": {"type": role}}), talos=talos)
     except RejectedError:
         raise InputError(
-            f"talosctl v{process.version_of('talosctl')} cannot read it; "
+            f"talosctl v{process.version_of(talosctl.program(talos))} cannot read it; "
             "its message is withheld, since it may quote a key",
             file=file.label,
             fix="`talosctl validate` tells what it refuses",

@@ -153,7 +153,9 @@ def _outputs(source: Source, imported: Imported, folder: Path) -> dict[str, Mach
     names = [node.output for node in imported.nodes]
     names += [path.name for path in others if re.search("^machine:", source.read(path).text, re.MULTILINE)]
     return {
-        name: read_output(source, folder / name) if (folder / name).is_file() else None
+        name: read_output(source, folder / name, imported.config_version)
+        if (folder / name).is_file()
+        else None
         for name in dict.fromkeys(names)
     }
 

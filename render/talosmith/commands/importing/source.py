@@ -10,7 +10,7 @@ from typing import Any
 from talosmith.model import encrypted, yaml
 from talosmith.model.errors import InputError, ProgramError, TalosmithError
 from talosmith.model.paths import FieldPath, lookup
-from talosmith.model.versions import Minor
+from talosmith.model.versions import Minor, spell
 from talosmith.programs import sops, talosctl
 from talosmith.repo.files import MAX_FILE_BYTES, decode, read_text
 
@@ -93,7 +93,11 @@ def require_talosctl(config_version: Minor, file: str) -> None:
     try:
         talosctl.require(config_version)
     except ProgramError as error:
-        error.file, error.fix = file, error.fix and error.fix.partition(", or set ")[0]
+        minor, error.file = spell(config_version), file
+        error.fix = (
+            f"run `talosmith tools install talosctl --talos {minor}`, "
+            f"or put talosctl {minor} or newer first on PATH"
+        )
         raise
 
 

@@ -61,6 +61,7 @@ class Generator:
             endpoint=str(self._config.real(self._config.required("endpoint"))),
             role=role,
             bundle=self._imported.bundle.text,
+            talos=self._imported.config_version,
             config_version=self._imported.config_version,
             kubernetes=self._imported.kubernetes,
             installer=installer,

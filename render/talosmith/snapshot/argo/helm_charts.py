@@ -77,8 +77,8 @@ def values_files(entry: Values) -> list[str]:
     return [str(name) for name in names if name]
 
 
-def render_entry(reading: Reading, entry: Values, folder: str, options: Any) -> list[KubeObject]:
-    """`folder` is the kustomization's, and `options` are the Application's `kustomize`."""
+def render_entry(reading: Reading, entry: Values, folder: str, cluster: dict[str, Any]) -> list[KubeObject]:
+    """`folder` is the kustomization's, and `cluster` has the `capabilities` that kustomize was told of."""
     fields = entry.value
     name, repository, version = (as_text(fields.get(key)) for key in ("name", "repo", "version"))
     home = as_text(fields.get("chartHome")) or "charts"
@@ -101,7 +101,7 @@ def render_entry(reading: Reading, entry: Values, folder: str, options: Any) -> 
         namespace=as_text(fields.get("namespace")) or "default",
         file=entry.file,
         switches=tuple(flag for key, flag in _SWITCHES.items() if fields.get(key)),
-        **capabilities(options) | capabilities(fields),
+        **cluster | capabilities(fields),
     )
 
 

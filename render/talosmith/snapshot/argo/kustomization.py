@@ -22,7 +22,7 @@ from talosmith.programs import kustomize
 from talosmith.snapshot.argo import helm_charts
 from talosmith.snapshot.argo.apps import UnreadError
 from talosmith.snapshot.argo.charts import objects_in
-from talosmith.snapshot.argo.options import Source, as_text
+from talosmith.snapshot.argo.options import Source, as_text, capabilities
 from talosmith.snapshot.argo.reader import Reading, as_unread, manifests_in, not_at_hand
 from talosmith.snapshot.argo.tree import BY_HAND, without_login
 from talosmith.snapshot.argo.twin import Twin
@@ -107,6 +107,8 @@ class _Build:
         self.left_out: TalosmithError | None = None
         self.fetches = False
         self._set_in = set_in
+        # A plugin's kustomize is not told of the cluster's kinds, so neither are its charts.
+        self._cluster = {"api_versions": ()} if source.get("plugin") else capabilities(self._options)
         self._may_use_helm = flags is None or bool(re.search(r"--enable-helm(?!=false)", flags))
         self._any_file = flags is None or "LoadRestrictionsNone" in flags
         for flag in re.findall(r"(?<!\S)-[\w-]+", flags or ""):
@@ -314,7 +316,7 @@ class _Build:
                     if _REMOTE.fullmatch(name):
                         raise not_at_hand(name)
                     self._load(folder, name, file)
-                objects += helm_charts.render_entry(self._reading, entry, folder, self._options)
+                objects += helm_charts.render_entry(self._reading, entry, folder, self._cluster)
             except (UnreadError, DownloadError) as error:
                 self._leave_out(error, file)
             except InputError as error:

@@ -43,6 +43,7 @@ def import_repository(
     if not again:
         _require_room(root)
     imported = _read(source)
+    _refuse_unused_options(source, imported)
     outputs = _outputs(source, imported, compare) if compare else {}
     if again:
         snapshot = Snapshot(Repository.planned(root.resolve(), {}), sources, Decrypted())
@@ -96,6 +97,16 @@ def _read(source: Source) -> Imported:
     )
 
 
+def _refuse_unused_options(source: Source, imported: Imported) -> None:
+    unused = {
+        "--name": source.name not in (None, imported.name),
+        "--endpoint": source.endpoint not in (None, imported.endpoint),
+        "--env-file": any(path not in source.opened for path in source.env_files),
+    }
+    for option in filter(unused.get, unused):
+        raise TalosmithError(f"{option} does not apply to an import from {imported.tool}", fix="leave it out")
+
+
 def _at_origin(error: TalosmithError, planned: Sequence[ImportedFile]) -> TalosmithError:
     """The new file was never written, so the user has to mend the old one."""
     for file in planned:
@@ -142,7 +153,9 @@ def _outputs(source: Source, imported: Imported, folder: Path) -> dict[str, Mach
     names = [node.output for node in imported.nodes]
     names += [path.name for path in others if re.search("^machine:", source.read(path).text, re.MULTILINE)]
     return {
-        name: read_output(source, folder / name) if (folder / name).is_file() else None
+        name: read_output(source, folder / name, imported.config_version)
+        if (folder / name).is_file()
+        else None
         for name in dict.fromkeys(names)
     }
 

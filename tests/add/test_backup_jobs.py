@@ -1,17 +1,26 @@
 """The Job of etcd-backup, with real talosctl and rclone. vault-backup has the same scripts for its bucket."""
 
+import hashlib
 import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from support.jobs import BUCKET, App, add_backup, s3_server
+from support.jobs import BUCKET, NODE, App, add_backup, s3_server
+from support.talos_api import TalosApi
+from support.talos_etcd import Etcd
+from support.talos_node import TalosNode
+from talosmith.live.backups import verify_snapshot
+from talosmith.live.credentials import Authorities
 
-SNAPSHOT = "echo 'the state of etcd' > snapshot"
+DAY = timedelta(days=1)
+# In place of talosctl: some data, and then its checksum.
+_CHECKSUM = "".join(f"\\{byte:03o}" for byte in hashlib.sha256(b"data").digest())
+SNAPSHOT = f"printf 'data{_CHECKSUM}' > snapshot"
 
 
 def named(days):
-    return f"etcd-backup-{datetime.now(UTC) - timedelta(days=days):%Y%m%dT%H%M%SZ}"
+    return f"etcd-backup-{datetime.now(UTC) - days * DAY:%Y%m%dT%H%M%SZ}"
 
 
 class Bucket:
@@ -60,10 +69,10 @@ def test_retention_deletes_only_our_own_old_backups(app, bucket):
     assert bucket.lacks(*everything) == [old, left_over]
 
 
-def test_the_last_good_backups_outlast_weeks_of_failures(app, bucket, tmp_path, monkeypatch):
+def test_the_last_good_backups_outlast_weeks_of_failures(app, bucket, monkeypatch):
     old = [f"{named(days)}.bin" for days in (40, 41, 42, 43)]
     bucket.put(*old)
-    app.run("etcd-backup", snapshot=": > snapshot").expect(1, "snapshot is missing or empty")
+    app.run("etcd-backup", snapshot=": > snapshot").expect(1, "the snapshot is damaged")
 
     settings = app.config_maps["bucket"]
     with s3_server(bucket.root, "--read-only") as refusing, monkeypatch.context() as patch:
@@ -90,12 +99,23 @@ def test_a_wrong_retention_deletes_nothing_and_still_saves(app, bucket):
     assert bucket.lacks(old) == []
 
 
-def test_a_backup_is_encrypted_and_comes_back_without_a_cluster(app, bucket, tmp_path):
-    name = re.search(r"saved (\S+) in", app.run("etcd-backup", snapshot=SNAPSHOT).expect(0).out)[1]
+def test_a_real_snapshot_is_encrypted_and_comes_back_without_a_cluster(repo, app, bucket, cluster, tmp_path):
+    authorities = Authorities.from_bundle(repo.decrypt("bootstrap/talos-secrets.sops.yaml"))
+    node = TalosNode("cp1", NODE, "machine: {type: controlplane}\ncluster: {}\n")
+    etcd = Etcd(cluster, [node], started=True)
+    [role] = app.objects["ServiceAccount", "talosconfig"]["spec"]["roles"]
+    with TalosApi(authorities.talos, [node]) as talos:
+        config = authorities.talosconfig("default", DAY, role.removeprefix("os:"), endpoints=[talos.address])
+        app.secrets["talosconfig"] = {"config": config}
+        name = re.search(r"saved (\S+) in", app.run("etcd-backup").expect(0).out)[1]
+        etcd.damage = lambda data: data[:-1] + bytes([data[-1] ^ 1])
+        app.run("etcd-backup").expect(1, "the snapshot is damaged")
     [stored] = bucket.folder.iterdir()
-    assert stored.name == f"{name}.bin" and b"etcd" not in stored.read_bytes()
+    assert stored.name == f"{name}.bin" and b"/registry/" not in stored.read_bytes()
+
     app.script("fetch.sh", name, "my: file").expect(0)
     file = tmp_path / "my: file"
-    assert (file.read_text(), file.stat().st_mode & 0o777) == ("the state of etcd\n", 0o600)
+    verify_snapshot(file, name)
+    assert b"/registry/" in file.read_bytes() and file.stat().st_mode & 0o777 == 0o600
     app.script("fetch.sh", name, file).expect(1, "never overwritten")
     app.script("fetch.sh", "latest", "other").expect(1, f"no backup named latest. It has:\n{name}")

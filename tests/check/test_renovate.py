@@ -15,7 +15,7 @@ def judge(tmp_path):
     """Writes files at the top of a git repository, and gives the findings for a cluster further down."""
     (tmp_path / ".git").mkdir()
     folder, _, name = FILE.partition("/bootstrap/")
-    files = [File(SourceFile(f"bootstrap/{name}", TEXT), [])]
+    files = [File(SourceFile(f"bootstrap/{name}", TEXT), [], in_bootstrap=True)]
 
     def run(texts):
         for path, text in texts.items():

@@ -71,6 +71,15 @@ def test_init_writes_the_same_cluster_in_typed_documents(new):
     }
 
 
+def test_talosctl_takes_the_reference_cluster_at_its_oldest_talos(tmp_path):
+    outcome = talosmith("init", tmp_path, *NEW, "--age", AGE, "--talos", "1.11.5").expect(0)
+    snapshot, now = state(tmp_path)
+    config = snapshot.assembler.without_manifests(now.node)
+
+    assert "not validated" not in outcome.text
+    assert config.installer.reference.endswith(":v1.11.5") and not config.of_kind("HostnameConfig")
+
+
 @needs_talos_data
 def test_the_typed_reference_fits_talos_own_schema(new):
     snapshot, now = state(new[0] / "typed")

@@ -53,6 +53,18 @@ def test_a_cluster_secret_counts_for_what_was_followed_before_it(repo):
     assert [name for name, _ in said(repo, "diff", "object-changed", "unread")] == ["named", "on-home"]
 
 
+def test_what_is_applied_by_hand_is_still_read_after_a_late_cluster_secret(repo):
+    save(repo, "bootstrap/root.yaml", app("outer"))
+    repo.configure(skip=["root.yaml"])
+    labels = {"argocd.argoproj.io/secret-type": "cluster"}
+    data = {"name": "home", "server": "https://kubernetes.default.svc"}
+    save(repo, "apps/outer/home.yaml", thing("Secret", "home", stringData=data, metadata={"labels": labels}))
+    save(repo, "deploy/stray/all.yaml", thing("ConfigMap", "c"))
+    save(repo, "deploy/loose.yaml", thing("ConfigMap", "d"))
+    repo.commit()
+    repo.run("check").expect(0, "4 apps and 4 objects")
+
+
 def test_the_build_options_of_an_app_count_over_those_of_talos(web):
     hand_over(web, app("web"), app("argocd"))
     save(web, "apps/argocd/settings.yaml", argocd_cm(""))
@@ -121,3 +133,14 @@ def test_diff_follows_such_a_plugin_and_sees_it_change(web):
     web.commit()
     save(web, "setup/plugin.yaml", plugin("make"))
     web.run("diff").expect(1, "not read in full: web")
+
+
+def test_a_plugins_charts_see_no_crd(repo):
+    asks = '.Capabilities.APIVersions.Has "argoproj.io/v1/Application"'
+    repo.vendor_chart("web", SETTINGS.replace("toJson .Values", asks))
+    repo.write("apps/web/kustomization.yaml", WITH_CHART)
+    save(repo, "setup/plugin.yaml", plugin(HELM))
+    hand_over(repo, app("web"))
+    repo.commit()
+    hand_over(repo, app("web", plugin={"name": "builder"}))
+    assert ("web", 'data.values: "true" -> "false"') in said(repo, "diff", "object-changed")

@@ -3,6 +3,7 @@
 import shlex
 import stat
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -11,6 +12,10 @@ from support.manifests import namespace
 from support.site import settings
 from talosmith.commands.apply import drain
 from talosmith.programs import process
+from talosmith.programs.talos_errors import NodeError
+from talosmith.programs.talos_etcd import EtcdClient
+from talosmith.repo.repository import Repository
+from talosmith.talos.etcd import State
 
 OLD, NEW = "v1.12.5", "v1.12.6"
 PODS = "/api/v1/namespaces/drained/pods"
@@ -36,6 +41,12 @@ def cordoned(site):
 
 def upgraded(site):
     return [name for name, node in site.nodes.items() if node.upgrades]
+
+
+def client_of(site, name):
+    repository = Repository.open(site.repo.root)
+    login = partial(site.authorities.talosconfig, "test")
+    return EtcdClient(repository.cluster, *repository.select_nodes([name]), login, repository.talos.series)
 
 
 def run_pod(site, name, node, *, budget=False):
@@ -148,9 +159,25 @@ def test_no_second_etcd_is_started(site):
     site.apply("--yes", "--bootstrap").expect(0, "not bootstrapped again", "No drift")
     assert (site.etcd.bootstraps, site.etcd.members[-1]) == ([], "cp1")
 
+    # The machine has the name of a live control plane, and cluster.yaml lacks those that hold etcd.
     site.repo.configure(nodes=[{"name": "cp1", "address": cp1.address}])
     site.wipe("cp1")
-    site.apply("--yes", "--bootstrap").expect(2, "control planes that cluster.yaml lacks: cp2, cp3")
+    for name in ("cp2", "cp3"):
+        site.cluster.api.request("DELETE", f"/api/v1/nodes/{name}")
+    site.apply("--yes", "--bootstrap").expect(2, "a cluster answers at", "with the control planes cp1")
+
+
+def test_only_a_folder_that_was_listed_counts_as_empty(site):
+    site.machines("cp1")
+    site.etcd.members.clear()
+    client = client_of(site, "cp1")
+
+    site.etcd.failed = {"cp1"}
+    assert client.state()[0] is State.FAILED
+
+    site.etcd.failed, site.etcd.unreadable = set(), {"cp1"}
+    with pytest.raises(NodeError, match="cannot read cp1"):
+        client.state()
 
 
 def test_a_node_that_is_not_ready_is_named_with_the_reason(site):
@@ -163,22 +190,25 @@ def test_a_node_that_is_not_ready_is_named_with_the_reason(site):
     site.apply("--yes", "--bootstrap").expect(0, "until you install a CNI")
 
 
-def test_an_unhealthy_etcd_stops_the_upgrade(site):
+def test_an_unhealthy_etcd_stops_the_upgrade(site, monkeypatch):
     site.machines("cp1", "cp2", "cp3")
     site.repo.talos(talos=NEW)
-    faults = [
-        ("errors", {"cp3": "etcdserver: no leader"}, "etcd on cp3 reports errors: etcdserver: no leader"),
-        ("alarms", {"cp2": 1}, "the alarm NOSPACE on cp2"),
-        ("learners", {"cp3"}, "cp3 is still a learner"),
-        ("silent", {"cp2"}, "cannot read cp2"),
-        ("members", ["cp1", "cp2", "cp3", "old"], "member old ("),
-    ]
-    for name, value, message in faults:
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(site.etcd, name, value)
-            site.apply("--yes", "--upgrade").expect(2, "cp1 was not upgraded", message)
+    run_pod(site, "web", "cp1")
+    site.etcd.silent = {"cp2"}
+    site.apply("--yes", "--upgrade").expect(2, "cp1 was not upgraded", "cannot read cp2")
+    assert site.cluster.api.get(f"{PODS}/web")
+
+    def fail_during_the_drain(*arguments):
+        site.etcd.errors, site.etcd.alarms, site.etcd.learners = {"cp3": "no leader"}, {"cp2": 1}, {"cp3"}
+        return evict(*arguments)
+
+    site.etcd.silent, evict = set(), drain.drain
+    monkeypatch.setattr(drain, "drain", fail_during_the_drain)
+    site.apply("--yes", "--upgrade").expect(2, "cp1 was not upgraded", "the alarm NOSPACE on cp2")
 
     assert (upgraded(site), cordoned(site)) == ([], [])
+    view = client_of(site, "cp3").view()
+    assert (view.status["ERRORS"], view.members[2]["LEARNER"]) == ("no leader", "true")
 
 
 def test_a_blocked_drain_leaves_the_node_as_it_was_and_a_cordon_stays(site):
@@ -266,6 +296,7 @@ def test_a_backup_is_private_and_a_failure_harms_no_earlier_one(site, tmp_path):
 
     site.repo.run("backup", path).expect(0, "cp1", "asked the next")
 
+    assert site.apis["cp2"].calls == [("cp2", "EtcdStatus"), ("cp2", "EtcdSnapshot")]
     earlier = path.read_bytes()
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     assert "os:etcd:backup" in site.apis["cp2"].clients[-1].subject.rfc4514_string()
@@ -277,3 +308,4 @@ def test_a_backup_is_private_and_a_failure_harms_no_earlier_one(site, tmp_path):
     path.write_bytes(earlier[:5000] + b"?" + earlier[5001:])
     site.apply("--yes", "--bootstrap", "--recover-from", path).expect(2, "damaged or cut short")
     site.repo.run("backup", site.repo.root / "bootstrap/cluster.yaml").expect(2, "holds sources")
+    site.repo.run("backup", site.repo.key_file).expect(2, "exists, and is not an etcd snapshot")

@@ -87,6 +87,8 @@ class Site:
         for name in names:
             self.nodes[name].wipe()
             self.apis[name].restart()
+        for name in () if self.etcd.members else names:  # a real API server would be gone with its etcd
+            self.cluster.api.request("DELETE", f"/api/v1/nodes/{name}")
 
     def access(self, kubernetes):
         self.repo.configure(access={"talos": self.talos.address, "kubernetes": kubernetes})

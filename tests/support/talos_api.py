@@ -168,6 +168,8 @@ class TalosApi:
 
     def _files(self, node, request, context):
         assert request[1] == b"/var/lib/etcd"
+        if node.name in node.etcd.unreadable:
+            context.abort(grpc.StatusCode.UNKNOWN, "input/output error")
         for name in (".", "member") if not node.awaits_etcd else (".",):
             yield encode((2, f"/var/lib/etcd/{name}"), (6, True), (9, name))
 
@@ -288,6 +290,8 @@ class TalosApi:
 
 
 def _etcd_of(node, context):
+    while node.services.get("etcd") != "Running" and context.is_active():
+        time.sleep(0.05)  # etcd's client waits for its server, and Talos sets it no deadline
     if node.awaits_etcd or node.name in node.etcd.silent:
         context.abort(grpc.StatusCode.UNKNOWN, "error building etcd client: context deadline exceeded")
     return node.etcd

@@ -20,6 +20,8 @@ class Etcd:
         """The name of each node that took one."""
         self.errors, self.alarms, self.learners, self.silent = {}, {}, set(), set()
         """By member. A silent one has its data, and does not answer."""
+        self.unreadable, self.failed = set(), set()
+        """The nodes that cannot list etcd's folder, and those that have given up waiting for a cluster."""
         self.early = 0
         """How many bootstraps are still refused, since the time is not in sync."""
         self.damage = lambda snapshot: snapshot

@@ -117,6 +117,8 @@ class TalosNode:
                 "trustd": "Running",
                 "etcd": "Preparing" if self.is_booting or self.awaits_etcd else "Running",
             }
+            if self.etcd and self.name in self.etcd.failed:
+                states["etcd"] = "Failed"
         return states
 
     def boot(self, config=None):

@@ -26,6 +26,7 @@ def take_snapshot(clients: Sequence[EtcdClient], path: Path) -> list[Finding]:
     warnings = []
     partial = path.with_name(f".{path.name}.{os.urandom(6).hex()}.partial")
     try:
+        _require_replaceable(path)
         _make_folder(path.parent)
         for leftover in path.parent.glob(
             f".{glob.escape(path.name)}.{'[0-9a-f]' * 12}.partial*"
@@ -62,13 +63,11 @@ def verify_snapshot(path: Path, label: str) -> None:
     digest = hashlib.sha256()
     with path.open("rb") as stream:
         left = os.fstat(stream.fileno()).st_size - _DIGEST_BYTES
-        is_database = stream.read(_BOLT_MAGIC[0].stop)[_BOLT_MAGIC[0]] == _BOLT_MAGIC[1]
-        stream.seek(0)
         while left > 0 and (block := stream.read(min(left, 1 << 20))):
             digest.update(block)
             left -= len(block)
         stated = stream.read()
-    if not is_database:
+    if not _is_database(path):
         raise DamagedError(
             f"{label} is not an etcd snapshot", fix="if it is compressed or encrypted, undo that first"
         )
@@ -78,6 +77,17 @@ def verify_snapshot(path: Path, label: str) -> None:
             fix="use another; a copy of etcd's own database has no checksum, and needs "
             "`talosctl bootstrap --recover-from FILE --recover-skip-hash-check`",
         )
+
+
+def _is_database(path: Path) -> bool:
+    place, magic = _BOLT_MAGIC
+    with path.open("rb") as stream:
+        return stream.read(place.stop)[place] == magic
+
+
+def _require_replaceable(path: Path) -> None:
+    if path.exists() and not (path.is_file() and (not path.stat().st_size or _is_database(path))):
+        raise TalosmithError(f"{path} exists, and is not an etcd snapshot", fix="choose another name")
 
 
 def _make_folder(folder: Path) -> None:

@@ -139,5 +139,9 @@ class Cluster:
         """A lone node is at the endpoint; one among several goes by its name."""
         if node.address or len(self.nodes) > 1:
             return node.address or node.name
+        return self.endpoint_host
+
+    @property
+    def endpoint_host(self) -> str:
         host = self.endpoint.removeprefix("https://").partition("/")[0]
         return host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]

@@ -67,6 +67,11 @@ _KNOWN = (
         "it cannot pull or run the installer image",
         "check the pin and the schematic, which the Image Factory must have been sent once",
     ),
+    (
+        r"upgrade failed with exit code|pre-flight checks failed",
+        "the installer failed, or refuses this step of Talos or this Kubernetes",
+        "run the `talosctl upgrade` of the plan by hand to read its output",
+    ),
     # Before the certificates, since a registry's may be what failed.
     (
         r"(failed|error) pre-pulling",

@@ -1,5 +1,6 @@
 """talosctl's commands for etcd, on one control plane."""
 
+import contextlib
 import shlex
 from pathlib import Path
 
@@ -15,14 +16,13 @@ class EtcdClient(NodeClient):
     def state(self) -> tuple[etcd.State, str]:
         """With the last thing that its etcd service said."""
         service = next((row for row in self._table("service") if row["SERVICE"] == "etcd"), {})
-        members = self._ask(["etcd", "members", *self._reach]) if service else None
-        lists_members = bool(members and not members.code and etcd.rows(members.stdout))
-        # It fails where the folder does not exist yet.
-        has_files = (
-            not lists_members
-            and "member" in self._ask(["list", etcd.DATA_FOLDER, *self._reach]).stdout.split()
-        )
-        state = etcd.state_of(service.get("STATE"), lists_members=lists_members, has_files=has_files)
+        name, lists_members, has_files = service.get("STATE"), False, False
+        if name == "Running":  # a node waits for ever for the answer of an etcd that does not run
+            with contextlib.suppress(NodeError):
+                lists_members = bool(self._table("etcd", "members"))
+        elif name in ("Preparing", "Failed"):  # earlier, the folder may not be mounted
+            has_files = any(row["NAME"] != "." for row in self._table("list", etcd.DATA_FOLDER))
+        state = etcd.state_of(name, lists_members=lists_members, has_files=has_files)
         return state, service.get("LAST EVENT", "")
 
     def view(self) -> etcd.View:
@@ -34,6 +34,7 @@ class EtcdClient(NodeClient):
 
     def snapshot(self, path: Path) -> None:
         """talosctl also walks the database. It writes `path`.part first, and leaves a damaged file behind."""
+        self._table("etcd", "status")  # where etcd does not run, the transfer would wait out its long limit
         words = ["etcd", "snapshot", str(path.absolute()), *self._reach]
         result = self._run(words, max(_TRANSFER_SECONDS, process.time_limit()))
         if result.code or "snapshot info:" not in result.stdout:

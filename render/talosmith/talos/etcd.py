@@ -27,12 +27,16 @@ class State(Enum):
     RUNNING = auto()
     STUCK = auto()
     """It has data, or may have, and lists no members."""
+    FAILED = auto()
+    """It shows no data, and Talos has given up on it, as after half an hour with no cluster to join."""
 
 
 def state_of(service: str | None, *, lists_members: bool, has_files: bool) -> State:
     """`service` is as in `talosctl service`. A member is also `Preparing` for a moment as it boots."""
     if lists_members:
         return State.RUNNING
+    if service == "Failed" and not has_files:
+        return State.FAILED
     if has_files or service not in (None, "Initialized", "Starting", "Waiting", "Preparing"):
         return State.STUCK
     return State.EMPTY if service == "Preparing" else State.STARTING

@@ -30,6 +30,11 @@ class Image:
         return Version.parse(re.sub(r"-(fat|slim)$", "", split_image(self.reference)[1]))
 
     @property
+    def talos(self) -> Version | None:
+        """An installer's. Someone's own build may be numbered otherwise."""
+        return self.version if self.version and self.version.major == 1 else None
+
+    @property
     def factory(self) -> str | None:
         """An installer's repository without its schematic."""
         match = _FROM_A_FACTORY.fullmatch(self.repository)

@@ -52,6 +52,9 @@ def upgrade_obstacle(changes: ChangeSet, change: NodeChange) -> Danger | None:
             "Talos moves one minor at a time: pin the next one",
             "warning",
         )
+    if image.talos and image.talos.minor > old.talos.minor + 1:
+        message = f"{{nodes}} runs Talos v{old.talos}, and a patch names the installer of v{image.talos}"
+        return _danger("skipped-minor", message, "Talos moves one minor at a time: name the next one")
     if changes.cluster.mode != "metal" and image.is_for_metal:
         message = f"{{nodes}}: mode is {changes.cluster.mode}, and the installer image is for bare metal"
         return _danger("wrong-installer", message, "name your platform's under `installer` in cluster.yaml")

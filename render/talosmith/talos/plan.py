@@ -16,7 +16,7 @@ from talosmith.talos.handover_dangers import handover_dangers
 from talosmith.talos.node_dangers import node_dangers, upgrade_obstacle
 from talosmith.talos.nodes import NodeChange
 from talosmith.talos.steps import Step
-from talosmith.talos.upgrades import upgrade_steps
+from talosmith.talos.upgrades import upgrade_refusals, upgrade_steps
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,7 @@ def make_plan(
             Danger(replace(d.finding, severity="error"), refused=True) if d.finding.rule in obstacles else d
             for d in dangers
         ]
+        dangers += upgrade_refusals(changes)
     dangers.sort(key=lambda danger: danger.finding.severity != "error")
     upgrades = list(upgrade_steps(changes))
     refusals = {danger.finding.rule for danger in dangers if danger.refused}
@@ -87,12 +88,27 @@ def make_plan(
     if refusals - {"needs-reinstall"}:  # for a new role, the plan starts with the reset that mends it
         return Plan(changes, dangers, [])
     work = [*_to_argo(changes), *_configs(changes, mode), *(_sync(changes) if changes.syncs else ())]
-    new = [change.node for change in changes.nodes if not change.running]
     first = changes.cluster.control_planes[0]
-    if changes.live.lacks_etcd or all(node in new for node in changes.cluster.control_planes):
+    if changes.live.lacks_etcd or _is_new(changes):
         work += (steps.ConfirmNoEtcd(first), steps.Bootstrap(first, changes.restores))
     ordered = [*work, *upgrades] if changes.upgrades_last else [*upgrades, *work]
-    return Plan(changes, dangers, [*ordered, *map(steps.Remove, changes.removed_nodes)])
+    return Plan(changes, dangers, [*ordered, *_removals(changes)])
+
+
+def _is_new(changes: ChangeSet) -> bool:
+    """Control planes that replace all the old ones join their etcd, and must not start another."""
+    new = [change.node for change in changes.nodes if not change.running]
+    old = [*changes.removed_nodes, *(change.before.node for change in changes.nodes if change.before)]
+    return all(node in new for node in changes.cluster.control_planes) and not any(
+        node.is_control_plane for node in old
+    )
+
+
+def _removals(changes: ChangeSet) -> Iterator[Step]:
+    """An address may have passed to a node that stays, and the endpoint may lead to any control plane."""
+    cluster = changes.cluster
+    unsafe = {None, cluster.endpoint_host, *map(cluster.address_of, cluster.nodes)}
+    return (steps.Remove(node, resets=node.address not in unsafe) for node in changes.removed_nodes)
 
 
 def _to_argo(changes: ChangeSet) -> Iterator[Step]:

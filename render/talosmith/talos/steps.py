@@ -15,6 +15,8 @@ from talosmith.talos.handover import Receiver
 from talosmith.talos.patches import documents_setting
 
 OUTPUT = "out"
+BEFORE_UPGRADE = "talosmith/before-upgrade"
+"""The annotation of a Node whose upgrade has begun. It holds `cordoned` or `schedulable`."""
 Command = list[str]
 
 
@@ -67,6 +69,10 @@ def drain(name: str) -> Command:
     ]
 
 
+def forget_upgrade(name: str) -> Command:
+    return ["kubectl", "annotate", "node", name, f"{BEFORE_UPGRADE}-"]
+
+
 @dataclass(frozen=True)
 class Backup(Step):
     file: str
@@ -93,6 +99,8 @@ class FinishUpgrade(Step):
     """Of its Node."""
     uncordons: bool = True
     """Not where someone had cordoned it before."""
+    resumes: bool = True
+    """Whether an earlier run has annotated its Node."""
 
     @property
     def title(self) -> str:
@@ -104,6 +112,7 @@ class FinishUpgrade(Step):
             ["talosctl", "get", "extensions", *reach(cluster, self.node)],
             ["kubectl", "wait", "--timeout=10m", "--for=condition=Ready", f"node/{self.name}"],
             *([["kubectl", "uncordon", self.name]] if self.uncordons else []),
+            *([forget_upgrade(self.name)] if self.resumes else []),
         ]
 
 
@@ -125,7 +134,7 @@ class UpgradeTalos(FinishUpgrade):
 
     def commands(self, cluster: Cluster) -> list[Command]:
         return [
-            *([drain(self.name)] if self.drains else []),
+            drain(self.name) if self.drains else ["kubectl", "cordon", self.name],
             self.upgrade(cluster),
             *super().commands(cluster),
         ]
@@ -139,9 +148,23 @@ UPGRADING = (Backup, EtcdGate, FinishUpgrade)
 class Remove(Step):
     """A graceful reset also takes a control plane out of etcd. User volumes stay on the disk."""
 
-    title = "Save what you need from {nodes}, then take each out of the cluster (wipes it and powers it off)"
+    resets: bool = True
+    """Not where its address may lead to another machine."""
+
+    @property
+    def title(self) -> str:
+        if not self.resets:
+            return (
+                "Take {nodes} out of the cluster by hand, as in docs/runbooks.md: "
+                "no reset is printed, since the address may lead to a machine that stays"
+            )
+        return (
+            "Save what you need from {nodes}, then take each out of the cluster (wipes it and powers it off)"
+        )
 
     def commands(self, cluster: Cluster) -> list[Command]:
+        if not self.resets:
+            return []
         wipe = "--system-labels-to-wipe=STATE,EPHEMERAL"
         return [
             drain(self.node.name),

@@ -1,11 +1,14 @@
 """The steps of a Talos upgrade, and how to tell that it took."""
 
+import shlex
 from collections.abc import Iterator
 
+from talosmith.model.findings import Finding
 from talosmith.model.schematic import EMPTY_SCHEMATIC
 from talosmith.model.versions import Version
 from talosmith.talos import etcd, steps, versions
 from talosmith.talos.changes import ChangeSet
+from talosmith.talos.dangers import Danger
 from talosmith.talos.node_dangers import upgrade_obstacle
 from talosmith.talos.nodes import NodeChange, NodeState
 from talosmith.talos.steps import Step
@@ -33,15 +36,41 @@ def upgrade_steps(changes: ChangeSet) -> Iterator[Step]:
         yield _upgrade(changes, change)
 
 
+def upgrade_refusals(changes: ChangeSet) -> Iterator[Danger]:
+    """Why the nodes that --node names cannot be upgraded without the others."""
+    if not any(change.needs_upgrade for change in changes.nodes):
+        return
+    live = changes.live
+    for name in sorted(set(live.upgrading) - {change.node.name for change in changes.nodes}):
+        forget = shlex.join(steps.forget_upgrade(live.node_names.get(name, name)))
+        yield _refusal(
+            "unfinished-upgrade",
+            f"the upgrade of {name} is not finished, so two nodes would be out at once",
+            f"add --node {name}; or, to go on without it, run `{forget}`",
+        )
+    if changes.upgrades_last and not changes.syncs:
+        yield _refusal(
+            "unsupported-version",
+            f"the new Talos cannot run Kubernetes v{changes.behind}, which this run does not move",
+            "run `talosmith apply` for all nodes first, without --upgrade",
+        )
+
+
 def not_upgraded(wanted: NodeState, talos: Version | None, schematic: str | None) -> str | None:
     """How what a node runs differs from its installer image, as far as that image's name tells."""
     image = wanted.config.installer
-    if image and image.version and talos != image.version:
-        return f"it runs Talos v{talos}, not v{image.version}"
+    if image and image.talos and talos != image.talos:
+        return f"it runs Talos v{talos}, not v{image.talos}"
     expected = image and (EMPTY_SCHEMATIC if image.has_no_extensions else image.schematic)
     if expected and expected != (schematic or EMPTY_SCHEMATIC):
+        if image and wanted.is_encrypted(image.path):
+            return "it runs another schematic than its installer image names"
         return f"it runs the schematic {schematic or 'with no extensions'}, not {expected}"
     return None
+
+
+def _refusal(rule: str, message: str, fix: str) -> Danger:
+    return Danger(Finding(rule=rule, severity="error", message=message, fix=fix), refused=True)
 
 
 def _upgrade(changes: ChangeSet, change: NodeChange) -> Step:
@@ -57,6 +86,7 @@ def _upgrade(changes: ChangeSet, change: NodeChange) -> Step:
         node,
         _name(changes, change),
         node.name not in changes.live.cordoned,
+        resumes=node.name in changes.live.upgrading,
         image=image.reference,
         drains=changes.drains,
         flags=flags,

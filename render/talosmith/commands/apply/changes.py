@@ -8,11 +8,12 @@ from talosmith.commands.apply.session import Session
 from talosmith.commands.apply.survey import ClusterState, NoEtcdError
 from talosmith.compare.objects import MaskedChange, ObjectChange, object_changes
 from talosmith.live.nodes import address_of, matching, names_of, role_of, runs_talos
-from talosmith.model.cluster import Node
+from talosmith.model.cluster import Cluster, Node
 from talosmith.model.errors import ClusterError
 from talosmith.model.objects import Body, KubeObject, ObjectId
 from talosmith.model.paths import FieldPath, parse_pointer, same
 from talosmith.model.scopes import Scopes
+from talosmith.model.workloads import has_condition
 from talosmith.programs import process
 from talosmith.talos import pruning, served
 from talosmith.talos.changes import ChangeSet, Live
@@ -55,7 +56,9 @@ def compare(
         pins=repository.pins,
         kubernetes=repository.kubernetes,
         nodes=nodes,
-        removed_nodes=_undeclared(session, state.nodes) if state else (),
+        removed_nodes=undeclared(repository.cluster, state.nodes)
+        if state and repository.cluster_file.value.get("nodes")
+        else (),
         stamps=any(stamps) or bool(state and any(f.object == CONFIG_MAP_ID for f in state.drift.findings)),
         objects=_objects(session, nodes),
         masker=session.snapshot.masker,
@@ -94,7 +97,7 @@ def config_after(change: NodeChange) -> MachineConfig:
 
 def _live(session: Session, state: ClusterState) -> Live:
     nodes = {
-        node.name: found[0]
+        node.name: max(found, key=_is_current)
         for node in session.cluster.nodes
         if (found := matching(state.nodes, node, session.repository))
     }
@@ -115,16 +118,30 @@ def _live(session: Session, state: ClusterState) -> Live:
     )
 
 
-def _undeclared(session: Session, nodes: Sequence[Body]) -> list[Node]:
-    """Only where there are too many, since a declared node may go by another name and address."""
-    cluster, running = session.cluster, [node for node in nodes if runs_talos(node)]
-    if len(running) <= len(cluster.nodes) or not session.repository.cluster_file.value.get("nodes"):
+def _is_current(live: Body) -> tuple[bool, bool]:
+    """A machine that was renamed leaves a Node behind, with the same address."""
+    return drain.is_held(live), has_condition(live, "Ready")
+
+
+def undeclared(cluster: Cluster, nodes: Sequence[Body]) -> list[Node]:
+    """Only where there are too many, since a declared node may go by another name and address.
+
+    A Node gets no address, and so no reset, if it may be a declared one or shares its address with another.
+    """
+    running = [node for node in nodes if runs_talos(node)]
+    if len(running) <= len(cluster.nodes):
         return []
-    known = {name for node in cluster.nodes for name in (node.name, cluster.address_of(node))}
+    declared = [{node.name, cluster.address_of(node)} for node in cluster.nodes]
+    all_found = all(any(names & names_of(node) for node in running) for names in declared)
+    addresses = [address_of(node) for node in nodes]
     return [
-        Node(node_name(node["metadata"]["name"]), role_of(node), address_of(node))
+        Node(
+            node_name(node["metadata"]["name"]),
+            role_of(node),
+            address_of(node) if all_found and addresses.count(address_of(node)) == 1 else None,
+        )
         for node in running
-        if not known & names_of(node)
+        if not any(names & names_of(node) for names in declared)
     ]
 
 

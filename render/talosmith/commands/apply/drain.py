@@ -13,20 +13,20 @@ from talosmith.model.objects import Body
 from talosmith.model.paths import items_at, lookup
 from talosmith.programs import process
 from talosmith.programs.kubernetes import Api, Resource
+from talosmith.talos.steps import BEFORE_UPGRADE
 
-_BEFORE = "talosmith/before-upgrade"
 _PODS = Resource("v1", "pods", namespaced=True)
 
 
 def is_held(node: Body) -> bool:
-    return lookup(node, "metadata", "annotations", _BEFORE) is not None
+    return lookup(node, "metadata", "annotations", BEFORE_UPGRADE) is not None
 
 
 def was_cordoned(node: Body) -> bool:
-    """By someone else."""
-    if is_held(node):
-        return bool(node["metadata"]["annotations"][_BEFORE] == "cordoned")
-    return bool(lookup(node, "spec", "unschedulable"))
+    """By someone else, who has not lifted it since. Talos lifts a cordon of its own as it boots."""
+    notes = lookup(node, "metadata", "annotations", default={})
+    is_ours = notes.get(BEFORE_UPGRADE) == "schedulable" or "talos.dev/cordoned" in notes
+    return bool(lookup(node, "spec", "unschedulable")) and not is_ours
 
 
 def hold(session: Session, name: str) -> None:
@@ -35,10 +35,12 @@ def hold(session: Session, name: str) -> None:
         _patch(api, name, before, cordoned=True)
 
 
-def release(session: Session, name: str) -> None:
-    """Talos may have uncordoned it as it booted, so the earlier state is written in any case."""
+def release(session: Session, name: str) -> bool:
+    """Returns whether it stays cordoned."""
     with session.kubernetes() as api:
-        _patch(api, name, None, cordoned=was_cordoned(read_node(api, name)))
+        cordoned = was_cordoned(read_node(api, name))
+        _patch(api, name, None, cordoned=cordoned)
+    return cordoned
 
 
 def read_node(api: Api, name: str) -> Body:
@@ -49,16 +51,19 @@ def read_node(api: Api, name: str) -> Body:
     return dict(node)
 
 
-def drain(session: Session, name: str, fix: str) -> None:
-    """By evictions, which the API server holds to the PodDisruptionBudgets."""
+def drain(session: Session, name: str, fix: str) -> bool:
+    """By evictions, which the API server holds to the PodDisruptionBudgets. Returns whether it took any."""
+    had_pods = False
 
     def obstacle() -> str | None:
+        nonlocal had_pods
         with session.kubernetes() as api:
-            return "; ".join(
-                filter(None, process.parallel(lambda pod: _evict(api, pod), pods_to_evict(api, name)))
-            )
+            pods = pods_to_evict(api, name)
+            had_pods |= bool(pods)
+            return "; ".join(filter(None, process.parallel(lambda pod: _evict(api, pod), pods)))
 
     session.wait(f"the drain of {name}", obstacle, fix)
+    return had_pods
 
 
 def pods_to_evict(api: Api, name: str) -> list[Body]:
@@ -108,7 +113,7 @@ def _evict(api: Api, pod: Body) -> str | None:
 
 def _patch(api: Api, name: str, before: str | None, *, cordoned: bool) -> None:
     body: dict[str, Any] = {
-        "metadata": {"annotations": {_BEFORE: before}},
+        "metadata": {"annotations": {BEFORE_UPGRADE: before}},
         "spec": {"unschedulable": cordoned or None},
     }
     path = f"{NODES.path(name=name)}?fieldManager=talosmith"

@@ -10,7 +10,7 @@ from talosmith.commands.apply.session import Session
 from talosmith.commands.apply.survey import ClusterState, NoEtcdError
 from talosmith.commands.apply.upgrade import etcd_fault
 from talosmith.live.backups import verify_snapshot
-from talosmith.live.nodes import list_nodes, matching, role_of
+from talosmith.live.nodes import list_nodes, role_of
 from talosmith.model.cluster import CONTROL_PLANE, Node
 from talosmith.model.errors import ClusterError, TalosmithError
 from talosmith.model.findings import Finding, some
@@ -42,15 +42,22 @@ def read_cluster(session: Session, nodes: Sequence[NodeChange]) -> ClusterState 
             strict=True,
         )
     )
-    running, stuck = (
-        [name for name in states if states[name] is state] for state in (State.RUNNING, State.STUCK)
+    running, stuck, failed = (
+        [name for name in states if states[name] is state]
+        for state in (State.RUNNING, State.STUCK, State.FAILED)
     )
     if (running and session.options.recover_from) or (stuck and not running):
         raise _has_data(session, [*running, *stuck])
     if running:
         session.operator.say(f"etcd runs on {', '.join(running)}, so it is not bootstrapped again")
         return survey.read_cluster(session)
-    _refuse_other_control_planes(session)
+    if failed:
+        raise ClusterError(
+            f"etcd was not started, since its service has failed on {', '.join(failed)}",
+            fix="Talos gives up after half an hour with no cluster to join; `talosctl service etcd` shows "
+            f"the cause. Reboot each with `talosctl reboot --wait=false`, then {_AGAIN}",
+        )
+    _refuse_a_live_cluster(session)
     return NoEtcdError("etcd has not been started")
 
 
@@ -59,6 +66,7 @@ def start(session: Session, plan: Plan) -> None:
     for step in plan.steps:
         if isinstance(step, steps.Bootstrap):
             _confirm_no_etcd(session)
+            _refuse_a_live_cluster(session)
             _bootstrap(session, step)
     fix = f"look at its console; then {_AGAIN}"
     session.wait_for_each(
@@ -101,7 +109,8 @@ def _confirm_no_etcd(session: Session) -> None:
         state, event = session.talos(node).state()
         if state in (State.RUNNING, State.STUCK):
             with_data.append(node.name)
-        return f"etcd is not due yet{event and f' ({event})'}" if state is State.STARTING else None
+        words = {State.STARTING: "etcd is not due yet", State.FAILED: "etcd has failed"}.get(state)
+        return words and f"{words}{event and f' ({event})'}"
 
     fix = f"etcd was not started. Look at its console; then {_AGAIN}"
     session.wait_for_each("every control plane", session.cluster.control_planes, obstacle, fix)
@@ -127,22 +136,29 @@ def _bootstrap(session: Session, step: steps.Bootstrap) -> None:
     session.operator.say(f"{step.node.name}: etcd started{' from the snapshot' if step.snapshot else ''}")
 
 
-def _refuse_other_control_planes(session: Session) -> None:
-    """cluster.yaml may lack the very nodes that hold etcd."""
-    try:
-        with session.kubernetes() as api:
+def _refuse_a_live_cluster(session: Session) -> None:
+    """No control plane of cluster.yaml runs etcd, so an API server at the endpoint has its etcd elsewhere.
+
+    The names of its Nodes prove nothing: new machines may have been given the names of the old ones.
+    """
+    with session.kubernetes() as api:
+        try:
             api.get("/version", seconds=min(5.0, process.time_limit()))
-            live = list_nodes(api)
-    except ClusterError:
-        return
-    ours = [each for node in session.cluster.nodes for each in matching(live, node, session.repository)]
-    if others := [
-        each["metadata"]["name"] for each in live if role_of(each) == CONTROL_PLANE and each not in ours
-    ]:
-        raise ClusterError(
-            f"{api.address} answers, with control planes that cluster.yaml lacks: {some(others, 'node')}",
-            fix="to join that cluster, run `apply --insecure`; a bootstrap would start a second one",
-        )
+        except ClusterError:
+            return
+        try:
+            names = [each["metadata"]["name"] for each in list_nodes(api) if role_of(each) == CONTROL_PLANE]
+        except ClusterError:
+            found = "though it lists no Nodes"
+        else:
+            if not names:
+                return
+            found = f"with the control planes {some(names, 'node')}"
+    raise ClusterError(
+        f"etcd was not started, since a cluster answers at {api.address}, {found}",
+        fix="a bootstrap would start a second one. To join it, run `apply --insecure`; "
+        "to replace it, switch its control planes off",
+    )
 
 
 def _has_data(session: Session, names: Sequence[str]) -> ClusterError:

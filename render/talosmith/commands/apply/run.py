@@ -8,7 +8,7 @@ from pathlib import Path
 from talosmith.commands.apply import configure, first_boot, handover, roll_out, survey, sync, upgrade
 from talosmith.commands.apply.changes import Comparison, compare
 from talosmith.commands.apply.preview import left_to_do, preview
-from talosmith.commands.apply.session import AGAIN, Operator, Options, Session
+from talosmith.commands.apply.session import Operator, Options, Session
 from talosmith.live.credentials import Authorities
 from talosmith.model.errors import ClusterError, TalosmithError
 from talosmith.model.findings import Finding, Report, Section, count
@@ -64,7 +64,7 @@ def apply(start: Path, sources: Sources, options: Options, operator: Operator) -
             comparison, plan = _what_is_left(session, wanted)
         return _roll_out(session, comparison, plan)
     except KeyboardInterrupt:
-        raise TalosmithError("interrupted, perhaps halfway", fix=AGAIN) from None
+        raise TalosmithError("interrupted, perhaps halfway", fix="run the same command again") from None
 
 
 def _mistakes(start: Path, sources: Sources, operator: Operator) -> Report | None:

@@ -75,7 +75,8 @@ def _gate(session: Session, node: Node) -> None:
     session.operator.progress("asking the etcd members")
     if fault := etcd_fault(session):
         raise ClusterError(
-            f"{node.name} was not upgraded, since etcd may not survive its reboot: {fault}",
+            f"{node.name} was not upgraded, since etcd may not survive its reboot: "
+            + session.snapshot.secrets.scrub(fault),
             fix=f"mend that first (docs/runbooks.md), then {_AGAIN}",
         )
 
@@ -103,8 +104,8 @@ def _drain(session: Session, step: steps.UpgradeTalos) -> None:
     )
     drain.hold(session, step.name)
     try:
-        if step.drains:
-            drain.drain(session, step.name, fix)
+        if step.drains and drain.drain(session, step.name, fix) and step.node.is_control_plane:
+            _gate(session, step.node)  # once more, since a drain can take minutes
     except (TalosmithError, KeyboardInterrupt):
         drain.release(session, step.name)
         raise
@@ -121,14 +122,22 @@ def _finish(session: Session, step: steps.FinishUpgrade, change: NodeChange) -> 
 
     try:
         session.wait_for_each(name, [step.node], lambda _: client.unmet(ready=False), "look at its console")
-        if wrong := not_upgraded(change.after, *process.both(client.version, client.schematic)):
+        talos, schematic = process.both(client.version, client.schematic)
+        if wrong := not_upgraded(change.after, talos, schematic):
             raise ClusterError(f"{name} is back, but {wrong}", fix="`talosctl dmesg` may show why")
         session.wait_for_each(name, [step.node], obstacle, "see `talosctl dmesg` and `kubectl describe node`")
     except ClusterError as error:
         raise _stopped(session, step, change, error) from None
-    drain.release(session, step.name)
-    cordoned = "" if step.uncordons else "; it stays cordoned, as it was before"
-    session.operator.say(f"{name}: upgraded to Talos v{client.version()}, and ready{cordoned}")
+    cordoned = "; it stays cordoned, as it was before" if drain.release(session, step.name) else ""
+    old = change.running
+    if change.needs_upgrade and old and (old.talos, old.schematic) == (talos, schematic):
+        message = (
+            f"{name} is ready{cordoned}. Its version and its schematic are as before, "
+            "so nothing shows whether it booted the new image"
+        )
+        session.operator.notes([Finding(rule="", severity="warning", message=message)])
+    else:
+        session.operator.say(f"{name}: upgraded to Talos v{talos}, and ready{cordoned}")
 
 
 def _has_moved(session: Session, change: NodeChange) -> bool:
@@ -152,6 +161,7 @@ def _stopped(
             )
     commands = [["talosctl", "rollback", *steps.reach(session.cluster, step.node)]]
     commands += [["kubectl", "uncordon", step.name]] if step.uncordons else []
+    commands.append(steps.forget_upgrade(step.name))
     back = "\n".join(f"  {shlex.join(command)}" for command in commands)
     return ClusterError(
         error.message,

@@ -21,7 +21,7 @@ class EtcdClient(NodeClient):
             with contextlib.suppress(NodeError):
                 lists_members = bool(self._table("etcd", "members"))
         elif name in ("Preparing", "Failed"):  # earlier, the folder may not be mounted
-            has_files = any(row["NAME"] != "." for row in self._table("list", etcd.DATA_FOLDER))
+            has_files = "member" in self._read(["list", etcd.DATA_FOLDER, *self._reach]).split()
         state = etcd.state_of(name, lists_members=lists_members, has_files=has_files)
         return state, service.get("LAST EVENT", "")
 

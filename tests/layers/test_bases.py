@@ -12,6 +12,7 @@ from support.manifests import config_map
 from support.workspace import talos_pins
 from talosmith.model import yaml
 from talosmith.repo.repository import Repository
+from talosmith.snapshot.stamps import node_stamp
 
 
 def values(cluster):
@@ -179,15 +180,16 @@ def test_check_all_covers_every_cluster_and_what_lies_between(fleet):
 
 
 def test_diff_all_names_a_cluster_that_is_broken_added_or_gone(fleet):
+    fleet.staging.configure(name="test")
     shutil.move(fleet.staging.root, fleet.repo.root / "clusters/test")
     fleet.prod.write("bootstrap/cluster.yaml", "name: [")
 
     found = {(each["cluster"], each["rule"]) for each in fleet.all("diff").expect(2).findings}
 
     assert found >= {
-        ("clusters/staging", "cluster-removed"),
+        ("staging", "cluster-removed"),
         ("clusters/prod", "not-compared"),
-        ("staging", "node-added"),
+        ("test", "node-added"),
     }
 
 
@@ -200,3 +202,54 @@ def test_add_and_lock_write_to_the_cluster_and_never_to_its_base(fleet, monkeypa
 
     assert values(fleet.staging) == {"replicas": 1, "colour": "red", "auth": {"password": SECRET}}
     assert not fleet.repo.git("status", "--short", "base")
+
+
+def test_a_cluster_that_moves_is_compared_with_what_it_was(repo):
+    repo.configure(stamp=True)
+    repo.write("bootstrap/map.yaml", yaml.dump(config_map("map")))
+    repo.commit()
+    (repo.root / "clusters/prod").mkdir(parents=True)
+    repo.git("mv", "bootstrap", "clusters/prod/bootstrap")
+    (repo.root / "base").mkdir()
+    repo.git("mv", "clusters/prod/bootstrap/talos.yaml", "base")
+    repo.edit("clusters/prod/bootstrap/cluster.yaml", "name:", "base: ../../../base\nname:")
+
+    assert not repo.run("diff", "--all", "--format", "json").expect(0, "was in bootstrap.").findings
+
+    repo.remove("clusters/prod/bootstrap/map.yaml")
+    repo.run("diff", "--all").expect(1, "1 object removed")
+
+
+def test_a_bases_skip_does_not_reach_the_base_beside_it(fleet):
+    for folder in ("base", "other"):
+        fleet.repo.write(f"{folder}/map.yaml", yaml.dump(config_map(folder)))
+    fleet.repo.write("other/cluster.yaml", "skip: [map.yaml]\n")
+    fleet.prod.configure(base=["../../../base", "../../../other"])
+    assert Repository.open(fleet.prod.root).layout.manifests["map"].path == "../../base/map.yaml"
+
+    fleet.repo.write("other/cluster.yaml", "base: ../base\nskip: [map.yaml]\n")
+    assert not Repository.open(fleet.prod.root).layout.manifests
+
+
+def test_a_key_in_a_hidden_file_of_a_base_is_found(fleet):
+    shutil.copy(fleet.repo.key_file, fleet.repo.root / "base/.age-key")
+
+    found = fleet.staging.run("check", "--quick", "--format", "json").expect(1).findings
+
+    assert "../../base/.age-key" in [each["file"] for each in found]
+
+
+def test_a_typed_setting_that_the_cluster_overrides_leaves_its_stamp_alone(fleet):
+    document = "apiVersion: v1alpha1\nkind: KmsgLogConfig\nname: a\nurl: tcp://{}.example.com:514\n"
+    fleet.staging.configure(stamp=True)
+    fleet.staging.write("bootstrap/talos.d/log.yaml", document.format("own"))
+
+    def stamp(host):
+        fleet.repo.write("base/talos.d/log.yaml", document.format(host))
+        repository = Repository.open(fleet.staging.root)
+        return node_stamp(repository, repository.cluster.nodes[0])
+
+    before = stamp("one")
+    assert stamp("two") == before
+    fleet.staging.edit("bootstrap/talos.d/log.yaml", "own", "new")
+    assert stamp("two") != before

@@ -136,3 +136,43 @@ def test_a_patch_that_matches_nothing_or_fails_is_named_by_its_line(repo):
         "bootstrap/cluster.yaml", start + "    - {target: Deployment, patch: [{op: remove, path: /a/b}]}\n"
     )
     repo.render().expect(2, "cluster.yaml:7: kustomize cannot apply this patch")
+
+
+@pytest.mark.parametrize(
+    ("file", "counts"),
+    [
+        ("lib/extra.yaml", True),
+        ("charts/own/.helmignore", True),
+        ("charts/own/files/.env", True),
+        ("charts/own/values.dec.yaml", False),
+        ("charts/own/templates/.map.yaml.swp", False),
+        ("charts/own/.DS_Store", False),
+    ],
+)
+def test_its_stamp_follows_links_and_hidden_files_but_not_what_git_ignores(own, file, counts):
+    own.write(".gitignore", "*.dec.yaml\n")
+    own.write("lib/first.yaml", "")
+    (own.root / "charts/own/templates/shared").symlink_to("../../../lib")
+    before = digests(Repository.open(own.root))
+
+    own.write(file, "a\n")
+
+    assert (digests(Repository.open(own.root)) != before) == counts
+
+
+def test_archives_that_helm_built_earlier_give_way(own):
+    own.vendor_chart("sub", TEMPLATE.replace("own", "sub"))
+    own.write("charts/near/Chart.yaml", CHART.replace("own", "near"))
+    own.write("charts/near/templates/map.yaml", TEMPLATE.replace("own", "near"))
+    own.write(
+        "charts/own/Chart.yaml",
+        f"{CHART}dependencies:\n- {{name: sub, version: 1.0.0, repository: 'http://127.0.0.1:9'}}\n"
+        "- {name: near, version: 0.1.0, repository: 'file://../near'}\n",
+    )
+    before = digests(Repository.open(own.root))
+    for name in ("near", "sub"):
+        old = charts.archive(name, TEMPLATE.replace("own", f"old-{name}"), version="0.1.0")
+        own.write(f"charts/own/charts/{name}-0.1.0.tgz", old)
+
+    assert own.objects().keys() == {f"ConfigMap/default/{name}" for name in ("own", "sub", "near")}
+    assert digests(Repository.open(own.root)) == before

@@ -7,7 +7,11 @@ import pytest
 from support import charts
 from support.fleet import SECRET, set_variable, sysctl
 from support.leaks import LeakWatch
+from talosmith.model.errors import InputError
 from talosmith.repo.repository import Repository
+from talosmith.snapshot.includes import included_paths
+from talosmith.snapshot.inputs import open_input
+from talosmith.snapshot.secrets import StandIns
 from talosmith.snapshot.stamps import digests, node_stamp
 
 VARIABLES = "bootstrap/talos-vars.sops.yaml"
@@ -215,3 +219,96 @@ def test_check_finds_secrets_in_clear_among_variables_and_templates(repo):
         (VARIABLES, 2),
         ("bootstrap/web-values.yaml.j2", 12),
     ]
+
+
+def expanded(repo, text):
+    repo.write("bootstrap/talos.yaml.j2", text)
+    repository = Repository.open(repo.root)
+    file = repository.layout.patches["talos"][-1]
+    return open_input(file, repository, None, StandIns(()), repository.cluster.nodes[0]).expanded.strip()
+
+
+def test_templates_work_as_their_writers_expect(repo):
+    repo.configure(vars={"ssh": {"keys": ["a"]}, "site": "one"})
+    repo.write("bootstrap/parts/any.txt", "a: 1")
+    repo.write("bootstrap/parts/macros.txt", "{% macro site() %}{{ vars.site }}{% endmacro %}")
+
+    assert expanded(repo, "a: {{ vars.ssh.keys | tojson }}") == 'a: ["a"]'
+    assert expanded(repo, "{% include ['parts/' ~ node.name, 'parts/any.txt'] %}") == "a: 1"
+    assert expanded(repo, "{% import 'parts/macros.txt' as m %}a: {{ m.site() }}") == "a: one"
+    for typo in ("vars.stie | tojson", "[vars.stie]"):
+        with pytest.raises(InputError, match=r"vars\.stie is not set; did you mean 'site'"):
+            expanded(repo, f"a: {{{{ {typo} }}}}")
+    repo.run("files").expect(0, "bootstrap/talos.yaml.j2", "cannot be read")
+
+
+def test_a_template_that_takes_a_secret_apart_renders_and_is_no_finding(repo):
+    repo.configure(stamp=True)
+    repo.encrypt(VARIABLES, f"password: user:{SECRET}\n")
+    repo.write("bootstrap/talos.yaml.j2", ENV.replace("password", "password.split(':')[1]"))
+
+    repo.render().expect(0)
+
+    assert repo.config()[0]["machine"]["env"] == {"LOGIN": SECRET}
+    assert not repo.run("check", "--format", "json").expect(2, "stand-in for password").of("invalid-input")
+
+
+@pytest.mark.parametrize(
+    ("value", "text"), [(f"{SECRET} #x", "'user:' ~ vars.password"), ("123456789", "vars.password")]
+)
+def test_a_secret_that_would_not_reach_helm_as_it_is_is_refused(repo, value, text):
+    repo.encrypt(VARIABLES, json.dumps({"password": value}))
+    repo.chart("web")
+    repo.write("bootstrap/web-values.yaml.j2", f"login: {{{{ {text} }}}}\n")
+
+    assert value not in repo.render("--as", "manifests").expect(2, "printed with no quotes").text
+
+
+@pytest.mark.parametrize(
+    ("condition", "branches"),
+    [
+        ("vars.password == 'x'", True),
+        ("vars.secretFlag", True),
+        ("short", False),
+        ("short.startswith('x')", True),
+        ("vars.password is defined and not vars.token", False),
+    ],
+)
+def test_conditions_that_a_stand_in_may_answer_otherwise(repo, condition, branches):
+    repo.encrypt(VARIABLES, f"password: {SECRET}\ntoken: {SECRET}\nsecretFlag: true\n")
+    repo.configure(stamp=True)
+
+    def stamp(comment):
+        expanded(repo, f"{{% set short = vars.token %}}{{% if {condition} %}}# {comment}{{% endif %}}")
+        repository = Repository.open(repo.root)
+        return node_stamp(repository, repository.cluster.nodes[0])
+
+    assert (stamp("one") != stamp("two")) == branches
+
+
+def test_diff_warns_of_a_change_that_only_the_real_value_would_show(repo):
+    repo.encrypt(VARIABLES, f"password: {SECRET}\n")
+    repo.configure(vars={"level": 1})
+    branch = sysctl("a.b", "{{ vars.level }}")
+    repo.write("bootstrap/talos.yaml.j2", f"{{% if ':' in vars.password %}}\n{branch}{{% endif %}}")
+    repo.commit()
+    repo.run("diff").expect(0)
+
+    repo.configure(vars={"level": 2})
+    repo.run("diff").expect(1, "branches on the encrypted variable password")
+
+
+def test_an_ignored_file_is_no_input_of_a_template_whatever_it_may_include(repo):
+    repo.write(".gitignore", "*.key\n")
+    for name in ("a.txt", "b.key", "deeper/c.txt"):
+        repo.write(f"bootstrap/parts/{name}", "a: 1")
+    repo.write("bootstrap/talos.yaml.j2", "{% include 'parts/' ~ vars.part %}")
+    repo.commit()
+
+    assert included_paths(Repository.open(repo.root)) == {"bootstrap/parts/a.txt"}
+
+
+def test_check_warns_of_a_variable_that_loses_its_last_zero(repo):
+    repo.write("bootstrap/talos-vars.yaml", "driver: 1.10\n")
+
+    assert "`1.10` becomes 1.1" in repo.run("check", "--quick").text

@@ -33,8 +33,16 @@ def list_files(repository: Repository, name: str | None, field: str | None = Non
     node = _node(repository, name)
     secrets, sections = StandIns(repository.cluster.stand_ins), []
     for stack in _stacks(repository, node):
-        inputs = [open_input(file, repository, None, secrets, stack.node) for file in stack.files]
-        findings = [f for each in inputs for f in (_settings(each, stack, field) if field else _listed(each))]
+        findings = list[Finding]()
+        for file in stack.files:
+            try:
+                opened = open_input(file, repository, None, secrets, stack.node)
+            except TalosmithError as error:
+                if field:
+                    raise
+                findings.append(_named(file, [f"cannot be read: {error}"]))
+            else:
+                findings += _settings(opened, stack, field) if field else [_listed(opened)]
         sections.append(Section(title=stack.title, findings=tuple(findings), numbered=True))
     number = sum(len(section.findings) for section in sections)
     if not field:
@@ -73,19 +81,23 @@ def _stacks(repository: Repository, node: Node) -> Iterator[_Stack]:
         yield _Stack("Manifests", list(layout.manifests.values()))
 
 
-def _listed(opened: Input) -> Iterator[Finding]:
+def _listed(opened: Input) -> Finding:
     remarks = [f"includes {file.path}" for file in opened.included]
     if opened.file.is_template:
         remarks += (f"reads the encrypted variable {secret}" for secret in opened.secrets)
-    path = opened.file.path
-    yield Finding(rule="file", severity="note", message=path, file=path, detail="\n".join(remarks) or None)
+    return _named(opened.file, remarks)
+
+
+def _named(file: SourceFile, remarks: Sequence[str]) -> Finding:
+    path = file.path
+    return Finding(rule="file", severity="note", message=path, file=path, detail="\n".join(remarks) or None)
 
 
 def _settings(opened: Input, stack: _Stack, field: str) -> Iterator[Finding]:
     wanted = to_dotted(parse_pointer(field)) if field.startswith("/") else field
     for document in opened.documents if stack.prefix or stack.node else ():
         kind = lookup(document.value, "kind")
-        if lookup(document.value, "metadata"):
+        if kind and lookup(document.value, "metadata", "name"):
             continue  # a Kubernetes object after the values
         prefix = (
             (str(kind),)

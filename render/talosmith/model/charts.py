@@ -101,6 +101,8 @@ class Chart:
     app_version: str
     dependencies: tuple[Path, ...] = ()
     """What `helm dependency build` would put into that folder."""
+    stale: tuple[str, ...] = ()
+    """The names of the archives that it would remove from there."""
 
 
 def missing_dependencies(

@@ -87,9 +87,11 @@ def template(
 
 
 @contextlib.contextmanager
-def with_dependencies(chart: Path, dependencies: Sequence[Path]) -> Iterator[Path]:
+def with_dependencies(
+    chart: Path, dependencies: Sequence[Path], without: Sequence[str] = ()
+) -> Iterator[Path]:
     """A chart's folder with more in its charts/, made of links so that the user's own stays as it is."""
-    if not dependencies:
+    if not (dependencies or without):
         yield chart
         return
     with tempfile.TemporaryDirectory(prefix="talosmith-") as name:
@@ -98,7 +100,8 @@ def with_dependencies(chart: Path, dependencies: Sequence[Path]) -> Iterator[Pat
         for each in chart.iterdir():
             if each.name != "charts":
                 (folder / each.name).symlink_to(each)
-        for each in {p.name: p for p in (*chart.glob("charts/*"), *dependencies)}.values():
+        own = (each for each in chart.glob("charts/*") if each.name not in without)
+        for each in {p.name: p for p in (*own, *dependencies)}.values():
             (folder / "charts" / each.name).symlink_to(each)
         yield folder
 

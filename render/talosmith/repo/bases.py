@@ -29,6 +29,16 @@ def with_bases(disk: Disk, folder: str) -> ClusterFile:
     return ClusterFile(own, bases)
 
 
+def with_bases_of(disk: Disk, part: ClusterPart, parts: Sequence[ClusterPart]) -> list[str]:
+    """The folders of those `parts` that are `part`, its bases, or theirs."""
+    reached, folders = {_real(disk, part.folder)}, []
+    for each in reversed(parts):  # a base comes before all that name it
+        if _real(disk, each.folder) in reached:
+            folders.append(each.folder)
+            reached |= {_real(disk, disk.join(each.folder, entry)) for entry in each.texts("base")}
+    return folders
+
+
 def ambiguous(first: str, second: str) -> InputError:
     return InputError(
         f"{first} stands beside it, and only one of the two can count",

@@ -104,6 +104,11 @@ def git_top(root: Path) -> Path | None:
     return next((each for each in (root, *root.parents) if (each / ".git").exists()), None)
 
 
+def is_within(path: str, entry: str) -> bool:
+    """Whether `entry` is that path, or a folder above it."""
+    return f"{path}/".startswith(f"{entry}/")
+
+
 def is_yaml(name: str) -> bool:
     """Whether a name is that of a YAML file or of a template for one."""
     return bool(_NAME.fullmatch(name))

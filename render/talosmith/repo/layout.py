@@ -61,13 +61,17 @@ class Layout:
         return filter(None, ([file for file in files if file.folder == folder] for folder in self.folders))
 
 
+def is_cluster(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in CLUSTER_FILES)
+
+
 def find_root(start: Path) -> Path:
     """The cluster's folder that holds a folder."""
     if not start.is_dir():
         raise InputError(f"{start} is not a folder", fix="give a folder inside the repository")
     folders = (start.resolve(), *start.resolve().parents)
     for folder in folders:
-        if any((folder / name).is_file() for name in CLUSTER_FILES):
+        if is_cluster(folder):
             return folder
     raise InputError(
         f"no {CLUSTER_FILES[0]} in {folders[0]} or above it",

@@ -9,8 +9,9 @@ from talosmith.model.errors import InputError, OnError, did_you_mean
 from talosmith.model.paths import lookup
 from talosmith.repo.bases import CLUSTER_NAMES, ambiguous
 from talosmith.repo.cluster_file import ClusterFile
-from talosmith.repo.files import Disk, Planned, SourceFile, is_yaml
+from talosmith.repo.files import Disk, Planned, SourceFile, is_within, is_yaml
 from talosmith.repo.layout import BOOTSTRAP, Layout
+from talosmith.repo.skips import skipped_files
 from talosmith.repo.strays import (
     holds_objects,
     holds_settings,
@@ -66,7 +67,7 @@ class _Reader:
         """The charts in cluster.yaml with no file."""
 
     def read(self) -> Layout:
-        skipped = self._skipped()
+        skipped = skipped_files(self._disk, self._cluster_file, self._names, self._on_error)
         for folder in self._layout.folders:
             self._read_folder(folder, skipped)
         self._add_charts_without_values()
@@ -74,35 +75,14 @@ class _Reader:
         self._layout.values = dict(sorted(self._layout.values.items()))
         return self._layout
 
-    def _skipped(self) -> dict[str, str]:
-        """By path, the folder whose `skip` names it.
-
-        A name holds for that folder and for its bases. A path from cluster.yaml picks one file.
-        """
-        skipped, paths = dict[str, str](), []
-        for part in self._cluster_file.parts:
-            paths += [(name, f"{part.folder}/{name}") for name in self._names[part.folder]]
-            for index, entry in enumerate(part.texts("skip")):
-                entry = entry.removeprefix(f"{BOOTSTRAP}/").rstrip("/")
-                exact = self._disk.join(part.folder, entry)
-                found = {path for name, path in paths if _is_within(name, entry) or _is_within(path, exact)}
-                if not (found or (entry.startswith(".") and self._disk.has(exact))):
-                    where = f"{part.folder}/{' or a base' if part.texts('base') else ''}"
-                    fix = did_you_mean(entry, [name for name, _ in paths]) or "remove the entry"
-                    self._on_error(
-                        part.error(("skip", index), f"skip names {entry}, which is not in {where}", fix)
-                    )
-                skipped |= dict.fromkeys(found, part.folder)
-        return skipped
-
     def _read_folder(self, folder: str, skipped: Mapping[str, str]) -> None:
         others = [
-            path for path in (*self._layout.folders, *self._local.values()) if not _is_within(folder, path)
+            path for path in (*self._layout.folders, *self._local.values()) if not is_within(folder, path)
         ]
         seen: dict[tuple[str, str, bool], str] = {}
         for name in sorted(self._names[folder], key=_in_order):
             path = f"{folder}/{name}"
-            if name in _NOT_RENDERED or any(_is_within(path, other) for other in others):
+            if name in _NOT_RENDERED or any(is_within(path, other) for other in others):
                 continue
             try:
                 if path in skipped:
@@ -291,10 +271,6 @@ def _in_order(name: str) -> tuple[bool, Sequence[str]]:
     file = SourceFile(name, "")
     late = file.is_template or (file.stem == _VARIABLES and file.is_sops)
     return "/" in name, name.split("/") if "/" in name else (str(late), name)
-
-
-def _is_within(path: str, entry: str) -> bool:
-    return f"{path}/".startswith(f"{entry}/")
 
 
 def _refuse_encrypted_template(file: SourceFile) -> None:

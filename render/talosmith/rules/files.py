@@ -115,7 +115,13 @@ def _other_folders(root: Path) -> tuple[tuple[str, ...], tuple[str, ...]]:
 def _in_folder(root: Path, folder: str) -> list[str]:
     """A base may be another cluster's bootstrap/, whose bundle and certificate are its own."""
     names = git.files(root / folder) or Disk(root).below(folder.rstrip("/"))
-    return [folder + name for name in names if not name.startswith(("talos-secrets.sops.", "."))]
+    is_cluster = Path(folder).name == BOOTSTRAP
+    return [
+        folder + name
+        for name in names
+        if not (is_cluster and name.startswith("talos-secrets.sops."))
+        and "/." not in f"/{name}".rpartition("/")[0]
+    ]
 
 
 def with_files_of(root: Path, apps: Sequence[App], files: Sequence[File]) -> list[File]:

@@ -84,8 +84,9 @@ def _trap(
     name = str(token.path[-1]) if token.path else ""
     is_version = re.fullmatch(r"\d+\.0", text) and _VERSION.search(name)
     meant = _MODE.fullmatch(name) or (text.startswith("0.") and not _VERSION.search(name))
-    # talosctl reads a plain file's text fields as they are written.
-    if (rewritten or is_version) and not meant and (file.source.is_sops or not file.is_talos):
+    # talosctl reads a plain file's text fields as they are written. A variable is parsed before that.
+    is_variable = file.source.stem == "talos-vars" or (file.source.stem == "cluster" and "vars" in token.path)
+    if (rewritten or is_version) and not meant and (file.source.is_sops or is_variable or not file.is_talos):
         return "warning", f"is a number, so {said} becomes {read}", "put it in quotes"
     return None
 

@@ -4,7 +4,7 @@ import contextlib
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from talosmith.model.errors import InputError
@@ -27,8 +27,7 @@ def find_include(repository: Repository, name: str, parent: str) -> SourceFile |
         )
     if not disk.has(path):
         return None
-    # Such a file may be a key, or a render's output. All is ignored in a folder that is no part of git.
-    if git.ignores(disk.root, path) and not git.ignores(disk.root, parent):
+    if _is_ignored(disk, path, parent):
         raise InputError(
             f"git ignores {path}, so no other checkout has it, and a template cannot include it",
             fix="commit it; a secret goes into talos-vars.sops.yaml",
@@ -36,23 +35,36 @@ def find_include(repository: Repository, name: str, parent: str) -> SourceFile |
     return disk.read(path)
 
 
-def included_paths(repository: Repository) -> set[str]:
-    """All that some template may include, whatever its variables."""
+def included_paths(repository: Repository, files: Sequence[SourceFile] | None = None) -> set[str]:
+    """All that the templates among some files, or among all, may include, whatever their variables."""
     disk, found = repository.disk, set[str]()
-    waiting = [file for file in repository.layout.files if file.is_template]
+    waiting = [file for file in (repository.layout.files if files is None else files) if file.is_template]
     while waiting:
-        for path in set(_named_in(disk, waiting.pop())) - found:
-            found.add(path)
-            with contextlib.suppress(InputError):
-                waiting += [disk.read(path)] if _is_inside(repository, path) else []
+        parent = waiting.pop()
+        for path in set(_named_in(disk, parent)) - found:
+            with contextlib.suppress(InputError):  # a folder, or no text
+                if _is_inside(repository, path) and not _is_ignored(disk, path, parent.path):
+                    waiting.append(disk.read(path))
+                    found.add(path)
     return found
+
+
+def all_texts(repository: Repository, template: SourceFile) -> list[str]:
+    """Its own, and that of each file that it may include."""
+    paths = included_paths(repository, [template])
+    return [template.text, *sorted(repository.disk.read(path).text for path in paths)]
+
+
+def _is_ignored(disk: Disk, path: str, parent: str) -> bool:
+    """Such a file may be a key, or a render's output. All is ignored in a folder that is no part of git."""
+    return git.ignores(disk.root, path) and not git.ignores(disk.root, parent)
 
 
 def _named_in(disk: Disk, file: SourceFile) -> Iterator[str]:
     if INCLUDES.search(file.text):
-        from talosmith.snapshot import jinja
+        from talosmith.snapshot.jinja_source import included_names
 
-        for name in jinja.included_names(file.text):
+        for name in included_names(file.text):
             for pattern in _places(disk, name, file.path):
                 yield from glob.glob(pattern, root_dir=disk.root)  # noqa: PTH207
 

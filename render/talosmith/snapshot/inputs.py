@@ -16,6 +16,7 @@ from talosmith.model.paths import FieldPath, leaves, same
 from talosmith.programs.sources import Sources
 from talosmith.repo.files import SourceFile
 from talosmith.repo.repository import Repository
+from talosmith.repo.roles import is_talos_patch
 from talosmith.snapshot.errors import guarded
 from talosmith.snapshot.secrets import OpenDocument, Secrets
 from talosmith.snapshot.variables import expand, is_plain
@@ -117,7 +118,7 @@ def _derived(
 
 
 def _is_in(value: Any, texts: set[str]) -> bool:
-    return isinstance(value, str) and value in texts
+    return isinstance(value, str) and any(value in text for text in texts)
 
 
 def _needs_quotes(text: str) -> bool:
@@ -127,12 +128,16 @@ def _needs_quotes(text: str) -> bool:
 def _refuse_misread(
     bare: Mapping[EncryptedValue, str], documents: Sequence[OpenDocument], file: SourceFile
 ) -> None:
-    """YAML cuts `a #b` short and takes `0123` for a number, and nobody would see that in a secret."""
+    """YAML cuts `a #b` short and takes `0123` for a number, and nobody would see that in a secret.
+
+    helm prints a long number as `1.2e+07`, so there a text has to stay a text.
+    """
     texts = {
         json.dumps(part) if isinstance(part, bool) else str(part)
         for document in (documents if bare else ())
         for path, leaf in leaves(document.value)
         for part in (*path, leaf)
+        if isinstance(part, str) or is_talos_patch(file.path)
     }
     for key, value in bare.items():
         if not any(value.strip() in text for text in texts):

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,11 +10,10 @@ from types import CodeType
 from typing import Any, NoReturn
 
 import jinja2
-from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from talosmith.model.encoding import to_base64
-from talosmith.model.errors import InputError, TalosmithError, did_you_mean
+from talosmith.model.errors import InputError, RejectedError, TalosmithError, did_you_mean
 from talosmith.model.paths import FieldPath, to_dotted
 from talosmith.repo.files import SourceFile
 
@@ -23,6 +23,7 @@ Include = Callable[[str, str], SourceFile | None]
 # For files that have to keep `{{ }}` as it is.
 _SCAFFOLD_MARKS = ("[%", "%]", "[=", "=]", "[#", "#]")
 _USUAL_MARKS = ("{%", "%}", "{{", "}}", "{#", "#}")
+_WHATEVER_THE_VALUES = re.compile("is not set|is undefined|dict object' has no|to include$|without end$")
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,9 +38,11 @@ class Expansion:
 def expand(
     file: SourceFile, variables: Mapping[str, Any], include: Include | None = None, *, scaffold: bool = False
 ) -> Expansion:
+    """A failure that other values might not bring is a `RejectedError`."""
     environment = _Environment(file, include, scaffold)
+    environment.globals.update(variables)  # so that imported macros see them too
     try:
-        text = environment.get_template(file.path).render(variables)
+        text = environment.get_template(file.path).render()
     except TalosmithError as error:
         if not error.file:
             error.file, error.line = _place(error, environment)
@@ -60,23 +63,9 @@ def expand(
         elif isinstance(error, RecursionError):
             message, fix = "the template includes or calls itself without end", "break the cycle"
         path, line = _place(error, environment)
-        raise InputError(message, file=path, line=line, fix=fix) from None
+        kind = InputError if _WHATEVER_THE_VALUES.search(message) else RejectedError
+        raise kind(message, file=path, line=line, fix=fix) from None
     return Expansion(text, list(environment.files.values()), environment.bare)
-
-
-def included_names(text: str) -> Iterator[str]:
-    """What a template includes or imports, with `*` for each part that it works out."""
-
-    def spell(node: nodes.Node) -> str:
-        if isinstance(node, nodes.Concat | nodes.Add):
-            return "".join(map(spell, node.iter_child_nodes()))
-        return str(node.value) if isinstance(node, nodes.Const) else "*"
-
-    with contextlib.suppress(jinja2.TemplateSyntaxError):
-        kinds = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
-        for statement in jinja2.Environment().parse(text).find_all(kinds):
-            name = statement.template  # type: ignore[attr-defined]
-            yield from map(spell, name.items if isinstance(name, nodes.List | nodes.Tuple) else [name])
 
 
 class Watched(dict[str, Any]):
@@ -90,7 +79,7 @@ class Watched(dict[str, Any]):
         path = (*self._path, key)
         if key not in self:
             close = did_you_mean(str(key), self)
-            return jinja2.StrictUndefined(f"{to_dotted(path)} is not set" + (f"; {close}" if close else ""))
+            return _Undefined(f"{to_dotted(path)} is not set" + (f"; {close}" if close else ""))
         if isinstance(value := super().__getitem__(key), dict):
             return Watched(value, path, self._read)
         self._read.add(path)
@@ -113,13 +102,20 @@ class Watched(dict[str, Any]):
         return dict(self).values()
 
 
+class _Undefined(jinja2.StrictUndefined):
+    """Jinja's own prints as `Undefined` inside a list."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
 class _Environment(ImmutableSandboxedEnvironment):
     """For one expansion. Templates go by their paths."""
 
     def __init__(self, file: SourceFile, include: Include | None, scaffold: bool) -> None:
         super().__init__(
             *(_SCAFFOLD_MARKS if scaffold else _USUAL_MARKS),
-            undefined=jinja2.StrictUndefined,
+            undefined=_Undefined,
             keep_trailing_newline=True,
             trim_blocks=scaffold,
             finalize=self._printed,
@@ -132,7 +128,20 @@ class _Environment(ImmutableSandboxedEnvironment):
         self.filters["b64encode"] = lambda text: to_base64(str(text))
         self.globals["fail"] = _fail
         # YAML does not read JSON's pairs of escapes for an emoji.
-        self.policies["json.dumps_kwargs"] = {"sort_keys": True, "ensure_ascii": False}
+        self.policies["json.dumps_kwargs"] = {"sort_keys": True, "ensure_ascii": False, "default": _no_json}
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """`vars.ssh.keys` is the user's field, and not the method that every mapping has."""
+        if isinstance(obj, dict) and attribute in obj:
+            return obj[attribute]
+        return super().getattr(obj, attribute)
+
+    def select_template(self, names: Any, parent: str | None = None, globals: Any = None) -> jinja2.Template:
+        """Jinja's own gives up at the first name that `join_path` does not find."""
+        for name in names:
+            with contextlib.suppress(jinja2.TemplateNotFound):
+                return self.get_template(name, parent, globals)
+        raise jinja2.TemplateNotFound(" or ".join(names))
 
     def join_path(self, template: str, parent: str) -> str:
         file = self._include and self._include(template, parent)
@@ -155,6 +164,11 @@ class _Loader(jinja2.BaseLoader):
 @functools.cache
 def _compile(file: SourceFile, scaffold: bool) -> CodeType:
     return _Environment(file, None, scaffold).compile(file.text, file.path, file.path)
+
+
+def _no_json(value: Any) -> NoReturn:
+    str(value)  # one that is undefined raises here, with its name
+    raise TypeError(f"`tojson` cannot write a {type(value).__name__}; `| list` makes a list of a sequence")
 
 
 def _fail(message: str) -> NoReturn:

@@ -15,13 +15,14 @@ from talosmith.model import encrypted, yaml
 from talosmith.model.charts import ChartFolder, ChartRef
 from talosmith.model.cluster import Node
 from talosmith.model.errors import StandInError
-from talosmith.model.objects import IDENTITY
-from talosmith.model.paths import ABSENT, FieldPath, leaves, lookup, merged
+from talosmith.model.paths import leaves
 from talosmith.repo.files import SourceFile
 from talosmith.repo.repository import Repository
+from talosmith.snapshot.branches import all_inputs, branches_on
 from talosmith.snapshot.charts import chart_contents
-from talosmith.snapshot.includes import included_paths
+from talosmith.snapshot.includes import all_texts
 from talosmith.snapshot.inputs import open_input
+from talosmith.snapshot.overrides import laid_over, without_overridden
 from talosmith.snapshot.secrets import StandIns
 from talosmith.snapshot.variables import external_manifests
 from talosmith.talos.config import MachineConfig
@@ -52,7 +53,7 @@ def node_stamp(repository: Repository, node: Node) -> str | None:
         installer=node.installer or cluster.installer,
         role=node.role,
         hostname=node.hostname and node.name,
-        patches=_without_overridden(patches.documents),
+        patches=without_overridden(patches.documents),
         secret_use=patches.secret_use,
         bundle=bundle and _documents(bundle),
     )
@@ -71,7 +72,7 @@ def manifest_stamps(repository: Repository) -> dict[str, Stamp] | None:
         stamps[key_of(manifest.name, external=True)] = Stamp(manifest.name, file, _digest(url=manifest.url))
     node = repository.cluster.control_planes[0]
     files = repository.patches_for(node)
-    if settings := _manifest_settings(_without_overridden(_Contents(repository, files, node).documents)):
+    if settings := _manifest_settings(without_overridden(_Contents(repository, files, node).documents)):
         stamps[PATCHES] = Stamp(PATCHES, files[0].path, _digest(settings=settings))
     return stamps
 
@@ -92,7 +93,7 @@ def component_digest(repository: Repository, name: str) -> str:
         return _digest(documents=_documents(repository.layout.manifests[name]))
     ref, options, contents = release.ref, release.options, _Contents(repository, release.files)
     return _digest(
-        documents=_laid_over(contents.by_file),
+        documents=laid_over(contents.by_file),
         secret_use=contents.secret_use,
         chart=(ref.repository, ref.name, ref.version.removeprefix("v"))
         if isinstance(ref, ChartRef)
@@ -127,50 +128,13 @@ class _Contents:
                 other = open_input(file, repository, None, StandIns(rules, variant=1), node)
                 ciphertexts = sorted(secret.ciphertext for secret in (*made.secrets, *other.secrets))
                 self.secret_use += [ciphertexts, [each.value for each in other.documents if each.value]]
+            if branches_on(made):
+                self.secret_use.append(all_inputs(repository, file))
             return [each.value for each in made.documents if each.value]
         except StandInError:  # it expands only with the key, so all that it may read counts
-            texts = [
-                file.text,
-                *(repository.disk.read(path).text for path in sorted(included_paths(repository))),
-            ]
             variables = [*map(_documents, repository.layout.variables), repository.cluster_file.value]
-            self.secret_use += [texts, variables]
+            self.secret_use += [all_texts(repository, file), variables]
             return []
-
-
-def _laid_over(files: Sequence[list[Any]]) -> list[Any]:
-    """A release's values as one, so that a base's value does not count where the cluster replaces it."""
-    values: Any = {}
-    further: dict[str, Any] = {}
-    for documents in files:
-        for index, document in enumerate(documents):
-            identity = [lookup(document, *path) for path in sorted(IDENTITY)]
-            if index or (lookup(document, "kind") and lookup(document, "metadata", "name")):
-                further[repr(identity if identity[2] else document)] = document
-            else:
-                values = merged(values, document)
-    return [*filter(None, [values]), *further.values()]
-
-
-def _without_overridden(patches: Sequence[Any]) -> list[Any]:
-    """A scalar outside any list does not count where a later patch sets it. Talos may ignore an empty one."""
-    later: set[tuple[str, FieldPath]] = set()
-
-    def kept(value: Any, holder: str, path: FieldPath) -> Any:
-        if isinstance(value, dict) and value:
-            fields = {key: kept(item, holder, (*path, key)) for key, item in value.items()}
-            return {key: item for key, item in fields.items() if item is not ABSENT} or ABSENT
-        is_setting = not isinstance(value, dict | list) and len(path) > 1 and "$patch" not in path
-        if is_setting and (holder, path) in later:
-            return ABSENT
-        if is_setting and value:
-            later.add((holder, path))
-        return value
-
-    rest = [
-        kept(patch, repr([lookup(patch, "kind"), lookup(patch, "name")]), ()) for patch in reversed(patches)
-    ]
-    return [patch for patch in reversed(rest) if patch is not ABSENT]
 
 
 def _folder(repository: Repository, chart: ChartFolder) -> dict[str, Any]:

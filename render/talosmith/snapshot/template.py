@@ -85,7 +85,7 @@ def _template_chart(
 ) -> list[KubeObject]:
     *below, last = [values.clear_text for _, values in layers] or [""]
     try:
-        with helm.with_dependencies(chart.archive, chart.dependencies) as whole:
+        with helm.with_dependencies(chart.archive, chart.dependencies, chart.stale) as whole:
             output = helm.template(
                 whole,
                 release=release.name,

@@ -9,7 +9,7 @@ from talosmith.model.charts import ChartFolder
 from talosmith.model.cluster import Node
 from talosmith.model.components import ExternalManifest
 from talosmith.model.encrypted import EncryptedValue
-from talosmith.model.errors import InputError
+from talosmith.model.errors import InputError, RejectedError
 from talosmith.model.paths import FieldPath, find, merged
 from talosmith.model.schematic import EMPTY_SCHEMATIC
 from talosmith.programs.sources import Sources
@@ -68,12 +68,19 @@ def expand(
             "schematic": repository.schematic_for(node) or EMPTY_SCHEMATIC,
             "installerImage": repository.installer_for(node),
         }
-    expansion = jinja.expand(file, variables, partial(find_include, repository))
-    return expansion, {
-        key: value
-        for key, value in hidden.items()
-        if any(("vars", *key.path[:length]) in read for length in range(1, len(key.path) + 1))
-    }
+
+    def used() -> dict[EncryptedValue, Any]:
+        return {
+            key: value
+            for key, value in hidden.items()
+            if any(("vars", *key.path[:length]) in read for length in range(1, len(key.path) + 1))
+        }
+
+    try:
+        return jinja.expand(file, variables, partial(find_include, repository)), used()
+    except RejectedError as error:
+        error.secrets = set(used())
+        raise
 
 
 def external_manifests(

@@ -12,9 +12,10 @@ from talosmith.model.paths import lookup
 from talosmith.programs import git
 from talosmith.repo.cluster_part import ClusterPart
 from talosmith.repo.files import Disk, SourceFile, is_yaml, read_file, read_text
-from talosmith.repo.layout import BOOTSTRAP, CA_FILE, CLUSTER_FILES
+from talosmith.repo.layout import BOOTSTRAP, CA_FILE, CLUSTER_FILES, is_cluster
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.argo.apps import DEPLOY
+from talosmith.snapshot.departures import checkout_of, earlier_folder
 from talosmith.snapshot.includes import INCLUDES
 
 
@@ -31,6 +32,7 @@ class Base:
     """The files whose secrets were compared with the key."""
     committed: Repository | None = None
     """With its own ciphertexts, from which its stamps were made."""
+    moved_from: str | None = None
 
 
 @contextlib.contextmanager
@@ -39,9 +41,10 @@ def read_base(head: Repository, revision: str) -> Iterator[Base]:
     commit = git.resolve(head.root, revision)
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(git.checkout(head.root, commit, [BOOTSTRAP, DEPLOY]))
-        if _reads_beyond(folder):
-            folder = stack.enter_context(git.checkout(head.root, commit))
-        known = any((folder / name).is_file() for name in CLUSTER_FILES)
+        moved_from = None if is_cluster(folder) else earlier_folder(head, commit)
+        if moved_from or _reads_beyond(folder):
+            folder = stack.enter_context(checkout_of(head, commit, moved_from))
+        known = is_cluster(folder)
         adopted = not known and (folder / BOOTSTRAP).is_dir()
         repository = _open(folder, revision) if known else _borrowing(folder, head) if adopted else None
         opened = with_new_ciphertexts(repository, head) if repository and known else {}
@@ -54,6 +57,7 @@ def read_base(head: Repository, revision: str) -> Iterator[Base]:
             commit,
             opened.keys(),
             repository,
+            moved_from and Path(moved_from, BOOTSTRAP).as_posix(),
         )
 
 

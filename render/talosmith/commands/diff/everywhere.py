@@ -9,12 +9,13 @@ from talosmith.programs import git
 from talosmith.programs.sources import Sources
 from talosmith.repo.layout import CLUSTER_FILES
 from talosmith.repo.repository import Repository
-from talosmith.snapshot.clusters import Clusters, cluster_folders
+from talosmith.snapshot.clusters import Clusters
+from talosmith.snapshot.departures import departed
 
 
 def diff_all(start: Path, sources: Sources, base: str = "HEAD", *, full: bool = False) -> Report:
     clusters = Clusters.find(start)
-    earlier = cluster_folders(git.files_at(clusters.top, git.resolve(clusters.top, base)))
+    earlier = departed(clusters.top, git.resolve(clusters.top, base))
     report = clusters.report(
         f"Changes since {base}",
         lambda root: diff(Repository.open(root), sources, base, full=full),
@@ -26,17 +27,17 @@ def diff_all(start: Path, sources: Sources, base: str = "HEAD", *, full: bool = 
             severity="warning",
             message="this cluster leaves git. Its nodes go on running, and nothing checks them any more",
             file=Path(folder, CLUSTER_FILES[0]).as_posix(),
-            cluster=folder,
+            cluster=name,
             fix="keep its secrets bundle for as long as it runs",
         )
-        for folder in earlier
-        if not any((clusters.top / folder / name).is_file() for name in CLUSTER_FILES)
+        for folder, name in earlier.items()
+        if name not in clusters.names.values()
     )
     if not gone:
         return report
     return replace(
         report,
-        summary=f"{count(len(gone), 'cluster')} removed or moved.\n{report.summary}",
+        summary=f"{count(len(gone), 'cluster')} removed.\n{report.summary}",
         sections=(Section(title="Dangers", findings=gone), *report.sections),
         differs=True,
     )

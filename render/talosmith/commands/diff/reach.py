@@ -82,6 +82,13 @@ def reach_of(sides: Sides, commit: str, changes: Sequence[MaskedChange]) -> Iter
         yield reach
         return
     touched = git.touched(root, commit)
+    if sides.moved_from:  # the two sides count their paths from different folders, so every app is read
+        before = base.search_apps(_first_layer_before(head, changes))
+        reach = Reach(before, head.search_apps(), set(touched), set(touched))
+        reach.read(reach.pairs())
+        reach.settle()
+        yield reach
+        return
     signs = _changed_surroundings(base, head, changes)
     declares = any(map(_declares_apps, changes)) or _declarations(base) != _declarations(head)
     if not (signs or declares or _may_be_read(head, touched)):

@@ -9,6 +9,7 @@ from talosmith.commands.diff.base import Base, certificate, read_base
 from talosmith.commands.diff.manifests import ManifestChanges, manifest_changes
 from talosmith.commands.diff.nodes import NodeChanges, node_changes
 from talosmith.commands.diff.pins import bundle_changes, lock_changes, pin_changes
+from talosmith.commands.diff.secrets import unseen_edits
 from talosmith.commands.diff.sides import Sides
 from talosmith.compare.fold import fold
 from talosmith.model.errors import InputError
@@ -39,7 +40,9 @@ def diff(repository: Repository, sources: Sources, base: str = "HEAD", *, full: 
 def _review(repository: Repository, sources: Sources, earlier: Base, base: str, full: bool) -> Report:
     old, bundle = earlier.repository, throwaway.bundle(b"diff")
     head = Snapshot(repository, sources, bundle=bundle)
-    sides = Sides(Snapshot(old, sources, bundle=bundle) if old else None, head, base, earlier.opened)
+    sides = Sides(
+        Snapshot(old, sources, bundle=bundle) if old else None, head, base, earlier.opened, earlier.moved_from
+    )
     manifests, nodes = process.both(lambda: manifest_changes(sides), lambda: node_changes(sides, full=full))
     found = [*pin_changes(old, repository), *manifests.findings, *nodes.findings]
     if old:
@@ -47,6 +50,8 @@ def _review(repository: Repository, sources: Sources, earlier: Base, base: str, 
         certificates = (earlier.certificate, certificate(repository.root))
         opened = bool(old.layout.bundle and old.layout.bundle.path in earlier.opened)
         found[:0] = bundle_changes(old, repository, certificates, opened=opened)
+    if sides.base:
+        found += dict.fromkeys(unseen_edits(sides.base, head))
     if earlier.adopted:
         found.insert(0, _adoption(sides))
     plan = _plan(head, earlier.committed, manifests, nodes, found)
@@ -146,6 +151,8 @@ def _with_stamps(changes: ChangeSet, base: Repository, head: Repository) -> Chan
 
 
 def _remarks(sides: Sides, plan: Plan, found: Sequence[Finding]) -> Iterator[str]:
+    if sides.moved_from:
+        yield f"At {sides.revision}, this cluster was in {sides.moved_from}."
     if any(danger.refused for danger in plan.dangers):
         yield "`apply` refuses this as it is."
     if any("or re-encrypted" in finding.message for finding in found):

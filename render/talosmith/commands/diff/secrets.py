@@ -1,17 +1,19 @@
 """Which files and secrets of the two sides differ. With the key at hand, a new ciphertext alone does not."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from talosmith.model import encrypted, yaml
 from talosmith.model.cluster import Node
 from talosmith.model.encrypted import EncryptedValue
 from talosmith.model.errors import InputError, TalosmithError
+from talosmith.model.findings import Finding
 from talosmith.model.paths import FieldPath, same
 from talosmith.programs import age
 from talosmith.repo.files import SourceFile
 from talosmith.repo.repository import Repository
+from talosmith.snapshot.branches import all_inputs, branches_on
 from talosmith.snapshot.inputs import open_input
 from talosmith.snapshot.secrets import Decrypted
 from talosmith.snapshot.snapshot import Snapshot
@@ -51,6 +53,32 @@ def secrets_used(
             if side and file.is_template:
                 found += open_input(file, side.repository, None, side.secrets, node).secrets
     return list(dict.fromkeys(found))
+
+
+def unseen_edits(base: Snapshot, head: Snapshot) -> Iterator[Finding]:
+    """Changed templates that branch on a secret. Stand-ins may take another branch than the real value."""
+    repository = head.repository
+    earlier = {file.name: file for file in base.repository.layout.files}
+    earlier |= {file.path: file for file in base.repository.layout.files}
+    uses: list[tuple[SourceFile, Node | None]] = [
+        *((file, node) for node in repository.cluster.nodes for file in repository.patches_for(node)),
+        *((file, None) for release in repository.releases.values() for file in release.files),
+    ]
+    for file, node in uses:
+        old = earlier.get(file.path) or earlier.get(file.name)
+        with contextlib.suppress(TalosmithError):  # rendering it reports that
+            if not (file.is_template and repository.secret_files([file])):
+                continue
+            tested = branches_on(open_input(file, repository, None, head.secrets, node))
+            if tested and not (old and all_inputs(base.repository, old) == all_inputs(repository, file)):
+                yield Finding(
+                    rule="secret-changed",
+                    severity="warning",
+                    message=f"this template changes, and branches on the encrypted variable {tested[0]}, "
+                    "so what its real value selects may not have been compared",
+                    file=file.path,
+                    fix="branch on a plain variable; `talosmith apply --dry-run` compares with the key",
+                )
 
 
 def new_ciphertexts(old: Sequence[EncryptedValue], new: Sequence[EncryptedValue]) -> list[EncryptedValue]:

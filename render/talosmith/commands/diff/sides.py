@@ -17,6 +17,8 @@ class Sides:
     revision: str
     opened: Collection[str]
     """The files whose secrets were compared with the key."""
+    moved_from: str | None = None
+    """The cluster's bootstrap/ at the base, from git's root, if that was elsewhere."""
     failures: set[Finding] = field(default_factory=set)
     """What could not be compared."""
 

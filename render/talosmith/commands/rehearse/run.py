@@ -16,6 +16,7 @@ from talosmith.programs.kubernetes import Api
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
 from talosmith.rules.exemptions import is_exempt
+from talosmith.snapshot.departures import checkout_of, earlier_folder
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.snapshot.strays import stray_files
 
@@ -37,7 +38,7 @@ def rehearse(repository: Repository, sources: Sources, base: str | None = None) 
         server = stack.enter_context(sandbox.starting(*server_settings(snapshot)))
         head, earlier = Revision(snapshot), None
         if commit:
-            root = stack.enter_context(git.checkout(repository.root, commit))
+            root = stack.enter_context(checkout_of(repository, commit, earlier_folder(repository, commit)))
             with _at(str(base)):
                 earlier = Revision(Snapshot(Repository.open(root), sources))
         try:

@@ -133,14 +133,3 @@ def test_diff_follows_such_a_plugin_and_sees_it_change(web):
     web.commit()
     save(web, "setup/plugin.yaml", plugin("make"))
     web.run("diff").expect(1, "not read in full: web")
-
-
-def test_a_plugins_charts_see_no_crd(repo):
-    asks = '.Capabilities.APIVersions.Has "argoproj.io/v1/Application"'
-    repo.vendor_chart("web", SETTINGS.replace("toJson .Values", asks))
-    repo.write("apps/web/kustomization.yaml", WITH_CHART)
-    save(repo, "setup/plugin.yaml", plugin(HELM))
-    hand_over(repo, app("web"))
-    repo.commit()
-    hand_over(repo, app("web", plugin={"name": "builder"}))
-    assert ("web", 'data.values: "true" -> "false"') in said(repo, "diff", "object-changed")

@@ -1,7 +1,6 @@
 """Reading an app: which tool Argo CD takes for each source, and what it makes of the results."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 from talosmith.model.errors import InputError, TalosmithError, location
@@ -126,12 +125,7 @@ def _render(reading: Reading, source: Source, folder: str | None) -> None:
     if folder is None or tool == "helm":
         read_chart(reading, source, folder)
     elif tool == "plugin":
-        # Argo CD hands the cluster's kinds to its own kustomize, and the plugin's command passes on none.
-        setting, reading.setting = reading.setting, replace(reading.setting, api_versions=())
-        try:
-            read_kustomization(reading, source, folder, flags, f"the plugin {source.get('plugin', 'name')}")
-        finally:
-            reading.setting = setting
+        read_kustomization(reading, source, folder, flags, f"the plugin {source.get('plugin', 'name')}")
     elif tool == "kustomize":
         # Another version of kustomize has build options of its own.
         flags = None if source.get("kustomize", "version") else reading.setting.build_options

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from talosmith.commands.apply import drain
+from talosmith.commands.apply import drain, first_boot
 from talosmith.commands.apply.changes import undeclared
 from talosmith.model import yaml
 from talosmith.model.cluster import Node
@@ -197,6 +197,11 @@ def test_a_control_plane_that_replaces_the_only_one_is_not_bootstrapped(plan):
 
     assert "talosctl bootstrap" in printed(plan(new, of=(CP2,)))
     assert "talosctl bootstrap" not in printed(plan(new, of=(CP2,), removed_nodes=[CP1]))
+
+
+def test_a_bare_bootstrap_is_advised_only_for_a_lone_control_plane(cluster):
+    assert "talosctl bootstrap" not in first_boot.advice(cluster)
+    assert "talosctl bootstrap" in first_boot.advice(replace(cluster, nodes=(CP1, W1)))
 
 
 @pytest.mark.parametrize(

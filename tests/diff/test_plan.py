@@ -3,7 +3,6 @@ import shlex
 import pytest
 
 from support.commands import program
-from talosmith.model.schematic import EMPTY_SCHEMATIC
 
 NODES = [
     {"name": "w1", "role": "worker", "address": "192.0.2.20", "schematic": "a" * 64},
@@ -153,6 +152,5 @@ def test_a_talosctl_that_is_too_old_still_gives_the_plan(repo):
     repo.talos(talos="v1.99.0", kubernetes="v1.33.1")
     outcome, commands = run(repo, 2)
     assert "would write the wrong shape" in outcome.of("not-compared")[0]["message"]
-    assert (
-        heads(commands)[1] == f"upgrade --image factory.talos.dev/metal-installer/{EMPTY_SCHEMATIC}:v1.99.0"
-    )
+    assert outcome.of("skipped-minor")
+    assert [command[0] for command in commands[:2]] == ["render", "apply-config"]

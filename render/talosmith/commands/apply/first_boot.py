@@ -1,6 +1,7 @@
 """`apply --bootstrap`: starting etcd, once, and waiting until the cluster is ready."""
 
 import contextlib
+import shlex
 from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -11,7 +12,7 @@ from talosmith.commands.apply.survey import ClusterState, NoEtcdError
 from talosmith.commands.apply.upgrade import etcd_fault
 from talosmith.live.backups import verify_snapshot
 from talosmith.live.nodes import list_nodes, role_of
-from talosmith.model.cluster import CONTROL_PLANE, Node
+from talosmith.model.cluster import CONTROL_PLANE, Cluster, Node
 from talosmith.model.errors import ClusterError, TalosmithError
 from talosmith.model.findings import Finding, some
 from talosmith.model.workloads import cni_name
@@ -30,6 +31,18 @@ def verify_source(path: Path) -> None:
         verify_snapshot(path, str(path))
     except OSError as error:
         raise TalosmithError(f"cannot read {path}: {error.strerror}", fix="check its name") from None
+
+
+def advice(cluster: Cluster) -> str:
+    """For a run without --bootstrap. Talos's own refusal is guard enough only for a lone control plane."""
+    text = (
+        "The nodes have their config, and Kubernetes does not answer. "
+        "If it is new, run `talosmith apply --bootstrap`"
+    )
+    if len(cluster.control_planes) > 1:
+        return f"{text}."
+    (command,) = steps.Bootstrap(cluster.control_planes[0]).commands(cluster)
+    return f'{text}, or start it by hand, once:\n  eval "$(talosmith credentials access)"\n  {shlex.join(command)}'
 
 
 def read_cluster(session: Session, nodes: Sequence[NodeChange]) -> ClusterState | ClusterError:

@@ -1,6 +1,5 @@
 """A run of `apply`. Each one works out afresh what is left, so running it again finishes the job."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -182,10 +181,4 @@ def _verdict(plan: Plan, drift: Report) -> Report:
 
 
 def _not_bootstrapped(session: Session) -> Report:
-    (command,) = steps.Bootstrap(session.cluster.control_planes[0]).commands(session.cluster)
-    summary = (
-        "The nodes have their config, and Kubernetes does not answer. "
-        "If it is new, run `talosmith apply --bootstrap`, or start it by hand, once:\n"
-        f'  eval "$(talosmith credentials access)"\n  {shlex.join(command)}'
-    )
-    return Report(title="Roll-out", summary=summary)
+    return Report(title="Roll-out", summary=first_boot.advice(session.cluster))

@@ -42,7 +42,8 @@ def advice(cluster: Cluster) -> str:
     if len(cluster.control_planes) > 1:
         return f"{text}."
     (command,) = steps.Bootstrap(cluster.control_planes[0]).commands(cluster)
-    return f'{text}, or start it by hand, once:\n  eval "$(talosmith credentials access)"\n  {shlex.join(command)}'
+    login = 'eval "$(talosmith credentials access)"'
+    return f"{text}, or start it by hand, once:\n  {login}\n  {shlex.join(command)}"
 
 
 def read_cluster(session: Session, nodes: Sequence[NodeChange]) -> ClusterState | ClusterError:

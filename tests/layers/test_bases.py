@@ -125,6 +125,12 @@ def test_a_finding_names_the_file_in_the_base(fleet, file, text, rule):
     assert [(each["file"], each["line"]) for each in found] == [(f"../../base/{file}", 3)]
 
 
+def test_an_annotation_names_its_file_from_gits_root(fleet):
+    fleet.repo.write("base/web-values.yaml", charts.pin("web") + "password: hunter2hunter2\n")
+
+    fleet.prod.run("check", "--quick", "--format=github").expect(0, "file=base/web-values.yaml,line=3")
+
+
 def test_helms_refusal_and_an_unused_value_name_the_file_that_holds_the_value(fleet):
     template = "{{ if eq .Values.colour `pink` }}{{ fail `no pink` }}{{ end }}# {{ .Values.replicas }}"
     fleet.repo.vendor_chart("web", template, defaults="colour: blue\nreplicas: 1\n")

@@ -155,11 +155,15 @@ def test_credentials_are_renewed_in_their_folder(home):
 # The command line
 
 
+NOW_REPEATABLE = {"--from-config"}
+"""Given once, each means what it did."""
+
+
 def assert_same_meaning(new, old, what):
     wider = {"one": ("one or none", "any", "some"), "one or none": ("any",), "some": ("any",)}
     assert new["takes"] in (old["takes"], *wider.get(old["takes"], ())), what
     assert new["default"] == old["default"], what
-    assert new["repeats"] == old["repeats"], what
+    assert new["repeats"] == (old["repeats"] or what in NOW_REPEATABLE), what
     assert old["required"] or not new["required"], what
     assert not new["choices"] or set(old["choices"] or ["any text"]) <= set(new["choices"]), what
 
@@ -193,8 +197,7 @@ def test_each_flag_still_parses(release, name):
         for value in [None] if argument["takes"] == "nothing" else argument["choices"] or ["7"]:
             parsed = parser.parse_args([*words, flag, *([value] if value else [])])
             found = getattr(parsed, parser._option_string_actions[flag].dest)
-            # A flag may have learnt to repeat since.
-            repeats = argument["repeats"] or isinstance(found, list)
+            repeats = argument["repeats"] or flag in NOW_REPEATABLE
             assert str(found) == str([value] if repeats else value or True), flag
 
 

@@ -1,7 +1,8 @@
 """What `check`, `diff`, `drift` and `rehearse` have to say."""
 
+import posixpath
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from talosmith.model.errors import TalosmithError
@@ -68,6 +69,17 @@ class Report:
     @property
     def findings(self) -> tuple[Finding, ...]:
         return tuple(finding for section in self.sections for finding in section.findings)
+
+    def seen_from(self, folder: str) -> "Report":
+        """With each `file` counted from another folder, from which `folder` leads to the cluster's."""
+
+        def moved(finding: Finding) -> Finding:
+            return replace(
+                finding, file=finding.file and posixpath.normpath(posixpath.join(folder, finding.file))
+            )
+
+        sections = (replace(each, findings=tuple(map(moved, each.findings))) for each in self.sections)
+        return replace(self, sections=tuple(sections))
 
     @property
     def exit_code(self) -> int:

@@ -33,6 +33,11 @@ class Response:
     """The parsed JSON; None if there was none."""
     warnings: tuple[str, ...] = ()
 
+    @classmethod
+    def refusal(cls, status: int, message: str) -> "Response":
+        """As the server would word it, for a request that is not sent."""
+        return cls(status, {"apiVersion": "v1", "kind": "Status", "code": status, "message": message})
+
     @property
     def ok(self) -> bool:
         return 200 <= self.status < 300

@@ -59,7 +59,9 @@ class Clusters:
                     title=title, summary="It could not be read.", sections=(section,), complete=False
                 )
             heading = "" if len(self.names) == 1 else name if folder in (name, ".") else f"{name} ({folder})"
-            sections += (_placed(section, folder, name, heading) for section in report.sections)
+            sections += (
+                _placed(section, folder, name, heading) for section in report.seen_from(folder).sections
+            )
             lines.append(f"{name}: {report.summary}")
             reports.append(report)
         return Report(
@@ -88,10 +90,7 @@ def _is_only_a_base(top: Path, folder: str, bases: set[str]) -> bool:
 
 
 def _placed(section: Section, folder: str, name: str, heading: str) -> Section:
-    findings = tuple(
-        replace(each, cluster=name, file=each.file and os.path.normpath(Path(folder, each.file)))
-        for each in section.findings
-    )
+    findings = tuple(replace(each, cluster=name) for each in section.findings)
     title = (
         f"{section.title}, from the folder {folder}" if section.numbered and folder != "." else section.title
     )

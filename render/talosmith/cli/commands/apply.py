@@ -98,7 +98,7 @@ def run(args: argparse.Namespace) -> int:
     )
     terminal = _Terminal(holds_back=args.format != "text")
     report = apply(Path(args.start), options.sources(args), chosen, terminal)
-    return console.show(replace(report, sections=(*terminal.held, *report.sections)), args.format)
+    return options.show(replace(report, sections=(*terminal.held, *report.sections)), args)
 
 
 class _Terminal:

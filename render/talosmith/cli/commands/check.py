@@ -20,4 +20,4 @@ def run(args: argparse.Namespace) -> int:
 
     console.progress("checking")
     job = check_all if args.all else check
-    return console.show(job(Path(args.start), options.sources(args), quick=args.quick), args.format)
+    return options.show(job(Path(args.start), options.sources(args), quick=args.quick), args)

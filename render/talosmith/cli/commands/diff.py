@@ -19,5 +19,5 @@ def run(args: argparse.Namespace) -> int:
     console.progress("rendering both sides")
     sources = options.sources(args)
     if args.all:
-        return console.show(diff_all(Path(args.start), sources, args.base, full=args.full), args.format)
-    return console.show(diff(options.repository(args), sources, args.base, full=args.full), args.format)
+        return options.show(diff_all(Path(args.start), sources, args.base, full=args.full), args)
+    return options.show(diff(options.repository(args), sources, args.base, full=args.full), args)

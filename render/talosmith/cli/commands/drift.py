@@ -56,4 +56,4 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.write(least_rbac(snapshot, selection, args.print_rbac))
         return 0
     console.progress("comparing")
-    return console.show(drift(snapshot, access.connect(args, repository), selection), args.format)
+    return options.show(drift(snapshot, access.connect(args, repository), selection), args)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from talosmith.cli import console, options
+from talosmith.cli import options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,4 +18,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from talosmith.commands.files import list_files
 
-    return console.show(list_files(options.repository(args), args.node, args.field), args.format)
+    return options.show(list_files(options.repository(args), args.node, args.field), args)

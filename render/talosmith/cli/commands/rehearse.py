@@ -20,4 +20,4 @@ def run(args: argparse.Namespace) -> int:
 
     repository = options.repository(args)
     console.progress("rehearsing on a throwaway API server")
-    return console.show(rehearse(repository, options.sources(args), args.base), args.format)
+    return options.show(rehearse(repository, options.sources(args), args.base), args)

@@ -1,5 +1,6 @@
 """The changes, their dangers and the plan, as one report."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,9 +12,9 @@ from talosmith.commands.diff.nodes import NodeChanges, node_changes
 from talosmith.commands.diff.pins import bundle_changes, lock_changes, pin_changes
 from talosmith.commands.diff.sides import Sides
 from talosmith.compare.fold import fold
-from talosmith.model.errors import InputError
+from talosmith.model.errors import InputError, ProgramError
 from talosmith.model.findings import Finding, Report, Section, count, some
-from talosmith.programs import process
+from talosmith.programs import process, talosctl
 from talosmith.programs.sources import Sources
 from talosmith.repo.layout import BOOTSTRAP, CLUSTER_FILES
 from talosmith.repo.repository import Repository
@@ -22,7 +23,7 @@ from talosmith.snapshot.downloads import mismatches, unlocked
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.snapshot.stamps import digests, node_stamp
 from talosmith.snapshot.strays import left_out, stray_files
-from talosmith.talos.changes import ChangeSet
+from talosmith.talos.changes import ChangeSet, Live
 from talosmith.talos.dangers import Danger
 from talosmith.talos.nodes import NodeChange
 from talosmith.talos.plan import Plan, make_plan
@@ -123,6 +124,10 @@ def _plan(
         changes = _with_stamps(changes, base, repository)
     if not (found or manifests.objects or nodes.removed or any(change.differs for change in changes.nodes)):
         return Plan(changes, [], [])
+    if any(change.needs_upgrade for change in changes.nodes):
+        with contextlib.suppress(ProgramError):  # which is named under "Not compared"
+            at_hand = process.version_of(talosctl.program(repository.talos.series))
+            changes = replace(changes, live=Live(talosctl=at_hand))
     if changes.syncs:  # a sync also meets the Jobs, Secrets and workloads that did not change
         applied = head.applied()
         head.probe(each.object.id for each in applied if each.object.id.is_secret)

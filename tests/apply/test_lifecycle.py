@@ -164,6 +164,8 @@ def test_no_second_etcd_is_started(site):
     site.wipe("cp1")
     for name in ("cp2", "cp3"):
         site.cluster.api.request("DELETE", f"/api/v1/nodes/{name}")
+    elsewhere = {"status": {"addresses": [{"type": "InternalIP", "address": "192.0.2.11"}]}}
+    site.cluster.api.request("PATCH", "/api/v1/nodes/cp1/status", elsewhere, content_type=MERGE)
     site.apply("--yes", "--bootstrap").expect(2, "a cluster answers at", "with the control planes cp1")
 
 

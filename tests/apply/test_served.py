@@ -46,7 +46,7 @@ def lone(repo, authorities):
         )
         cluster = Repository.open(repo.root).cluster
         talosconfig = authorities.talosconfig("test", timedelta(hours=1))
-        yield node, NodeClient(cluster, cluster.nodes[0], lambda lifetime: talosconfig)
+        yield node, NodeClient(cluster, cluster.nodes[0], lambda lifetime: talosconfig, (1, 12))
 
 
 def test_the_stand_in_writes_texts_as_talosctl_does():

@@ -1,6 +1,7 @@
 """talosctl's commands for etcd, on one control plane."""
 
 import contextlib
+import re
 import shlex
 from pathlib import Path
 
@@ -21,7 +22,7 @@ class EtcdClient(NodeClient):
             with contextlib.suppress(NodeError):
                 lists_members = bool(self._table("etcd", "members"))
         elif name in ("Preparing", "Failed"):  # earlier, the folder may not be mounted
-            has_files = "member" in self._read(["list", etcd.DATA_FOLDER, *self._reach]).split()
+            has_files = self._has_files()
         state = etcd.state_of(name, lists_members=lists_members, has_files=has_files)
         return state, service.get("LAST EVENT", "")
 
@@ -34,7 +35,8 @@ class EtcdClient(NodeClient):
 
     def snapshot(self, path: Path) -> None:
         """talosctl also walks the database. It writes `path`.part first, and leaves a damaged file behind."""
-        self._table("etcd", "status")  # where etcd does not run, the transfer would wait out its long limit
+        # Where etcd does not run, this soon times out. Without a quorum, it may still give a snapshot.
+        self._ask(["etcd", "status", *self._reach])
         words = ["etcd", "snapshot", str(path.absolute()), *self._reach]
         result = self._run(words, max(_TRANSFER_SECONDS, process.time_limit()))
         if result.code or "snapshot info:" not in result.stdout:
@@ -46,6 +48,14 @@ class EtcdClient(NodeClient):
         result = self._run(command[1:], max(_TRANSFER_SECONDS, process.time_limit()))
         if result.code:
             raise explain(result.stderr, f"{self._name} did not start etcd", shlex.join(command))
+
+    def _has_files(self) -> bool:
+        """Any other failure is raised, since it may hide data."""
+        words = ["list", etcd.DATA_FOLDER, *self._reach]
+        result = self._ask(words)
+        if result.code and not re.search("code = Unimplemented|no such file or directory", result.stderr):
+            raise explain(result.stderr, f"cannot read {self._name}", shlex.join(["talosctl", *words]))
+        return "member" in result.stdout.split()
 
     def _table(self, *words: str) -> list[etcd.Row]:
         return etcd.rows(self._read([*words, *self._reach]))

@@ -19,8 +19,7 @@ _CODE = re.compile(r"`([^`]+)`")
 
 
 def format_report(report: Report) -> str:
-    # A report on several clusters has a line for each.
-    head = [f"### {_inline(report.title[:200])}", *map(_inline, report.summary[:_MAX_SUMMARY].split("\n"))]
+    head = [f"### {_inline(report.title[:200])}", _inline(report.summary[:_MAX_SUMMARY])]
     sections = [section for section in report.sections if section.findings]
     items = [_items(section) for section in sections]
     room = MAX_LENGTH - sum(map(_size, head))

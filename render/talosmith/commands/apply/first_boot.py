@@ -11,7 +11,7 @@ from talosmith.commands.apply.session import Session
 from talosmith.commands.apply.survey import ClusterState, NoEtcdError
 from talosmith.commands.apply.upgrade import etcd_fault
 from talosmith.live.backups import verify_snapshot
-from talosmith.live.nodes import list_nodes, role_of
+from talosmith.live.nodes import address_of, list_nodes, role_of
 from talosmith.model.cluster import CONTROL_PLANE, Cluster, Node
 from talosmith.model.errors import ClusterError, TalosmithError
 from talosmith.model.findings import Finding, some
@@ -153,15 +153,17 @@ def _bootstrap(session: Session, step: steps.Bootstrap) -> None:
 def _refuse_a_live_cluster(session: Session) -> None:
     """No control plane of cluster.yaml runs etcd, so an API server at the endpoint has its etcd elsewhere.
 
-    The names of its Nodes prove nothing: new machines may have been given the names of the old ones.
+    Only its address shows a Node to be one that was asked: new machines may have the old ones' names.
     """
+    asked = {session.cluster.address_of(node) for node in session.cluster.control_planes}
     with session.kubernetes() as api:
         try:
             api.get("/version", seconds=min(5.0, process.time_limit()))
         except ClusterError:
             return
         try:
-            names = [each["metadata"]["name"] for each in list_nodes(api) if role_of(each) == CONTROL_PLANE]
+            live = [each for each in list_nodes(api) if role_of(each) == CONTROL_PLANE]
+            names = [each["metadata"]["name"] for each in live if address_of(each) not in asked]
         except ClusterError:
             found = "though it lists no Nodes"
         else:

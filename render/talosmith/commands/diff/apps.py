@@ -23,6 +23,7 @@ from talosmith.programs import process
 from talosmith.snapshot.argo import App, Found, Search
 from talosmith.snapshot.argo.applications import is_application
 from talosmith.snapshot.argo.apps import AppSpec, as_finding
+from talosmith.snapshot.argo.sources import NO_SOURCE
 from talosmith.talos.versions import prunes
 
 
@@ -284,7 +285,9 @@ class _Review:
             finding = replace(
                 finding, message=f"at {self._sides.revision}: {finding.message}", line=None, fix=fix
             )
-        if finding.severity == "error":
+        if finding.message.endswith(NO_SOURCE):  # so no render has failed, and nothing is hidden
+            self._result.unread.append(replace(finding, rule="unread", severity="warning"))
+        elif finding.severity == "error":
             self._sides.failures.add(replace(finding, rule="not-compared"))
         else:
             self._result.unread.append(finding)

@@ -19,6 +19,8 @@ _PINNED = re.compile(r"[0-9a-f]{7,40}|v?\d+\.\d+\.\d+")
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _RENAME = "use lower-case letters, digits and `-`; a template has `.path.basenameNormalized` and `normalize`"
 
+NO_SOURCE = "lacks a source with a repoURL"
+
 
 def read_app(wanted: AppSpec, setting: Setting) -> Reading:
     name, namespace = wanted.name, wanted.namespace
@@ -60,7 +62,7 @@ def _read_source(reading: Reading, at: FieldPath, written: Any) -> None:
         name = reading.wanted.name
         if lookup(reading.wanted.application, "spec", "sourceHydrator"):
             raise UnreadError(f"talosmith does not model the sourceHydrator of the app {name}", fix=BY_HAND)
-        raise InputError(f"the app {name} lacks a source with a repoURL", fix="add it under spec.source")
+        raise InputError(f"the app {name} {NO_SOURCE}", fix="add it under spec.source")
     source, folder = Source.of(reading.wanted, at, written), None
     is_remote = source.get("chart") or str(source.get("repoURL")).startswith("oci://")
     if not is_remote and (source.get("path") or not source.get("ref")):

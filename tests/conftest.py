@@ -9,7 +9,7 @@ from hypothesis import settings
 from support.cluster import running_cluster
 from support.servers import WebServer
 from support.workspace import Workspace
-from talosmith.programs import catalog
+from talosmith.programs import catalog, process
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -17,6 +17,13 @@ settings.load_profile("seeded")
 PROJECT = Path(__file__).parent.parent
 CHARTS_VARIABLE = "TALOSMITH_TEST_CHARTS"
 _CHARTS = os.environ.get(CHARTS_VARIABLE) and Path(os.environ[CHARTS_VARIABLE]).absolute()
+
+_OFFLINE = {
+    ("version", "--client"),
+    ("gen", "config"),
+    ("validate", "--mode=metal"),
+    ("machineconfig", "patch"),
+}
 
 # Before any test moves the cache: what `make test` installed, then the package that holds kube-apiserver.
 _FOLDERS = [catalog.installed_folder(), (catalog.installed_folder() / "kube-apiserver").resolve().parent]
@@ -37,6 +44,27 @@ def _apart_from_the_developer(tmp_path_factory):
             patch.setenv(name, "http://127.0.0.1:9")
         for name in ("no_proxy", "NO_PROXY"):
             patch.setenv(name, "127.0.0.1,localhost")
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _each_config_made_once():
+    """The real talosctl gives the same answer for the same input, and most tests give it the same.
+
+    No call to a node is spared, and none to a script that a test has put in its place.
+    """
+    run, real, answers = process.run, catalog.find("talosctl"), {}
+
+    def remembering(program, arguments, **options):
+        if program != "talosctl" or tuple(arguments[:2]) not in _OFFLINE or catalog.find(program) != real:
+            return run(program, arguments, **options)
+        key = (*arguments, options.get("stdin"))
+        if key not in answers:
+            answers[key] = run(program, arguments, **options)
+        return answers[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(process, "run", remembering)
         yield
 
 

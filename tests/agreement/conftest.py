@@ -18,7 +18,6 @@ from talosmith.programs import process
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
 
-_OFFLINE = {("version", "--client"), ("gen", "config"), ("validate", "--mode=metal")}
 _INVENTORY = "/api/v1/namespaces/kube-system/configmaps/talos-bootstrap-manifests-inventory"
 _LEAN = ["--watch-cache=false", "--enable-priority-and-fairness=false"]
 
@@ -71,13 +70,13 @@ def _answers():
 
 @pytest.fixture(scope="module")
 def new_bench(_seed_repository, tmp_path_factory, _answers):
-    """Programs that reach no node are run once for each input, since most rows give them the same."""
+    """sops and helm are run once for each input, since most rows give them the same."""
     run, vendor = process.run, tmp_path_factory.getbasetemp() / "agreement-vendor"
     vendor.mkdir(exist_ok=True)
 
     def remembering(program, arguments, **options):
         is_random = program == "helm" and "generate" in options.get("stdin", "")
-        if is_random or (program not in ("sops", "helm") and tuple(arguments[:2]) not in _OFFLINE):
+        if is_random or program not in ("sops", "helm"):
             return run(program, arguments, **options)
         key = (program, *arguments, options.get("stdin"))
         if key not in _answers:

@@ -10,14 +10,7 @@ from support.commands import program
 from support.site import MARK, Site
 from talosmith.live.credentials import Authorities
 from talosmith.model.findings import Report
-from talosmith.programs import catalog, process
 
-_OFFLINE = {
-    ("version", "--client"),
-    ("gen", "config"),
-    ("validate", "--mode=metal"),
-    ("machineconfig", "patch"),
-}
 _LEFT_BY_A_TEST = (
     MARK,
     "/api/v1/namespaces/kube-system/configmaps/talosmith-rendered",
@@ -47,29 +40,8 @@ def bundled_cluster(authorities):
         yield cluster
 
 
-@pytest.fixture(scope="session")
-def _answers():
-    return {}
-
-
 @pytest.fixture
-def _offline_calls_once(_answers, monkeypatch):
-    """Most of these tests' time would go into making the same config again. No call to a node is spared."""
-    run = process.run
-
-    def remembering(program, arguments, **options):
-        if program != "sops" and not (program == "talosctl" and tuple(arguments[:2]) in _OFFLINE):
-            return run(program, arguments, **options)
-        key = (catalog.find(program), *arguments, options.get("stdin"))
-        if key not in _answers:
-            _answers[key] = run(program, arguments, **options)
-        return _answers[key]
-
-    monkeypatch.setattr(process, "run", remembering)
-
-
-@pytest.fixture
-def checked_site(repo, bundled_cluster, authorities, _offline_calls_once):
+def checked_site(repo, bundled_cluster, authorities):
     with contextlib.ExitStack() as stack:
         yield Site(repo, bundled_cluster, authorities, stack)
     for path in _LEFT_BY_A_TEST:

@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -253,3 +254,27 @@ def test_a_typed_setting_that_the_cluster_overrides_leaves_its_stamp_alone(fleet
     assert stamp("two") == before
     fleet.staging.edit("bootstrap/talos.d/log.yaml", "own", "new")
     assert stamp("two") != before
+
+
+def test_renovates_patterns_are_tried_on_a_bases_path_from_gits_root(fleet):
+    config = json.loads((Path(__file__).parents[2] / "renovate.json").read_text())
+
+    def blind(pattern):
+        config["customManagers"][0]["managerFilePatterns"] = [pattern]
+        fleet.repo.write("renovate.json", json.dumps(config))
+        return "Renovate will not bump" in fleet.prod.run("check", "--quick").text
+
+    assert (blind("/^base//"), blind("/^clusters//")) == (False, True)
+
+
+def test_apps_are_compared_when_their_cluster_moves(repo):
+    repo.write("deploy/web/map.yaml", yaml.dump(config_map("one")))
+    repo.configure(deploy=[{"path": "deploy/web", "namespace": "default"}])
+    repo.commit()
+    (repo.root / "prod").mkdir()
+    for folder in ("bootstrap", "deploy"):
+        repo.git("mv", folder, "prod")
+    repo.run("diff", "--all").expect(0)
+
+    repo.write("prod/deploy/web/map.yaml", yaml.dump(config_map("two")))
+    repo.run("diff", "--all").expect(1, "ConfigMap/default/one", "ConfigMap/default/two")

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import talosmith
 from support import charts
 from support.fleet import SECRET, set_variable, sysctl
 from support.leaks import LeakWatch
@@ -312,3 +313,77 @@ def test_check_warns_of_a_variable_that_loses_its_last_zero(repo):
     repo.write("bootstrap/talos-vars.yaml", "driver: 1.10\n")
 
     assert "`1.10` becomes 1.1" in repo.run("check", "--quick").text
+
+
+@pytest.mark.parametrize("use", ["vars.password", "vars.password.split(':')[1]"])
+def test_a_stamp_follows_what_a_template_reads_and_not_its_stand_ins(repo, use):
+    repo.configure(stamp=True, vars={"unread": 1})
+    repo.encrypt(VARIABLES, f"password: user:{SECRET}\ntoken: unread\n")
+    text = ENV.replace("vars.password", use) + "    AT: {{ pins['kubernetes/kubernetes'] }}\n"
+    repo.write("bootstrap/talos.yaml.j2", text)
+
+    def stamp():
+        repository = Repository.open(repo.root)
+        return node_stamp(repository, repository.cluster.nodes[0])
+
+    first = stamp()
+    rule = {"file": "talos-vars.sops.yaml", "path": "/password", "value": "a:b"}
+    repo.configure(vars={"unread": 2}, standIns=[rule])
+    set_variable(repo, VARIABLES, "token", "still unread")
+    assert stamp() == first
+
+    set_variable(repo, VARIABLES, "password", "user:new")
+    second = stamp()
+    repo.talos(kubernetes="v1.34.2")
+    assert len({first, second, stamp()}) == 3
+
+
+def test_an_include_that_was_committed_by_force_is_read_at_the_base_too(repo):
+    repo.write(".gitignore", "parts/\n")
+    repo.write("bootstrap/parts/a.yaml", sysctl("a.b", 1))
+    repo.write("bootstrap/talos.yaml.j2", "{% include 'parts/a.yaml' %}")
+    repo.commit()
+    repo.git("add", "--force", "bootstrap/parts")
+    repo.commit()
+
+    repo.run("diff").expect(0)
+
+
+def test_a_secret_that_is_meant_as_yaml_renders_and_is_no_finding(repo):
+    repo.configure(stamp=True)
+    repo.encrypt(VARIABLES, json.dumps({"password": f"LOGIN: {SECRET}"}))
+    repo.write(
+        "bootstrap/talos.yaml.j2", "machine:\n  env:\n    A: b\n    {{ vars.password | safe }}\n    C: d\n"
+    )
+
+    repo.render().expect(0)
+
+    assert repo.config()[0]["machine"]["env"]["LOGIN"] == SECRET
+    assert not repo.run("check", "--format", "json").expect(2, "stand-in for password").of("invalid-input")
+
+
+def test_no_error_of_the_python_api_keeps_a_secret_as_its_context(repo):
+    repo.encrypt(VARIABLES, json.dumps({"password": f"*{SECRET}"}))
+    repo.write("bootstrap/talos.yaml.j2", ENV.replace(" | tojson", ""))
+
+    with pytest.raises(talosmith.TalosmithError, match="no quotes") as caught:
+        talosmith.render(repo.root, offline=True)
+
+    assert caught.value.__context__ is None
+
+
+def test_diff_names_the_include_or_the_patch_that_changed_a_chart(repo):
+    repo.chart("web")
+    repo.write("bootstrap/web-values.yaml.j2", "{% include 'parts/a.yaml' %}")
+    repo.write("bootstrap/parts/a.yaml", "a: 1\n")
+
+    def files():
+        found = repo.run("diff", "--format", "json").expect(1).findings
+        repo.commit()
+        return {each["file"] for each in found if each.get("object")}
+
+    repo.commit()
+    repo.write("bootstrap/parts/a.yaml", "a: 2\n")
+    assert files() == {"bootstrap/parts/a.yaml"}
+    repo.configure(charts={"web": {"patches": [{"target": "ConfigMap", "patch": {"data": {"b": "c"}}}]}})
+    assert files() == {"bootstrap/cluster.yaml"}

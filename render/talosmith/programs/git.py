@@ -118,9 +118,10 @@ def files(root: Path) -> list[str]:
 
 @functools.cache
 def ignores(root: Path, path: str) -> bool:
-    """False without git."""
+    """False without git, and in a copy from `checkout`: the commit held all that is there."""
     with contextlib.suppress(ProgramError):
-        return run_git(root, "check-ignore", "--quiet", "--", path).code == 0
+        matches = run_git(root, "check-ignore", "--quiet", "--", path).code == 0
+        return matches and run_git(root, "config", "--get", "talosmith.copy").code != 0
     return False
 
 
@@ -144,7 +145,8 @@ def _borrow_settings(git_dir: Path, config: Path) -> None:
         (git_dir / name).mkdir(parents=True)
     (git_dir / "HEAD").write_text("ref: refs/heads/base\n")
     (git_dir / "config").write_text(
-        f"[include]\npath = {json.dumps(str(config), ensure_ascii=False)}\n", "utf-8"
+        f"[include]\npath = {json.dumps(str(config), ensure_ascii=False)}\n[talosmith]\ncopy = true\n",
+        "utf-8",
     )
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -55,7 +56,7 @@ def renovate_blind(root: Path, files: Sequence[File]) -> Iterator[Finding]:
     left_to_presets = []
     has_presets = any(re.search(r"[>/]", preset) for preset in _texts(config, "extends"))
     for file, pin in _pins(files):
-        path = (root / file.path).relative_to(top).as_posix()
+        path = os.path.relpath(root / file.path, top)
         if option := _excluding_option(config, path):
             cause, fix = f"`{option}` leaves out {path}", f"change `{option}`"
         elif cause := _why_unmatched(config, path, file.source.text, pin) or "":

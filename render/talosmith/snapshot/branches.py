@@ -1,15 +1,17 @@
 """Templates that branch on an encrypted variable. With stand-ins, they may skip the part that counts."""
 
+import re
 from typing import Any
 
+from talosmith.model.cluster import Node
 from talosmith.model.encrypted import EncryptedValue
-from talosmith.model.paths import last_key, leaves
+from talosmith.model.paths import last_key, leaves, with_value
 from talosmith.repo.files import SourceFile
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.includes import all_texts
-from talosmith.snapshot.inputs import Input
+from talosmith.snapshot.inputs import JINJA, Input
 from talosmith.snapshot.secrets import StandIns
-from talosmith.snapshot.variables import read_variables
+from talosmith.snapshot.variables import read_variables, template_names
 
 
 def branches_on(opened: Input) -> list[EncryptedValue]:
@@ -29,14 +31,17 @@ def branches_on(opened: Input) -> list[EncryptedValue]:
     ]
 
 
-def all_inputs(repository: Repository, template: SourceFile) -> list[Any]:
-    """What any branch may be made from, secrets aside: the texts, and the variables that they mention."""
+def all_inputs(repository: Repository, template: SourceFile, node: Node | None) -> list[Any]:
+    """What any branch may be made from: the texts, and the fields they mention, secrets as ciphertext."""
     texts = all_texts(repository, template)
-    values, hidden = read_variables(repository, StandIns(repository.cluster.stand_ins))
-    encrypted = {secret.path for secret in hidden}
-    mentioned = [
-        (path, value)
-        for path, value in leaves(values)
-        if path and path not in encrypted and any(str(path[0]) in text for text in texts)
-    ]
-    return [texts, sorted(mentioned, key=repr)]
+    code = " ".join(part for text in texts for part in JINJA.findall(text))
+    values, hidden = read_variables(repository, StandIns(()))
+    for secret in hidden:
+        values = with_value(values, secret.path, secret.ciphertext)
+    fields = {}
+    for name, mapping in template_names(repository, None, values, node).items():
+        keys = set(re.findall(rf"(?<![\w.]){name}\b(?:\.(\w+))?", code))
+        # Used whole, as in `vars | tojson` or `vars.items()`, any of its fields may count.
+        is_whole = bool(keys & {"", "get", "items", "values", "keys"})
+        fields[name] = {key: mapping[key] for key in mapping if is_whole or key in keys}
+    return [texts, sorted(leaves(fields), key=repr)]

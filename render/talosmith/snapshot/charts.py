@@ -14,6 +14,7 @@ from talosmith.repo.files import Disk
 from talosmith.repo.releases import Release
 from talosmith.repo.repository import Repository
 
+_ALWAYS_READ = ("templates/", "crds/", "charts/")
 _NO_INPUT = re.compile(
     r"(?i:README|CHANGELOG|LICENSE)[^/]*|.*~|templates/\..*|(.*/)?\.(DS_Store|git\w+|.*\.sw.)"
 )
@@ -74,9 +75,11 @@ def chart_contents(disk: Disk, chart: ChartFolder) -> dict[str, bytes]:
         built, in_git = _built_archives(disk, folder), set(git.files(disk.root / folder))
         for name in git.walk(disk.root / folder, "."):
             name = name.removeprefix("./")
-            path, is_read = f"{folder}/{name}", name.startswith(("templates/", "crds/", "charts/"))
+            if _NO_INPUT.fullmatch(name) or (path := f"{folder}/{name}") in built:
+                continue
             # A file that git ignores may be a secret in clear, and no other checkout has it.
-            if _NO_INPUT.fullmatch(name) or path in built or not (is_read or name in in_git or not in_git):
+            is_unlisted = in_git and name not in in_git and not name.startswith(_ALWAYS_READ)
+            if is_unlisted and git.ignores(disk.root, path):
                 continue
             if not disk.is_in_git(path):
                 raise InputError(

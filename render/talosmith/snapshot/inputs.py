@@ -10,7 +10,7 @@ from typing import Any
 from talosmith.model import yaml
 from talosmith.model.cluster import Node
 from talosmith.model.encrypted import EncryptedValue
-from talosmith.model.errors import InputError, TalosmithError
+from talosmith.model.errors import InputError, RejectedError, TalosmithError
 from talosmith.model.objects import wildcard
 from talosmith.model.paths import FieldPath, leaves, same
 from talosmith.programs.sources import Sources
@@ -78,14 +78,17 @@ def open_input(
         bare = {
             key: value for key, value in used.items() if not opener.keyless and _is_in(value, expansion.bare)
         }
+        try:
+            documents = opener.open(SourceFile(file.path, expansion.text), reader).documents
+        except InputError as error:
+            failure = error
+        else:
+            _refuse_misread(bare, documents, file)
+            return replace(made, documents=documents)
+        # Outside the handler, since the parser's error may quote a secret and must not be kept as a context.
+        _refuse_misread({key: value for key, value in bare.items() if _needs_quotes(value)}, [], file)
         with made.placing_errors():
-            try:
-                documents = opener.open(SourceFile(file.path, expansion.text), reader).documents
-            except InputError:
-                _refuse_misread({key: value for key, value in bare.items() if _needs_quotes(value)}, [], file)
-                raise
-        _refuse_misread(bare, documents, file)
-        return replace(made, documents=documents)
+            raise _with_suspects(failure, expansion.text, used)
 
     rules = repository.cluster.stand_ins
     made = guarded(read, secrets, repository.secret_files([file]), rules)
@@ -104,6 +107,14 @@ def open_input(
         for i, each in enumerate(made.documents)
     ]
     return replace(made, documents=documents)
+
+
+def _with_suspects(error: InputError, text: str, secrets: Mapping[EncryptedValue, Any]) -> InputError:
+    """A secret on a line of its own is meant as YAML, which its stand-in is not."""
+    lines = {line.strip() for line in text.split("\n")}
+    rejected = RejectedError(error.message, file=error.file, line=error.line, fix=error.fix)
+    rejected.secrets = {key for key, value in secrets.items() if str(value) in lines}
+    return rejected if rejected.secrets else error
 
 
 def _derived(

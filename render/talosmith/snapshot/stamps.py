@@ -20,7 +20,6 @@ from talosmith.repo.files import SourceFile
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.branches import all_inputs, branches_on
 from talosmith.snapshot.charts import chart_contents
-from talosmith.snapshot.includes import all_texts
 from talosmith.snapshot.inputs import open_input
 from talosmith.snapshot.overrides import laid_over, without_overridden
 from talosmith.snapshot.secrets import StandIns
@@ -121,19 +120,19 @@ class _Contents:
         self.documents = [document for documents in self.by_file for document in documents]
 
     def _expanded(self, file: SourceFile) -> list[Any]:
-        repository, node, rules = self._repository, self._node, self._repository.cluster.stand_ins
+        """`standIns` play no part, since they change nothing in a real render."""
+        repository, node = self._repository, self._node
         try:
-            made = open_input(file, repository, None, StandIns(rules), node)
+            made = open_input(file, repository, None, StandIns(()), node)
             if made.secrets:
-                other = open_input(file, repository, None, StandIns(rules, variant=1), node)
+                other = open_input(file, repository, None, StandIns((), variant=1), node)
                 ciphertexts = sorted(secret.ciphertext for secret in (*made.secrets, *other.secrets))
                 self.secret_use += [ciphertexts, [each.value for each in other.documents if each.value]]
             if branches_on(made):
-                self.secret_use.append(all_inputs(repository, file))
+                self.secret_use.append(all_inputs(repository, file, node))
             return [each.value for each in made.documents if each.value]
         except StandInError:  # it expands only with the key, so all that it may read counts
-            variables = [*map(_documents, repository.layout.variables), repository.cluster_file.value]
-            self.secret_use += [all_texts(repository, file), variables]
+            self.secret_use.append(all_inputs(repository, file, node))
             return []
 
 

@@ -44,6 +44,25 @@ def read_variables(
     return values, {key: value for key, value in hidden.items() if find(values, key.path) is value}
 
 
+def template_names(
+    repository: Repository, sources: Sources | None, values: Mapping[str, Any], node: Node | None
+) -> dict[str, Mapping[str, Any]]:
+    """All that a template sees, with `values` as `vars`."""
+    names: dict[str, Mapping[str, Any]] = {
+        "cluster": repository.cluster_file.value
+        | {"nodes": [_node(each) for each in repository.cluster.nodes]},
+        "vars": values,
+        "pins": {name: pin.version for name, pin in repository.pins.items()},
+        "charts": _Charts(repository, sources),
+    }
+    if node:
+        names["node"] = _node(node) | {
+            "schematic": repository.schematic_for(node) or EMPTY_SCHEMATIC,
+            "installerImage": repository.installer_for(node),
+        }
+    return names
+
+
 def expand(
     file: SourceFile,
     repository: Repository,
@@ -56,18 +75,7 @@ def expand(
 
     values, hidden = read_variables(repository, secrets)
     read: set[FieldPath] = set()
-    variables = {
-        "cluster": repository.cluster_file.value
-        | {"nodes": [_node(each) for each in repository.cluster.nodes]},
-        "vars": jinja.Watched(values, ("vars",), read),
-        "pins": {name: pin.version for name, pin in repository.pins.items()},
-        "charts": _Charts(repository, sources),
-    }
-    if node:
-        variables["node"] = _node(node) | {
-            "schematic": repository.schematic_for(node) or EMPTY_SCHEMATIC,
-            "installerImage": repository.installer_for(node),
-        }
+    variables = template_names(repository, sources, jinja.Watched(values, ("vars",), read), node)
 
     def used() -> dict[EncryptedValue, Any]:
         return {

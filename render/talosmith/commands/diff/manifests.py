@@ -18,6 +18,7 @@ from talosmith.repo.files import SourceFile
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.charts import chart_contents
 from talosmith.snapshot.external import Manifest
+from talosmith.snapshot.includes import included_paths
 from talosmith.snapshot.snapshot import Applied, Snapshot
 from talosmith.snapshot.stamps import component_digest
 
@@ -104,14 +105,22 @@ def _at_the_change(applied: list[Applied], base: Repository, head: Repository) -
     def changed_file(name: str) -> str | None:
         old, new = base.releases[name], head.releases[name]
         paths = [file.path for file in new.files if file not in old.files]
-        if isinstance(old.ref, ChartFolder) and isinstance(new.ref, ChartFolder) and not paths:
-            with contextlib.suppress(InputError):
+        if paths:
+            return paths[-1]
+        with contextlib.suppress(InputError):
+            if isinstance(old.ref, ChartFolder) and isinstance(new.ref, ChartFolder):
                 before, after = chart_contents(base.disk, old.ref), chart_contents(head.disk, new.ref)
-                paths = [path for path in after if before.get(path) != after[path]]
-                return paths[0] if len(paths) == 1 else new.source if before != after else None
-        return paths[-1] if paths else None
+                if before != after:
+                    paths = [path for path in after if before.get(path) != after[path]]
+                    return paths[0] if len(paths) == 1 else new.source
+            for path in sorted(included_paths(head, new.files)):
+                if not base.disk.has(path) or base.disk.read(path) != head.disk.read(path):
+                    return path
+        patches = [(each.target, each.patch) for each in old.options.patches]
+        return next((p.file for p in new.options.patches if (p.target, p.patch) not in patches), None)
 
-    files = {name: changed_file(name) for name in base.releases.keys() & head.releases.keys()}
+    names = {each.component.name for each in applied} & base.releases.keys() & head.releases.keys()
+    files = {name: changed_file(name) for name in names}
     return [
         replace(each, object=replace(each.object, file=file))
         if (file := files.get(each.component.name)) and each.object.line is None

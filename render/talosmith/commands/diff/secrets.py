@@ -60,22 +60,26 @@ def unseen_edits(base: Snapshot, head: Snapshot) -> Iterator[Finding]:
     repository = head.repository
     earlier = {file.name: file for file in base.repository.layout.files}
     earlier |= {file.path: file for file in base.repository.layout.files}
+    nodes = {node.name: node for node in base.repository.cluster.nodes}
     uses: list[tuple[SourceFile, Node | None]] = [
         *((file, node) for node in repository.cluster.nodes for file in repository.patches_for(node)),
         *((file, None) for release in repository.releases.values() for file in release.files),
     ]
     for file, node in uses:
         old = earlier.get(file.path) or earlier.get(file.name)
+        was = node and nodes.get(node.name, node)
         with contextlib.suppress(TalosmithError):  # rendering it reports that
             if not (file.is_template and repository.secret_files([file])):
                 continue
             tested = branches_on(open_input(file, repository, None, head.secrets, node))
-            if tested and not (old and all_inputs(base.repository, old) == all_inputs(repository, file)):
+            if tested and not (
+                old and all_inputs(base.repository, old, was) == all_inputs(repository, file, node)
+            ):
                 yield Finding(
                     rule="secret-changed",
                     severity="warning",
-                    message=f"this template changes, and branches on the encrypted variable {tested[0]}, "
-                    "so what its real value selects may not have been compared",
+                    message="this template or its input changes, and it branches on the encrypted variable "
+                    f"{tested[0]}, so what its real value selects may not have been compared",
                     file=file.path,
                     fix="branch on a plain variable; `talosmith apply --dry-run` compares with the key",
                 )

@@ -1,6 +1,5 @@
 """A run of `apply`. Each one works out afresh what is left, so running it again finishes the job."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from talosmith.commands.apply import configure, first_boot, handover, roll_out, survey, sync, upgrade
 from talosmith.commands.apply.changes import Comparison, compare
 from talosmith.commands.apply.preview import left_to_do, preview
-from talosmith.commands.apply.session import AGAIN, Operator, Options, Session
+from talosmith.commands.apply.session import Operator, Options, Session
 from talosmith.live.credentials import Authorities
 from talosmith.model.errors import ClusterError, TalosmithError
 from talosmith.model.findings import Finding, Report, Section, count
@@ -64,7 +63,7 @@ def apply(start: Path, sources: Sources, options: Options, operator: Operator) -
             comparison, plan = _what_is_left(session, wanted)
         return _roll_out(session, comparison, plan)
     except KeyboardInterrupt:
-        raise TalosmithError("interrupted, perhaps halfway", fix=AGAIN) from None
+        raise TalosmithError("interrupted, perhaps halfway", fix="run the same command again") from None
 
 
 def _mistakes(start: Path, sources: Sources, operator: Operator) -> Report | None:
@@ -182,10 +181,4 @@ def _verdict(plan: Plan, drift: Report) -> Report:
 
 
 def _not_bootstrapped(session: Session) -> Report:
-    (command,) = steps.Bootstrap(session.cluster.control_planes[0]).commands(session.cluster)
-    summary = (
-        "The nodes have their config, and Kubernetes does not answer. "
-        "If it is new, run `talosmith apply --bootstrap`, or start it by hand, once:\n"
-        f'  eval "$(talosmith credentials access)"\n  {shlex.join(command)}'
-    )
-    return Report(title="Roll-out", summary=summary)
+    return Report(title="Roll-out", summary=first_boot.advice(session.cluster))

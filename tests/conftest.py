@@ -69,6 +69,18 @@ def _each_config_made_once():
 
 
 @pytest.fixture(autouse=True)
+def _no_fork_of_a_large_process(request, monkeypatch):
+    """sh forks, which in a process as large as pytest's costs ten times what git then does.
+
+    It still runs in the tests of tests/programs, and in each talosmith that a test spawns.
+    """
+    if request.path.parent.name != "programs":
+        monkeypatch.setattr(
+            process, "_ShProcess", lambda command, options: subprocess.Popen(command, **options)
+        )
+
+
+@pytest.fixture(autouse=True)
 def _own_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
 

@@ -63,7 +63,9 @@ def apply(start: Path, sources: Sources, options: Options, operator: Operator) -
             comparison, plan = _what_is_left(session, wanted)
         return _roll_out(session, comparison, plan)
     except KeyboardInterrupt:
-        raise TalosmithError("interrupted, perhaps halfway", fix="run the same command again") from None
+        raise TalosmithError(
+            "interrupted, perhaps halfway", fix="run apply again, with the same flags"
+        ) from None
 
 
 def _mistakes(start: Path, sources: Sources, operator: Operator) -> Report | None:

@@ -100,7 +100,7 @@ class Bench:
 
     def drifting(self):
         repository = self.repository
-        objects = Snapshot(repository, self.sources, Decrypted()).rendering().objects
+        objects = Snapshot(repository, self.sources, Decrypted()).manifests_patch.objects  # with the stamps
         crds = [
             o
             for each in external_manifests(repository, self.sources)

@@ -348,3 +348,16 @@ def test_a_newer_talos_asks_for_a_newer_talosctl(old):
     outcome = old.init().expect(2, "put talosctl v1.13 or newer first on PATH")
 
     assert "cluster.yaml" not in outcome.text
+
+
+def test_a_block_of_text_at_the_end_of_a_patch_gains_no_line_break(old):
+    patch = "machine:\n  files:\n    - path: /var/%s\n      op: create\n      content: |\n        ${word}"
+    old.write("talenv.yaml", "word: text\n")
+    old.write("open.yaml", patch % "open")
+    old.write("closed.yaml", patch % "closed" + "\n")
+    old.talconfig(ONE_NODE + yaml.dump({"patches": ["@open.yaml", "@closed.yaml", patch % "inline"]}))
+
+    old.init().expect(0)
+
+    files = old.rendered()["cp1"].main["machine"]["files"]
+    assert [file["content"] for file in files] == ["text", "text\n", "text"]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from talosmith.commands.importing.imported import Imported, secret_keys_of
-from talosmith.commands.importing.source import SourceText
+from talosmith.commands.importing.source import SourceText, with_last_line_break
 from talosmith.commands.importing.talhelper import marks
 from talosmith.commands.importing.talhelper.generator import Generator
 from talosmith.commands.importing.talhelper.keys import key_patch
@@ -64,20 +64,22 @@ class Patches:
         config = self._config
         if substitute and not item.startswith(("@", "[", "{")) and not re.search(r"[\n ]", item):
             # Talos takes this for a file's name, and talhelper never sees what the file holds.
-            origin = config.source.read(path := config.path_of(item))
-            return Patch(_stem(path), origin.text, origin, scope, as_written=True)
+            origin = config.source.read_exactly(path := config.path_of(item))
+            return Patch(
+                _stem(path), with_last_line_break(origin.text, origin.label), origin, scope, as_written=True
+            )
         if is_file := item.startswith("@") or not substitute:
             path = config.path_of(item)
-            origin = config.source.read(path)
+            origin = config.source.read_exactly(path)
             name, text = _stem(path), origin.text
         else:
             origin = SourceText(f"{config.label} (an inline patch)", item)
-            name, text = "", item.removesuffix("\n") + "\n"
+            name, text = "", item
         if "{{" in text:
             text = self._results.of_template(entry, text, origin.label, before)
         if is_file and substitute:
             text = config.variables.marked(text, origin.label)
-        return Patch(name, text, origin, scope, as_written=True)
+        return Patch(name, with_last_line_break(text, origin.label), origin, scope, as_written=True)
 
     def _secrets_as_variables(self, patch: Patch) -> Patch:
         """A template cannot be encrypted, so an encrypted patch that has variables gives up its secrets."""

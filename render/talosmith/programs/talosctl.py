@@ -28,8 +28,8 @@ def _series(path: Path, _changed: float) -> Minor | None:
     return found.series if found else None
 
 
-def require(config_version: Minor, talos: Minor | None = None) -> None:
-    """An older talosctl accepts any `--talos-version` and silently writes its own shape."""
+def require(config_version: Minor, talos: Minor | None = None) -> Version:
+    """Its version. An older talosctl accepts any `--talos-version` and silently writes its own shape."""
     name = program(talos or config_version)
     found = process.version_of(name)
     if found is None or not versions.knows(found, config_version):
@@ -40,6 +40,7 @@ def require(config_version: Minor, talos: Minor | None = None) -> None:
             f"or newer first on PATH ({catalog.PROGRAMS['talosctl'].download}), "
             "or set an older configVersion in cluster.yaml",
         )
+    return found
 
 
 def generate_secrets(config_version: Minor) -> str:

@@ -20,7 +20,7 @@ from talosmith.snapshot.secrets import Decrypted
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.snapshot.strays import naming_strays
 from talosmith.talos import steps
-from talosmith.talos.nodes import NodeState
+from talosmith.talos.nodes import NodeChange, NodeState
 from talosmith.talos.plan import Plan, make_plan
 
 _UNCHANGED = "nothing was changed"
@@ -106,15 +106,21 @@ def _compare(session: Session, wanted: Sequence[NodeState]) -> tuple[Comparison,
 def _what_is_left(session: Session, wanted: Sequence[NodeState]) -> tuple[Comparison, Plan]:
     """After an upgrade or a first boot. The operator has agreed to the roll-out, but to no new loss."""
     session.operator.progress("comparing with the nodes and the cluster")
-    comparison = compare(session, survey.read_nodes(session, wanted), survey.read_cluster(session))
+    comparison, plan = _plan_again(session, survey.read_nodes(session, wanted))
+    _refuse_unasked(session, plan, "nothing was synced")
+    if plan.changes.syncs:
+        sync.require_talosctl(session, plan.changes)
+    return comparison, plan
+
+
+def _plan_again(session: Session, nodes: Sequence[NodeChange]) -> tuple[Comparison, Plan]:
+    """Halfway through a roll-out, against the cluster as it is now."""
+    comparison = compare(session, nodes, survey.read_cluster(session))
     if isinstance(comparison.cluster, ClusterError):
         raise comparison.cluster
     plan = make_plan(comparison.changes, session.options.mode)
     for finding in (danger.finding for danger in plan.dangers if danger.refused):
         raise TalosmithError(f"{finding.message}; nothing was synced", file=finding.file, fix=finding.fix)
-    _refuse_unasked(session, plan, "nothing was synced")
-    if plan.changes.syncs:
-        sync.require_talosctl(session, plan.changes)
     return comparison, plan
 
 
@@ -156,12 +162,7 @@ def _roll_out(session: Session, comparison: Comparison, plan: Plan) -> Report:
         return _not_bootstrapped(session)
     if comparison.live is None and session.options.mode != "staged":
         sync.await_api(session)
-        comparison = compare(session, plan.changes.nodes, survey.read_cluster(session))
-        if isinstance(comparison.cluster, ClusterError):
-            raise comparison.cluster
-        plan = make_plan(comparison.changes, session.options.mode)
-        for finding in (danger.finding for danger in plan.dangers if danger.refused):
-            raise TalosmithError(f"{finding.message}; nothing was synced", file=finding.file, fix=finding.fix)
+        comparison, plan = _plan_again(session, plan.changes.nodes)
         roll_out.mark(session, plan)
         handover.let_argo_take_over(session, plan)
     if plan.changes.syncs:

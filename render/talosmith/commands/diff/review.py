@@ -131,8 +131,7 @@ def _plan(
         return Plan(changes, [], [])
     if any(change.needs_upgrade for change in changes.nodes):
         with contextlib.suppress(ProgramError):  # which is named under "Not compared"
-            talosctl.require(repository.config_version, repository.talos.series)
-            at_hand = process.version_of(talosctl.program(repository.talos.series))
+            at_hand = talosctl.require(repository.config_version, repository.talos.series)
             changes = replace(changes, live=Live(talosctl=at_hand))
     if changes.syncs:  # a sync also meets the Jobs, Secrets and workloads that did not change
         applied = head.applied()

@@ -11,6 +11,7 @@ from typing import Any
 from talosmith.model.errors import InputError
 from talosmith.model.paths import lookup
 from talosmith.programs import git
+from talosmith.repo.files import git_top
 
 HERE = "this repository"
 """The address in an app that has no Application."""
@@ -22,7 +23,7 @@ class Tree:
 
     def __init__(self, root: Path) -> None:
         self.root = root = root.resolve()
-        self.top = next((each for each in (root, *root.parents) if (each / ".git").exists()), root)
+        self.top = git_top(root) or root
         self._prefix = root.relative_to(self.top).as_posix()
         self._addresses: set[str] = set()
         self._places: dict[str, tuple[str, str]] = {}

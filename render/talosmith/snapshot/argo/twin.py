@@ -1,6 +1,5 @@
 """A temporary copy of what a kustomization needs, so that the user's own files stay as they are."""
 
-import base64
 import contextlib
 import re
 import tempfile
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from talosmith.model import yaml
+from talosmith.model.encoding import to_base64
 from talosmith.model.objects import KubeObject, to_stream
 from talosmith.model.paths import items_at, lookup, with_value
 from talosmith.snapshot.argo.tree import Tree
@@ -57,7 +57,7 @@ class Twin:
         key, _, value = literal.partition("=")
         value = re.sub(r"""(?s)\A(["'])(.*)\1\Z""", r"\2", value)
         token = self._hide(value)
-        self._hidden[_base64(token)] = _base64(value)
+        self._hidden[to_base64(token)] = to_base64(value)
         return f"{key}={token}"
 
 
@@ -67,7 +67,3 @@ def _with_data(secret: KubeObject, change: Callable[[Any], Any]) -> KubeObject:
     held = {key: data for key in ("data", "stringData") if isinstance(data := lookup(secret.body, key), dict)}
     changed = {key: {name: change(value) for name, value in data.items()} for key, data in held.items()}
     return secret.changed(secret.body | changed)
-
-
-def _base64(text: str) -> str:
-    return base64.b64encode(text.encode()).decode()

@@ -1,7 +1,6 @@
 """What all commands share, and the small ones."""
 
 import os
-import pty
 import signal
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import pytest
 import talosmith as api
 from support import charts
 from support.cluster import wait_for
-from support.commands import TALOSMITH, program, spawn, talosmith
+from support.commands import TALOSMITH, program, talosmith
 from talosmith.cli import COMMANDS
 from talosmith.programs import catalog, process
 
@@ -109,16 +108,3 @@ def test_an_unexpected_error_shows_no_value(repo, monkeypatch):
     assert ["Traceback" in each.err for each in (plain, debug)] == [False, True]
     assert "KeyError" in plain.err
     assert "marker-value" not in plain.text + debug.text
-
-
-def test_progress_shows_only_on_a_terminal(repo):
-    ours, theirs = pty.openpty()
-    command = [*TALOSMITH, "-C", repo.root, "render", repo.out, "--as=patch"]
-    subprocess.run(
-        command, stdout=subprocess.DEVNULL, stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True
-    )
-
-    assert b"rendering..." in os.read(ours, 1000)
-    assert spawn(*command[len(TALOSMITH) :]).expect(0).err == ""
-    os.close(ours)
-    os.close(theirs)

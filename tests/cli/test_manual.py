@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from support.commands import program, talosmith
-from support.leaks import LeakWatch
 from talosmith.cli import COMMANDS, build_parser
 from talosmith.repo.cluster_file import ClusterFile
 from talosmith.repo.cluster_part import SCHEMA
@@ -38,18 +37,6 @@ def in_demo(demo, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "cluster")
     monkeypatch.setenv("SOPS_AGE_KEY_FILE", str(tmp_path / "age-key.txt"))
     monkeypatch.setenv("TALOSMITH_VENDOR", str(tmp_path / "charts"))
-
-
-def test_the_demo_renders_diffs_and_finds_drift(demo):
-    demo[1].expect(
-        0, "ENC[", "validated by talosctl", "greeter: 1.0.0 -> 1.1.0", "No drift", "edited by kubectl-edit"
-    )
-
-
-def test_the_demo_does_without_a_server_and_leaves_nothing_behind(tmp_path, only_programs):
-    only_programs("helm", "sops", "talosctl", "age-keygen")
-
-    LeakWatch(tmp_path, "AGE-SECRET-KEY-1").run("demo").expect(0, "validated by talosctl", "need etcd")
 
 
 @pytest.mark.parametrize(

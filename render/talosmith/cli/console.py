@@ -5,21 +5,21 @@ import sys
 from collections.abc import Iterable
 from typing import TextIO
 
+from talosmith.model import progress
 from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import Finding, Report
 from talosmith.report import text
 
-_progress_shown = False
+# GitHub, GitLab and most others set the first; Azure Pipelines, Jenkins and TeamCity have their own.
+_CI_VARIABLES = ("CI", "TF_BUILD", "JENKINS_URL", "TEAMCITY_VERSION")
 
 
 def result(lines: str) -> None:
-    progress("")
-    print(text.printable(lines))
+    _print(text.printable(lines), sys.stdout)
 
 
 def say(lines: str) -> None:
-    progress("")
-    print(text.printable(lines), file=sys.stderr)
+    _print(text.printable(lines), sys.stderr)
 
 
 def error(failure: TalosmithError) -> None:
@@ -27,35 +27,39 @@ def error(failure: TalosmithError) -> None:
 
 
 def notes(findings: Iterable[Finding]) -> None:
-    progress("")
     for finding in findings:
-        print(text.format_finding(finding, colour=_colour(sys.stderr)), file=sys.stderr)
-
-
-def progress(message: str) -> None:
-    """One line that the next output replaces. Only a terminal sees it."""
-    global _progress_shown
-    if (message or _progress_shown) and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
-        _progress_shown = bool(message)
-        print(
-            f"\r\x1b[K{text.printable(message)}{'...' if message else ''}",
-            end="",
-            file=sys.stderr,
-            flush=True,
-        )
+        _print(text.format_finding(finding, colour=has_colour(sys.stderr)), sys.stderr)
 
 
 def show(report: Report, form: str = "text") -> int:
     """Print a report, and give its exit code."""
     from talosmith.report.formats import format_report
 
-    progress("")
-    print(format_report(report, form, colour=_colour(sys.stdout)))
+    _print(format_report(report, form, colour=has_colour(sys.stdout)), sys.stdout)
     if form == "github" and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
         with open(summary, "a", encoding="utf-8") as stream:  # noqa: PTH123
             stream.write(format_report(report, "markdown") + "\n")
     return report.exit_code
 
 
-def _colour(stream: TextIO) -> bool:
-    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+def ask(question: str) -> str:
+    """The line that is typed, which is empty at the end of input."""
+    with progress.paused():
+        print(f"{text.printable(question)} ", end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline()
+
+
+def is_terminal(stream: TextIO) -> bool:
+    """Whether a person is watching. Some CI systems give a job a pseudo-terminal, and keep a log of it."""
+    in_ci = any(os.environ.get(name, "").lower() not in ("", "0", "false") for name in _CI_VARIABLES)
+    return stream.isatty() and os.environ.get("TERM") not in ("dumb", "unknown") and not in_ci
+
+
+def has_colour(stream: TextIO) -> bool:
+    return is_terminal(stream) and not os.environ.get("NO_COLOR")
+
+
+def _print(lines: str, stream: TextIO) -> None:
+    """Flushed, so that stdout and stderr keep their order when both go to one log."""
+    with progress.paused():
+        print(lines, file=stream, flush=True)

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterator
 
 from talosmith.cli import console
+from talosmith.cli.display import showing_progress
 from talosmith.model.errors import TalosmithError
 
 
@@ -20,7 +21,7 @@ def run_guarded(args: argparse.Namespace) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # whatever the locale
     try:
-        with _signals_interrupt():
+        with _signals_interrupt(), showing_progress():
             code: int = args.run(args)
             sys.stdout.flush()
             return code
@@ -30,8 +31,6 @@ def run_guarded(args: argparse.Namespace) -> int:
         if args.debug:
             _print_frames(error)
         console.error(_explain(error))
-    finally:
-        console.progress("")
     return 2
 
 

@@ -1,10 +1,11 @@
 """`tools`: which external programs there are, and installing them."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from talosmith.model import progress
 from talosmith.model.errors import DownloadError, ProgramError, TalosmithError, choose_among
 from talosmith.model.versions import Minor, Version
 from talosmith.programs import catalog, process, releases, talosctl
@@ -38,7 +39,6 @@ def install(
     talos: Version | None,
     kubernetes: Minor | None,
     mirror: str | None,
-    progress: Callable[[str], None],
 ) -> list[TalosmithError]:
     """Install the programs named, or all. Returns an error for each that could not be had."""
     from talosmith.programs import conda
@@ -51,12 +51,12 @@ def install(
     failures: list[TalosmithError] = []
     folder = catalog.installed_folder()
     for name in wanted:
-        progress(f"installing {name}")
         try:
-            if name == "talosctl" and talos:
-                programs = _talosctl(talos, folder.parent, mirror)
-            else:
-                programs = conda.install(_specs(name, kubernetes), folder.parent)
+            with progress.task(f"installing {name}"):
+                if name == "talosctl" and talos:
+                    programs = _talosctl(talos, folder.parent, mirror)
+                else:
+                    programs = conda.install(_specs(name, kubernetes), folder.parent)
             conda.link(programs, name, folder)
         except DownloadError as error:
             error.fix = f"download {name} from {PROGRAMS[name].download} and put it on PATH"

@@ -7,6 +7,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from talosmith.model import progress
 from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import Finding
 from talosmith.programs import git
@@ -35,8 +36,9 @@ def take_snapshot(clients: Sequence[EtcdClient], path: Path) -> list[Finding]:
         partial.touch(0o600)
         for client in clients:
             try:
-                client.snapshot(partial)
-                verify_snapshot(partial, f"the snapshot from {client.node.name}")
+                with progress.task(f"taking a snapshot of etcd on {client.node.name}"):
+                    client.snapshot(partial)
+                    verify_snapshot(partial, f"the snapshot from {client.node.name}")
                 break
             except (NodeError, DamagedError) as error:
                 if client is clients[-1]:

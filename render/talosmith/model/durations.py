@@ -18,3 +18,13 @@ def parse_duration(text: str, flag: str) -> timedelta:
         f"{flag} {text!r} is not a length of time between 1s and 365d",
         fix="write it as 90s, 30m, 8h, 1h30m or 2d",
     )
+
+
+def spell_duration(seconds: float) -> str:
+    """In whole seconds, as a flag takes it: 45s, 1m30s, 2h."""
+    text, rest = "", int(seconds)
+    for unit, length in _SECONDS.items():
+        number, rest = divmod(rest, length)
+        if number:
+            text += f"{number}{unit}"
+    return text or "0s"

@@ -19,6 +19,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from talosmith.model import progress
 from talosmith.model.errors import ProgramError
 from talosmith.model.versions import Version
 from talosmith.programs import catalog
@@ -176,8 +177,15 @@ def version_of(program: str) -> Version | None:
     return Version.parse(match[0]) if match else None
 
 
-def parallel(work: Callable[[_T], _R], items: Iterable[_T]) -> list[_R]:
-    """`map`, overlapping the programs that `work` runs. Of several errors, the first item's is raised."""
+def parallel(work: Callable[[_T], _R], items: Iterable[_T], label: str = "") -> list[_R]:
+    """`map`, overlapping the programs that `work` runs. Of several errors, the first item's is raised.
+
+    With a `label`, such as "rendering charts", the items are counted as progress.
+    """
+    if label:
+        items = list(items)
+        with progress.task(label, total=len(items)) as task:
+            return parallel(task.counted(work), items)
     pool = ThreadPoolExecutor(_WORKERS)
     busy: set[int] = set()
 

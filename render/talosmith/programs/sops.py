@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from talosmith.model import progress
 from talosmith.model.errors import InputError, ProgramError, TalosmithError
 from talosmith.programs import age, process
 
@@ -65,7 +66,7 @@ def _decrypt_asking(text: str, file: str) -> process.Result:
         if _refusal and time.monotonic() < _refusal[0] + 5:
             raise _refusal[1]
         try:
-            with _terminal():
+            with progress.paused(), _terminal():
                 result = _decrypt(text)
                 # sops takes its stdin, our pipe, for the terminal on which gpg-agent is to ask.
                 if _says(result, "gpg-agent passphrase request errored"):
@@ -80,13 +81,12 @@ def _decrypt_asking(text: str, file: str) -> process.Result:
 
 @contextlib.contextmanager
 def _terminal() -> Iterator[None]:
-    """The prompt gets a line of its own, and echo comes back even if sops is interrupted."""
+    """Echo comes back even if sops is interrupted."""
     if not age.has_terminal():
         yield
         return
     with Path("/dev/tty").open("wb", buffering=0) as terminal:
         settings = termios.tcgetattr(terminal)
-        terminal.write(b"\r\x1b[K")
         try:
             yield
         finally:

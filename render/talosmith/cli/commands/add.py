@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from talosmith.cli import console, options
+from talosmith.model import progress
 from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import count
 
@@ -50,8 +51,8 @@ def run(args: argparse.Namespace) -> int:
         layer=args.to,
         secrets=args.secret,
     )
-    console.progress(f"adding {args.name}")
-    added = add(Path(args.start), options.sources(args), request, _User(args.yes))
+    with progress.task(f"adding {args.name}"):
+        added = add(Path(args.start), options.sources(args), request, _User(args.yes))
     console.notes(added.notes)
     step = "set its values" if args.repo else "search the new files for REPLACE and example"
     lines = [*(f"added {each}" for each in added.what), *(f"{verb} {path}" for verb, path in added.files)]
@@ -83,19 +84,16 @@ class _User:
             return True
         if not _has_terminal():
             raise TalosmithError(f"{question}, and there is no terminal to ask on", fix="--yes adds them too")
-        console.progress("")
-        print(f"{question}. Add them too? [Y/n] ", end="", file=sys.stderr, flush=True)
-        answer = sys.stdin.readline()
+        answer = console.ask(f"{question}. Add them too? [Y/n]")
         if not answer:
             raise KeyboardInterrupt
         return answer.strip().lower() in ("", "y", "yes")
 
     def secrets(self, questions: Sequence[str]) -> list[str]:
-        console.progress("")
         try:
-            answers = (
-                [getpass.getpass(f"{each}: ") for each in questions] if _has_terminal() else _piped(questions)
-            )
+            with progress.paused():  # also for a pipe, since the program that feeds it may ask something
+                typed = (getpass.getpass(f"{each}: ") for each in questions)
+                answers = list(typed) if _has_terminal() else _piped(questions)
         except EOFError:
             raise KeyboardInterrupt from None
         except UnicodeError:

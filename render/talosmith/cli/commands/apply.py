@@ -115,22 +115,16 @@ class _Terminal:
         import termios
 
         termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed before the question is no answer to it
-        console.progress("")
-        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-        return sys.stdin.readline().strip().lower() in ("y", "yes")
+        return console.ask(f"{question} [y/N]").strip().lower() in ("y", "yes")
 
     def show(self, report: Report) -> None:
         if self._holds_back:
             self.held += report.sections
             return
         console.show(report)
-        sys.stdout.flush()  # the plan comes before the question, also through a pipe
 
     def notes(self, findings: Iterable[Finding]) -> None:
         console.notes(findings)
 
     def say(self, line: str) -> None:
         console.say(line)
-
-    def progress(self, line: str) -> None:
-        console.progress(line)

@@ -22,7 +22,6 @@ def run(args: argparse.Namespace) -> int:
     from talosmith.commands.backup import backup
 
     path = Path(args.file)
-    console.progress("taking a snapshot of etcd")
     console.notes(backup(options.repository(args), path, args.node))
     console.result(f"wrote {path} ({size(path.stat().st_size)}), verified")
     return 0

@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from talosmith.cli import console, options
+from talosmith.cli import options
+from talosmith.model import progress
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +19,7 @@ def run(args: argparse.Namespace) -> int:
     from talosmith.rules.everywhere import check_all
     from talosmith.rules.run import check
 
-    console.progress("checking")
     job = check_all if args.all else check
-    return options.show(job(Path(args.start), options.sources(args), quick=args.quick), args)
+    with progress.task("checking"):
+        report = job(Path(args.start), options.sources(args), quick=args.quick)
+    return options.show(report, args)

@@ -22,7 +22,6 @@ def run(args: argparse.Namespace) -> int:
         folder = (
             args.folder or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="talosmith-")))
         ).absolute()
-        console.progress("making keys")
         for step in stack.enter_context(contextlib.closing(tour.steps(folder, keep_key=bool(args.folder)))):
             console.result(f"# {step.title}" + (f"\n$ {step.command}" if step.command else ""))
             if isinstance(step.output, str):
@@ -30,7 +29,6 @@ def run(args: argparse.Namespace) -> int:
             else:
                 console.show(step.output)
             console.result("")
-            console.progress("working")
     if args.folder:
         key, charts, root = (
             shlex.quote(str(folder / each)) for each in (tour.KEY, tour.CHARTS, tour.REPOSITORY)

@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from talosmith.cli import console, options
+from talosmith.cli import options
+from talosmith.model import progress
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +17,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from talosmith.commands.diff import diff, diff_all
 
-    console.progress("rendering both sides")
     sources = options.sources(args)
-    if args.all:
-        return options.show(diff_all(Path(args.start), sources, args.base, full=args.full), args)
-    return options.show(diff(options.repository(args), sources, args.base, full=args.full), args)
+    with progress.task(f"comparing the working tree with {args.base}"):
+        if args.all:
+            report = diff_all(Path(args.start), sources, args.base, full=args.full)
+        else:
+            report = diff(options.repository(args), sources, args.base, full=args.full)
+    return options.show(report, args)

@@ -3,7 +3,8 @@
 import argparse
 import sys
 
-from talosmith.cli import access, console, options
+from talosmith.cli import access, options
+from talosmith.model import progress
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -55,5 +56,6 @@ def run(args: argparse.Namespace) -> int:
     if args.print_rbac is not None:
         sys.stdout.write(least_rbac(snapshot, selection, args.print_rbac))
         return 0
-    console.progress("comparing")
-    return options.show(drift(snapshot, access.connect(args, repository), selection), args)
+    with progress.task("comparing git with the cluster"):
+        report = drift(snapshot, access.connect(args, repository), selection)
+    return options.show(report, args)

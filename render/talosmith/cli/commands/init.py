@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from talosmith.cli import console, options
+from talosmith.model import progress
 from talosmith.model.errors import TalosmithError
 from talosmith.model.versions import Version
 
@@ -88,16 +89,16 @@ def _new(args: argparse.Namespace) -> int:
     if args.talos is not None and not talos:
         raise TalosmithError(f"--talos {args.talos!r} is not a version", fix="write it in full, as v1.14.0")
     root = Path(args.folder or args.start)
-    console.progress("making keys")
-    created = init(
-        root,
-        name=args.name,
-        endpoint=args.endpoint,
-        recipient=args.age,
-        key_file=args.key_file,
-        repository=args.github or DEFAULT_REPOSITORY,
-        talos=talos,
-    )
+    with progress.task("making keys"):
+        created = init(
+            root,
+            name=args.name,
+            endpoint=args.endpoint,
+            recipient=args.age,
+            key_file=args.key_file,
+            repository=args.github or DEFAULT_REPOSITORY,
+            talos=talos,
+        )
     lines = [f"wrote {len(created.files)} files to {root}", *_about_key(created.key_file)]
     if talos and (error := not_validated(talos)):
         lines.append(f"not validated: the Talos patches, since {error.message}")
@@ -124,14 +125,14 @@ def _adopt(args: argparse.Namespace) -> int:
             "nothing is piped in", fix="put `talosctl get machineconfig v1alpha1 -o yaml |` in front"
         )
     configs = read_running(args.from_config)
-    console.progress("deriving the repository")
-    created, report = adopt(
-        Path(args.folder) if args.folder else enclosing_root(Path(args.start)),
-        configs,
-        options.sources(args),
-        recipient=args.age,
-        key_file=args.key_file,
-    )
+    with progress.task("deriving the repository"):
+        created, report = adopt(
+            Path(args.folder) if args.folder else enclosing_root(Path(args.start)),
+            configs,
+            options.sources(args),
+            recipient=args.age,
+            key_file=args.key_file,
+        )
     lines = [f"wrote {path}" for path in created.files] or ["no file was missing, so none was written"]
     console.result("\n".join([*lines, *_about_key(created.key_file), ""]))
     return console.show(report)
@@ -146,15 +147,15 @@ def _import(args: argparse.Namespace) -> int:
     if args.secret_file in ("-", "/dev/stdin") and (sys.stdin is None or sys.stdin.isatty()):
         raise TalosmithError("nothing is piped in", fix="pipe the secrets bundle in, or name its file")
     root = Path(args.folder) if args.folder else args.from_file.parent
-    console.progress("importing")
-    created, report = import_repository(
-        root,
-        Source(args.from_file, args.secret_file, tuple(args.env_file or ()), args.name, args.endpoint),
-        options.sources(args),
-        compare=args.compare,
-        recipient=args.age,
-        key_file=args.key_file,
-    )
+    with progress.task("importing"):
+        created, report = import_repository(
+            root,
+            Source(args.from_file, args.secret_file, tuple(args.env_file or ()), args.name, args.endpoint),
+            options.sources(args),
+            compare=args.compare,
+            recipient=args.age,
+            key_file=args.key_file,
+        )
     lines = [f"wrote {root / path}" for path in created.files]
     lines = lines or [f"{root / 'bootstrap'} holds a cluster already, so nothing was written"]
     console.result("\n".join([*lines, *_about_key(created.key_file), ""]))

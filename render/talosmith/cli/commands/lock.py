@@ -3,6 +3,7 @@
 import argparse
 
 from talosmith.cli import console, options
+from talosmith.model import progress
 from talosmith.model.findings import count
 
 
@@ -14,8 +15,8 @@ def run(args: argparse.Namespace) -> int:
     from talosmith.commands.lock import lock
     from talosmith.repo.layout import LOCK_FILE
 
-    console.progress("downloading")
-    locked = lock(options.repository(args), options.sources(args))
+    with progress.task("locking the sources"):
+        locked = lock(options.repository(args), options.sources(args))
     console.notes(locked.notes)
     if locked.errors:
         for error in locked.errors:

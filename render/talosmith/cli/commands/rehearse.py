@@ -5,7 +5,8 @@ Needs no age key and no cluster, and never reads a kubeconfig.
 
 import argparse
 
-from talosmith.cli import console, options
+from talosmith.cli import options
+from talosmith.model import progress
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,5 +20,6 @@ def run(args: argparse.Namespace) -> int:
     from talosmith.commands.rehearse import rehearse
 
     repository = options.repository(args)
-    console.progress("rehearsing on a throwaway API server")
-    return options.show(rehearse(repository, options.sources(args), args.base), args)
+    with progress.task("rehearsing on a temporary API server"):
+        report = rehearse(repository, options.sources(args), args.base)
+    return options.show(report, args)

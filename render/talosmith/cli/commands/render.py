@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from talosmith.cli import console, options
+from talosmith.model import progress
 from talosmith.model.errors import TalosmithError
 
 
@@ -39,10 +40,10 @@ def run(args: argparse.Namespace) -> int:
         raise TalosmithError(
             "`render -` prints the config of one node", fix=f"add --node, with one of: {', '.join(nodes)}"
         )
-    console.progress("rendering")
-    output = render.render(
-        repository, options.sources(args), keyless=args.keyless, form=args.form, node=args.node
-    )
+    with progress.task("rendering"):
+        output = render.render(
+            repository, options.sources(args), keyless=args.keyless, form=args.form, node=args.node
+        )
     console.notes(output.notes)
     if printing:
         sys.stdout.write("".join(output.files.values()))

@@ -3,6 +3,7 @@
 import argparse
 
 from talosmith.cli import access, console, options
+from talosmith.model import progress
 from talosmith.model.findings import Finding
 
 
@@ -16,10 +17,8 @@ def run(args: argparse.Namespace) -> int:
     from talosmith.report.status import as_json, as_text
 
     repository = options.repository(args)
-    with access.connect(args, repository) as api:
-        console.progress("reading the cluster")
+    with access.connect(args, repository) as api, progress.task("reading the cluster"):
         found = status(repository, options.sources(args), api)
-    console.progress("")
     print(as_json(found) if args.format == "json" else as_text(found))
     console.notes(Finding.from_error("", each, "warning") for each in found.gaps)
     return found.exit_code

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
                 "a mirror needs a version", fix="run this in a repository, or add --talos v1.2.3"
             )
         mirror = args.mirror or os.environ.get(MIRROR_VARIABLE)
-        failures = tools.install(args.programs, talos, kubernetes, mirror, console.progress)
+        failures = tools.install(args.programs, talos, kubernetes, mirror)
     rows = [
         (each.name, str(each.version or "-"), str(each.path or "not found")) for each in tools.survey(talos)
     ]

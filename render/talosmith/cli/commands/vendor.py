@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from talosmith.cli import console, options
+from talosmith.model import progress
 from talosmith.model.findings import count
 
 
@@ -14,8 +15,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from talosmith.commands.vendor import vendor
 
-    console.progress("downloading")
-    copied, failures, left_out = vendor(options.repository(args), options.sources(args), Path(args.folder))
+    with progress.task("copying the sources"):
+        copied, failures, left_out = vendor(
+            options.repository(args), options.sources(args), Path(args.folder)
+        )
     console.result("\n".join([*map(str, copied), f"{count(len(copied), 'file')} in {args.folder}"]))
     console.notes(left_out)
     for failure in failures:

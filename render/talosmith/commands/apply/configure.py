@@ -7,7 +7,7 @@ from functools import partial
 
 from talosmith.commands.apply.session import AGAIN, Session
 from talosmith.live.nodes import kubelet_version, list_nodes, names_of
-from talosmith.model import yaml
+from talosmith.model import progress, yaml
 from talosmith.model.cluster import Node
 from talosmith.model.errors import ClusterError, ProgramError, RejectedError, TalosmithError
 from talosmith.model.paths import lookup, same, with_value
@@ -47,8 +47,8 @@ def config_to_send(state: NodeState, step: SendConfig) -> MachineConfig:
 
 def install(session: Session, node: Node, config: MachineConfig, *, cluster_is_up: bool) -> None:
     client, fix = session.talos(node), "look at its console; then run the same command again"
-    session.operator.progress(f"sending the config to {node.name}")
-    client.install(config.text, session.options.fingerprints)
+    with progress.task(f"sending the config to {node.name}"):
+        client.install(config.text, session.options.fingerprints)
     if not node.is_control_plane and not cluster_is_up:
         # Its certificate comes from the cluster's endpoint, which may not be there before the bootstrap.
         session.operator.say(f"{node.name}: installing; it answers once the cluster is up")
@@ -60,7 +60,6 @@ def install(session: Session, node: Node, config: MachineConfig, *, cluster_is_u
 
 def configure(session: Session, step: Configure, running: MachineConfig, config: MachineConfig) -> None:
     client, name, options = session.talos(step.node), step.node.name, session.options
-    session.operator.progress(f"sending the config to {name}")
     if not running.equals(client.configs().running):
         raise ClusterError(
             f"the config of {name} has changed since it was compared",
@@ -69,7 +68,8 @@ def configure(session: Session, step: Configure, running: MachineConfig, config:
     if step.tries_first and options.mode == "try":
         _try(session, client, config)
     was_up = options.may_reboot and not client.is_booting()
-    client.apply(config.text, step.mode)
+    with progress.task(f"sending the config to {name}"):
+        client.apply(config.text, step.mode)
 
     def obstacle() -> str | None:
         configs = client.configs()
@@ -154,9 +154,9 @@ def _still_booting(client: NodeClient) -> str | None:
 def _try(session: Session, client: NodeClient, config: MachineConfig) -> None:
     name, window = client.node.name, session.options.try_for
     undone = f"{name} goes back to its old config {window.total_seconds():.0f} s after it got the new one"
-    client.apply(config.text, "try", undo_after=window)
-    session.operator.progress(f"trying the config on {name}")
-    time.sleep(window.total_seconds() * _SETTLING)
+    with progress.task(f"trying the config on {name}"):
+        client.apply(config.text, "try", undo_after=window)
+        time.sleep(window.total_seconds() * _SETTLING)
     _await_running(session, client, config, f"{undone}; mend the change, then run apply again", window / 2)
     if session.options.yes:
         return

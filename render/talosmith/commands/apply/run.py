@@ -9,6 +9,7 @@ from talosmith.commands.apply.changes import Comparison, compare
 from talosmith.commands.apply.preview import left_to_do, preview
 from talosmith.commands.apply.session import Operator, Options, Session
 from talosmith.live.credentials import Authorities
+from talosmith.model import progress
 from talosmith.model.errors import ClusterError, TalosmithError
 from talosmith.model.findings import Finding, Report, Section, count
 from talosmith.programs.sources import Sources
@@ -30,7 +31,6 @@ def apply(start: Path, sources: Sources, options: Options, operator: Operator) -
     """The closing report: `check`'s if that stops it, and otherwise the drift."""
     if options.recover_from:
         first_boot.verify_source(options.recover_from)
-    operator.progress("checking bootstrap/")
     if stopped := _mistakes(start, sources, operator):
         return stopped
     session, wanted = _render(Repository.open(start), sources, options, operator)
@@ -68,6 +68,7 @@ def apply(start: Path, sources: Sources, options: Options, operator: Operator) -
         ) from None
 
 
+@progress.task("checking bootstrap/")
 def _mistakes(start: Path, sources: Sources, operator: Operator) -> Report | None:
     errors = [each for each in check(start, sources, deploy=False).findings if each.severity == "error"]
     # What `check` could not do without the key or a download is no mistake, and must not hold up a fix.
@@ -80,10 +81,10 @@ def _mistakes(start: Path, sources: Sources, operator: Operator) -> Report | Non
     return None
 
 
+@progress.task("rendering")
 def _render(
     repository: Repository, sources: Sources, options: Options, operator: Operator
 ) -> tuple[Session, list[NodeState]]:
-    operator.progress("rendering")
     nodes, secrets = repository.select_nodes(options.nodes), Decrypted()
     bundle = read_bundle(repository, secrets)
     snapshot = Snapshot(repository, sources, secrets, bundle=bundle)
@@ -95,17 +96,17 @@ def _render(
     return Session(snapshot, Authorities.from_bundle(bundle), options, operator), wanted
 
 
+@progress.task("comparing with the nodes and the cluster")
 def _compare(session: Session, wanted: Sequence[NodeState]) -> tuple[Comparison, Plan]:
-    session.operator.progress("comparing with the nodes and the cluster")
     nodes, options = survey.read_nodes(session, wanted), session.options
     cluster = first_boot.read_cluster(session, nodes) if options.bootstrap else survey.read_cluster(session)
     comparison = compare(session, nodes, cluster)
     return comparison, make_plan(comparison.changes, options.mode, must_upgrade=options.upgrade)
 
 
+@progress.task("comparing with the nodes and the cluster")
 def _what_is_left(session: Session, wanted: Sequence[NodeState]) -> tuple[Comparison, Plan]:
     """After an upgrade or a first boot. The operator has agreed to the roll-out, but to no new loss."""
-    session.operator.progress("comparing with the nodes and the cluster")
     comparison, plan = _plan_again(session, survey.read_nodes(session, wanted))
     _refuse_unasked(session, plan, "nothing was synced")
     if plan.changes.syncs:
@@ -113,6 +114,7 @@ def _what_is_left(session: Session, wanted: Sequence[NodeState]) -> tuple[Compar
     return comparison, plan
 
 
+@progress.task("comparing with the nodes and the cluster")
 def _plan_again(session: Session, nodes: Sequence[NodeChange]) -> tuple[Comparison, Plan]:
     """Halfway through a roll-out, against the cluster as it is now."""
     comparison = compare(session, nodes, survey.read_cluster(session))
@@ -174,8 +176,8 @@ def _roll_out(session: Session, comparison: Comparison, plan: Plan) -> Report:
         return Report(title="Roll-out", summary="Staged. Reboot one node at a time, then run apply again.")
     sync.await_api(session)
     configure.await_stamps(session, plan)
-    session.operator.progress("checking for drift")
-    return _verdict(plan, survey.check_drift(session))
+    with progress.task("checking for drift"):
+        return _verdict(plan, survey.check_drift(session))
 
 
 def _verdict(plan: Plan, drift: Report) -> Report:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property, partial
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from talosmith.live.credentials import Authorities
+from talosmith.model import progress
 from talosmith.model.cluster import Node
 from talosmith.model.errors import ClusterError, TalosmithError
 from talosmith.model.findings import Finding, Report
@@ -57,7 +59,6 @@ class Operator(Protocol):
     def show(self, report: Report) -> None: ...
     def notes(self, findings: Iterable[Finding]) -> None: ...
     def say(self, line: str) -> None: ...
-    def progress(self, line: str) -> None: ...
 
 
 class Session:
@@ -99,19 +100,8 @@ class Session:
         self, what: str, obstacle: Callable[[], str | None], fix: str, limit: timedelta | None = None
     ) -> None:
         """Until `obstacle` names nothing. A node or a server that does not answer is one too."""
-        seconds = (limit or self.options.wait).total_seconds()
-        deadline, pause = time.monotonic() + seconds, 0.1
-        self.operator.progress(f"waiting for {what}")
-        while True:
-            try:
-                found = obstacle()
-            except ClusterError as error:
-                found = error.message
-            if not found:
-                return
-            if time.monotonic() >= deadline:
-                raise ClusterError(f"gave up waiting for {what} after {seconds:.0f} s: {found}", fix=fix)
-            time.sleep(pause := min(pause * 1.5, 5.0))
+        with self._waiting(what, limit) as task:
+            _poll(task, lambda: self._reason(obstacle), fix)
 
     def wait_for_each(
         self, what: str, nodes: Sequence[Node], obstacle: Callable[[Node], str | None], fix: str
@@ -119,20 +109,37 @@ class Session:
         """As `wait`. It says what each node is waiting for, whenever that changes."""
         waiting = dict.fromkeys((node.name for node in nodes), "")
 
-        def ask(node: Node) -> str | None:
-            try:
-                return obstacle(node)
-            except ClusterError as error:
-                return error.message
-
         def obstacles() -> str:
             asked = [node for node in nodes if node.name in waiting]
-            for node, found in zip(asked, process.parallel(ask, asked), strict=True):
-                if not found:
+            reasons = process.parallel(lambda node: self._reason(partial(obstacle, node)), asked)
+            for node, reason in zip(asked, reasons, strict=True):
+                if not reason:
                     del waiting[node.name]
-                elif (text := self.snapshot.secrets.scrub(found)) != waiting[node.name]:
-                    waiting[node.name] = text
-                    self.operator.say(f"{node.name}: waiting, since {text}")
-            return "; ".join(f"{name}: {text}" for name, text in waiting.items())
+                    task.advance()
+                elif reason != waiting[node.name]:
+                    waiting[node.name] = reason
+                    self.operator.say(f"{node.name}: waiting, since {reason}")
+            return "; ".join(f"{name}: {reason}" for name, reason in waiting.items())
 
-        self.wait(what, obstacles, fix)
+        with self._waiting(what, None) as task:
+            task.total = len(nodes)
+            _poll(task, obstacles, fix)
+
+    def _waiting(self, what: str, limit: timedelta | None) -> AbstractContextManager[progress.Task]:
+        return progress.task(f"waiting for {what}", limit=(limit or self.options.wait).total_seconds())
+
+    def _reason(self, obstacle: Callable[[], str | None]) -> str:
+        try:
+            found = obstacle()
+        except ClusterError as error:
+            found = error.message
+        return self.snapshot.secrets.scrub(found) if found else ""
+
+
+def _poll(task: progress.Task, reason: Callable[[], str], fix: str) -> None:
+    pause, seconds = 0.1, task.limit or 0
+    while found := reason():
+        if time.monotonic() >= task.started + seconds:
+            raise ClusterError(f"gave up {task.label} after {seconds:.0f} s: {found}", fix=fix)
+        task.detail = found
+        time.sleep(pause := min(pause * 1.5, 5.0))

@@ -4,6 +4,7 @@ from talosmith.commands.apply import objects
 from talosmith.commands.apply.changes import Comparison, config_after
 from talosmith.commands.apply.session import AGAIN, Session
 from talosmith.compare.dangers import lost_with
+from talosmith.model import progress
 from talosmith.model.errors import ClusterError, ProgramError
 from talosmith.model.objects import KubeObject
 from talosmith.model.scopes import Scopes
@@ -84,11 +85,11 @@ def sync(session: Session, changes: ChangeSet, step: Sync, applied: list[KubeObj
     met: set[Cause | str] = set()
     while True:
         objects.delete_blocking_jobs(session, applied, server_side=changes.prunes)
-        session.operator.progress("running upgrade-k8s, which waits for the workloads")
         try:
-            session.talos(step.node).sync(
-                step, (e.id for e in applied if not changes.masker.is_unknown(e.id))
-            )
+            with progress.task("running upgrade-k8s, which waits for the workloads"):
+                session.talos(step.node).sync(
+                    step, (e.id for e in applied if not changes.masker.is_unknown(e.id))
+                )
             break
         except NodeError as error:
             if error.cause is Cause.JOB_EXPIRED and error.cause in met:

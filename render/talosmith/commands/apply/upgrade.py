@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from talosmith.commands.apply import drain
 from talosmith.commands.apply.session import Session
 from talosmith.live.backups import take_snapshot
+from talosmith.model import progress
 from talosmith.model.cluster import Node
 from talosmith.model.errors import ClusterError, TalosmithError
 from talosmith.model.findings import Finding, some
@@ -65,15 +66,15 @@ def etcd_fault(session: Session) -> str | None:
 
 
 def _back_up(session: Session, step: steps.Backup) -> None:
-    session.operator.progress("taking a snapshot of etcd")
     path = session.repository.root / step.file
     session.operator.notes(take_snapshot([*map(session.talos, session.cluster.control_planes)], path))
     session.operator.say(f"etcd snapshot: {path}, verified")
 
 
 def _gate(session: Session, node: Node) -> None:
-    session.operator.progress("asking the etcd members")
-    if fault := etcd_fault(session):
+    with progress.task("asking the etcd members"):
+        fault = etcd_fault(session)
+    if fault:
         raise ClusterError(
             f"{node.name} was not upgraded, since etcd may not survive its reboot: "
             + session.snapshot.secrets.scrub(fault),
@@ -89,9 +90,10 @@ def _upgrade(session: Session, step: steps.UpgradeTalos, change: NodeChange) -> 
     )
     if not _has_moved(session, change):
         _drain(session, step)
-        session.operator.progress(f"upgrading {name}, which reboots")
+        limit = session.options.wait * _INSTALL_TIME
         try:
-            client.upgrade(step, session.options.wait * _INSTALL_TIME)
+            with progress.task(f"upgrading {name}, which reboots", limit=limit.total_seconds()):
+                client.upgrade(step, limit)
         except TalosmithError as error:
             raise _stopped(session, step, change, error) from None
     _finish(session, step, change)

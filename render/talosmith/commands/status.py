@@ -37,7 +37,7 @@ def status(repository: Repository, sources: Sources, api: Api) -> Status:
             tuple(_workload(each, rendered[name], snapshot.masker, api, gaps) for each in workloads),
         )
 
-    components = process.parallel(look_at, repository.component_names)
+    components = process.parallel(look_at, repository.component_names, "reading components")
     gaps += (unread.error for unread in snapshot.unread())
     gaps += mismatches(snapshot)
     distinct = sorted({str(each): each for each in gaps}.items())

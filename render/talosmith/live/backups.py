@@ -36,8 +36,8 @@ def take_snapshot(clients: Sequence[EtcdClient], path: Path) -> list[Finding]:
         partial.touch(0o600)
         for client in clients:
             try:
-                with progress.task(f"taking a snapshot of etcd on {client.node.name}"):
-                    client.snapshot(partial)
+                client.snapshot(partial)
+                with progress.task("verifying the snapshot"):
                     verify_snapshot(partial, f"the snapshot from {client.node.name}")
                 break
             except (NodeError, DamagedError) as error:

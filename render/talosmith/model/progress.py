@@ -27,6 +27,8 @@ class Task:
     limit: float | None = None
     """The seconds after which the work gives up."""
     done: int = 0
+    measure: Callable[[], int] | None = None
+    """Gives `done` for work that cannot count, such as another program's download."""
     detail: str = ""
     """How things are at the moment, such as the reason for a wait."""
     started: float = field(default_factory=time.monotonic)

@@ -6,6 +6,7 @@ requests from a socket that only this user can open. So no credential passes thr
 
 import contextlib
 import json
+import os
 import re
 import tempfile
 import time
@@ -25,7 +26,8 @@ def connect(kubeconfig: Path | None, context: str | None) -> Iterator[Api]:
     if kubeconfig and not kubeconfig.exists():  # kubectl would take it for an empty one
         raise ClusterError("--kubeconfig names no file", fix="check the path")
     flags = [f"--kubeconfig={kubeconfig}"] * bool(kubeconfig) + [f"--context={context}"] * bool(context)
-    server = _verified_server(flags)
+    server, has_plugin = _read_context(flags)
+    may_prompt = has_plugin and os.isatty(2)
     parent = None if len(tempfile.gettempdir()) < _LONGEST_SOCKET_FOLDER else "/tmp"
     with tempfile.TemporaryDirectory(prefix="talosmith-", dir=parent) as folder:
         path = f"{folder}/api"
@@ -36,7 +38,7 @@ def connect(kubeconfig: Path | None, context: str | None) -> Iterator[Api]:
             "--append-server-path",
             "--reject-methods=^[^G]",
         ]
-        with process.serve("kubectl", arguments, interactive=True) as relay:
+        with process.serve("kubectl", arguments, interactive=may_prompt) as relay:
             deadline = time.monotonic() + process.time_limit()
             while "Starting to serve" not in relay.stdout:
                 if not relay.running or time.monotonic() > deadline:
@@ -44,13 +46,15 @@ def connect(kubeconfig: Path | None, context: str | None) -> Iterator[Api]:
                         f"kubectl cannot use the kubeconfig: {_cause(relay)}", fix="try `kubectl version`"
                     )
                 time.sleep(0.005)
-            with Api(server, socket=path, diagnose=lambda: _cause(relay)) as api:
+            with Api(server, socket=path, diagnose=lambda: _cause(relay), may_prompt=may_prompt) as api:
                 yield api
 
 
-def _verified_server(flags: list[str]) -> str:
+def _read_context(flags: list[str]) -> tuple[str, bool]:
+    """The server's address, and whether an exec plugin gives the credentials."""
     result = process.run("kubectl", ["config", "view", "--minify", "--output=json", *flags])
-    cluster = lookup(json.loads(result.stdout) if result.code == 0 else None, "clusters", 0, "cluster")
+    config = json.loads(result.stdout) if result.code == 0 else None
+    cluster = lookup(config, "clusters", 0, "cluster")
     if not lookup(cluster, "server"):
         # A kubeconfig that does not parse is quoted, and it holds credentials.
         cause = "it is not valid" if "error loading config file" in result.stderr else result.complaint
@@ -64,7 +68,7 @@ def _verified_server(flags: list[str]) -> str:
             f"the kubeconfig reaches {server} without verifying TLS",
             fix="give it an https:// address and the cluster's CA, and remove insecure-skip-tls-verify",
         )
-    return server
+    return server, bool(lookup(config, "users", 0, "user", "exec"))
 
 
 def _cause(relay: process.Service) -> str | None:

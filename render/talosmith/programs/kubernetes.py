@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote
 
+from talosmith.model import progress
 from talosmith.model.errors import ClusterError
 from talosmith.model.objects import Body, ObjectId, identify, reference
 from talosmith.model.paths import items_at, lookup
@@ -73,8 +74,13 @@ class Api:
         token: str | None = None,
         socket: str | None = None,
         diagnose: Callable[[], str | None] = lambda: None,
+        may_prompt: bool = False,
     ) -> None:
-        """`socket` leads to a relay for `address`, and `diagnose` tells why that failed."""
+        """`socket` leads to a relay for `address`, and `diagnose` tells why that failed.
+
+        With `may_prompt`, the relay can ask for a login on the terminal during any request.
+        """
+        self._requesting = progress.paused if may_prompt else contextlib.nullcontext
         self.address = address
         self._base = "http://localhost" if socket else address.rstrip("/")
         self._diagnose = diagnose
@@ -181,9 +187,10 @@ class Api:
         headers = {"Accept": "application/json"} | ({"Content-Type": content_type} if body else {})
         url, fix = self._base + path, "check the address, the network and HTTPS_PROXY"
         try:
-            return web.send(
-                self._client, method, url, limit, headers=headers, body=body, repeatable=repeatable
-            )
+            with self._requesting():
+                return web.send(
+                    self._client, method, url, limit, headers=headers, body=body, repeatable=repeatable
+                )
         except web.TimedOutError:
             raise NoAnswerError(f"{self.address} did not answer within {limit:g} s", fix=fix) from None
         except web.UntrustedError as error:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 
+from talosmith.model import progress
 from talosmith.model import certificates
 from talosmith.model.certificates import Identity
 from talosmith.model.errors import ClusterError, ProgramError
@@ -38,7 +39,8 @@ class Sandbox:
 
     def wait(self) -> None:
         """Until the server is ready."""
-        _await_ready(self.api, self.services)
+        with progress.task("starting the temporary API server"):
+            _await_ready(self.api, self.services)
 
 
 @contextlib.contextmanager

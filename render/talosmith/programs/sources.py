@@ -17,6 +17,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from talosmith.model import progress
 from talosmith.model import yaml
 from talosmith.model.charts import Chart, ChartRef
 from talosmith.model.components import ExternalManifest
@@ -139,7 +140,8 @@ class Sources:
                 fix="run `talosmith vendor DIR` where there is a network, and pass `--vendor DIR`",
             )
         if isinstance(source, ChartRef):
-            data, fix = helm.pull(source), f"try again; if it stays so, {source.repository} is at fault"
+            with progress.task(f"downloading the chart {source.name} {source.version}"):
+                data, fix = helm.pull(source), f"try again; if it stays so, {source.repository} is at fault"
         else:
             from talosmith.programs.download import download
 

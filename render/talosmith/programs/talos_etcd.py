@@ -5,6 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
+from talosmith.model import progress
 from talosmith.programs import process
 from talosmith.programs.talos_errors import Cause, NodeError, explain
 from talosmith.programs.talos_node import NodeClient
@@ -35,10 +36,12 @@ class EtcdClient(NodeClient):
 
     def snapshot(self, path: Path) -> None:
         """talosctl also walks the database. It writes `path`.part first, and leaves a damaged file behind."""
-        # Where etcd does not run, this soon times out. Without a quorum, it may still give a snapshot.
-        self._ask(["etcd", "status", *self._reach])
         words = ["etcd", "snapshot", str(path.absolute()), *self._reach]
-        result = self._run(words, max(_TRANSFER_SECONDS, process.time_limit()))
+        with progress.task(f"taking a snapshot of etcd on {self.node.name}", in_bytes=True) as task:
+            task.measure = lambda: _size(Path(f"{path}.part"))
+            # Where etcd does not run, this soon times out. Without a quorum, it may still give a snapshot.
+            self._ask(["etcd", "status", *self._reach])
+            result = self._run(words, max(_TRANSFER_SECONDS, process.time_limit()))
         if result.code or "snapshot info:" not in result.stdout:
             by_hand = shlex.join(["talosctl", "etcd", "snapshot", "FILE", *self._reach])
             raise explain(result.stderr, f"cannot take a snapshot of etcd on {self._name}", by_hand)
@@ -59,3 +62,10 @@ class EtcdClient(NodeClient):
 
     def _table(self, *words: str) -> list[etcd.Row]:
         return etcd.rows(self._read([*words, *self._reach]))
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:  # it does not exist yet, or has been renamed
+        return 0

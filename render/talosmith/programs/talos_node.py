@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
+from talosmith.model import progress
 from talosmith.model.cluster import Cluster, Node
 from talosmith.model.errors import ProgramError
 from talosmith.model.objects import Body, ObjectId
@@ -140,7 +141,8 @@ class NodeClient:
         (command,) = step.commands(self._cluster)
         # Its own waits all end, after five minutes a Pod or a workload; this only stops a hang.
         seconds = max(process.time_limit(), 1800.0 + 900 * len(self._cluster.nodes))
-        result = self._run([*command[1:], "--with-docs=false", "--with-examples=false"], seconds)
+        with progress.task("running upgrade-k8s, which waits for the workloads", limit=seconds):
+            result = self._run([*command[1:], "--with-docs=false", "--with-examples=false"], seconds)
         if result.code:
             raise explain(result.stderr, "upgrade-k8s failed", "the `upgrade-k8s` of the plan", objects)
 

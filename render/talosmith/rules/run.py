@@ -130,7 +130,7 @@ class _Run:
             *(partial(self._check_chart, snapshot, context, chart) for chart in charts),
             *(partial(self._check_app, context, app, use) for app in context.apps for use in app.chart_uses),
         ]
-        process.parallel(self._attempt, steps)
+        process.parallel(self._attempt, steps, "checking charts and machine config")
         self.findings += unlocked(snapshot, apps=self._deploy)
         for unread in snapshot.unread():
             if unread.manifest and not isinstance(unread.error, InputError | LockError):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from talosmith.model import progress
 from talosmith.model.errors import InputError, TalosmithError
 from talosmith.model.findings import Finding, Report, Section
 from talosmith.programs import git
@@ -52,7 +53,8 @@ class Clusters:
         sections, lines, reports = list[Section](), [], []
         for folder, name in self.names.items():
             try:
-                report = job(self.top / folder)
+                with progress.task(f"cluster {name} ({len(reports) + 1} of {len(self.names)})"):
+                    report = job(self.top / folder)
             except TalosmithError as error:
                 section = Section(findings=(Finding.from_error(failure, error),))
                 report = Report(

@@ -57,7 +57,9 @@ def fetch_all(
             return error
 
     wanted = list(wanted)
-    for source, result in zip(wanted, process.parallel(fetch, wanted), strict=True):
+    for source, result in zip(
+        wanted, process.parallel(fetch, wanted, "fetching charts and manifests"), strict=True
+    ):
         if isinstance(result, bytes):
             fetched[source] = result
         else:

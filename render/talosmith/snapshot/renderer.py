@@ -48,7 +48,9 @@ class Renderer:
     def render(self, names: Sequence[str], on_error: OnError) -> Rendering:
         """A chart is templated once. One that fails is left out, unless only `expect` or `forbid` failed."""
         if new := [name for name in names if name not in self._templated]:
-            self._templated |= zip(new, process.parallel(self._template, new), strict=True)
+            self._templated |= zip(
+                new, process.parallel(self._template, new, "rendering components"), strict=True
+            )
             self._finished = time.time()
         results = [self._templated[name] for name in names]
         scopes = Scopes(

@@ -195,7 +195,7 @@ class Snapshot:
 
     def probe(self, ids: Iterable[ObjectId]) -> None:
         """Only for speed: `masker` would probe their charts one after another."""
-        process.parallel(self.masker.marks, self._prober.one_of_each_component(ids))
+        process.parallel(self.masker.marks, self._prober.one_of_each_component(ids), "probing charts")
 
     def patches(self, node: Node, *, charts: bool = True) -> list[Patch]:
         """Without `charts`, a template gets a made-up appVersion."""
@@ -238,7 +238,7 @@ class Snapshot:
 
         process.both(render, lambda: (self.assembler, self.external()))
         assembler, patch = self.assembler, self.manifests_patch
-        return process.parallel(lambda node: assembler.config(node, patch), nodes)
+        return process.parallel(lambda node: assembler.config(node, patch), nodes, "making machine configs")
 
     def secret_settings(self, node: Node, config: MachineConfig, *, estimated: bool = False) -> Fields:
         """The fields of a node's config that come from a secret."""

@@ -56,6 +56,7 @@ def run(args: argparse.Namespace) -> int:
     if args.print_rbac is not None:
         sys.stdout.write(least_rbac(snapshot, selection, args.print_rbac))
         return 0
+    connection = access.connect(args, repository)
     with progress.task("comparing git with the cluster"):
-        report = drift(snapshot, access.connect(args, repository), selection)
+        report = drift(snapshot, connection, selection)
     return options.show(report, args)

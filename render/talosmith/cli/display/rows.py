@@ -44,7 +44,7 @@ def one_line(text: str) -> str:
 
 def _row(group: Sequence[Task], now: float) -> Row:
     first = group[0]
-    done, total = sum(task.done for task in group), sum(task.total or 0 for task in group)
+    done, total = sum(map(_done, group)), sum(task.total or 0 for task in group)
     spell = size if first.in_bytes else str
     amount, fraction = spell(done) if done and not total else "", None
     if total > 1:
@@ -53,3 +53,7 @@ def _row(group: Sequence[Task], now: float) -> Row:
     if first.limit:
         elapsed += f" of at most {spell_duration(first.limit)}"
     return Row(one_line(first.label), amount, fraction, elapsed, one_line(first.detail))
+
+
+def _done(task: Task) -> int:
+    return task.measure() if task.measure else task.done

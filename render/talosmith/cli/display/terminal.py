@@ -1,8 +1,11 @@
 """Progress that is redrawn in place, and leaves nothing behind."""
 
+import contextlib
 import os
 import sys
+import termios
 import time
+import tty
 from typing import TYPE_CHECKING
 
 from talosmith.cli.display.rows import Row, rows
@@ -25,7 +28,7 @@ class Terminal:
         self._live: Live | None = None
 
     def show(self, tasks: list[Task], undisturbed: float) -> None:
-        if undisturbed < SHOWN_AFTER or _in_background():
+        if undisturbed < SHOWN_AFTER or _is_taken():
             return
         live = self._live = self._live or _start()
         live.update(_draw(rows(tasks), live.console.width), refresh=True)
@@ -39,12 +42,16 @@ class Terminal:
         """The result follows, so nothing needs saying."""
 
 
-def _in_background() -> bool:
-    """As after `talosmith ... &`, when the line belongs to the shell's prompt."""
+def _is_taken() -> bool:
+    """Whether another program has the terminal: a password prompt, a pager, or the shell after `&`."""
+    terminal = sys.stderr.fileno()
+    with contextlib.suppress(OSError):  # it need not be the controlling terminal
+        if os.tcgetpgrp(terminal) != os.getpgrp():
+            return True
     try:
-        return os.tcgetpgrp(sys.stderr.fileno()) != os.getpgrp()
-    except OSError:  # it is not the controlling terminal
-        return False
+        return not termios.tcgetattr(terminal)[tty.LFLAG] & termios.ECHO
+    except termios.error:  # it has hung up
+        return True
 
 
 def _start() -> "Live":

@@ -120,7 +120,7 @@ def edit_managers(
         raise ClusterError(f"the fields of {shown} could not be taken over ({response.status})", fix=AGAIN)
 
     with session.kubernetes() as api:
-        process.parallel(take_over, objects)
+        process.parallel(take_over, objects, "taking over fields for the sync")
 
 
 def _as_applied(_: KubeObject, live: Body) -> list[Any] | None:

@@ -2,6 +2,7 @@
 
 import contextlib
 
+from talosmith.model import progress
 from talosmith.commands.apply import configure, handover, objects, pending, sync
 from talosmith.commands.apply.changes import Comparison
 from talosmith.commands.apply.session import Session
@@ -30,18 +31,20 @@ def take_turns(session: Session, comparison: Comparison, plan: Plan) -> None:
     configure.await_earlier_reboot(session, plan)
     handover.let_argo_take_over(session, plan)
     newly_marked = bool(comparison.live) and mark(session, plan) and not changes.live.unfinished
-    for step, config in zip(turns(plan), configs, strict=True):
-        running = changes.of(step.node).running
-        try:
-            if running and isinstance(step, steps.Configure):
-                configure.configure(session, step, running.config, config)
-            else:
-                configure.install(session, step.node, config, cluster_is_up=comparison.live is not None)
-        except NodeError as error:
-            if newly_marked and step is turns(plan)[0] and error.cause is not Cause.UNREACHABLE:
-                with contextlib.suppress(ClusterError), session.kubernetes() as api:
-                    pending.clear(api)  # the first node refused, so nothing has begun
-            raise
+    with progress.task("configuring the nodes", total=len(configs)) as task:
+        for step, config in zip(turns(plan), configs, strict=True):
+            running = changes.of(step.node).running
+            try:
+                if running and isinstance(step, steps.Configure):
+                    configure.configure(session, step, running.config, config)
+                else:
+                    configure.install(session, step.node, config, cluster_is_up=comparison.live is not None)
+            except NodeError as error:
+                if newly_marked and step is turns(plan)[0] and error.cause is not Cause.UNREACHABLE:
+                    with contextlib.suppress(ClusterError), session.kubernetes() as api:
+                        pending.clear(api)  # the first node refused, so nothing has begun
+                raise
+            task.advance()
 
 
 def synchronise(session: Session, comparison: Comparison, plan: Plan) -> None:

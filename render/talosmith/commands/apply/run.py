@@ -56,12 +56,13 @@ def apply(start: Path, sources: Sources, options: Options, operator: Operator) -
     elif options.dry_run or not options.bootstrap:
         return _verdict(plan, comparison.live.drift) if comparison.live else _not_bootstrapped(session)
     try:
-        if options.bootstrap:
-            return _bootstrap(session, wanted, comparison, plan)
-        if upgrade.upgrade_steps(session, plan) and not plan.changes.upgrades_last:
-            upgrade.upgrade(session, plan)
-            comparison, plan = _what_is_left(session, wanted)
-        return _roll_out(session, comparison, plan)
+        with progress.task(f"rolling out to {session.cluster.name}"):
+            if options.bootstrap:
+                return _bootstrap(session, wanted, comparison, plan)
+            if upgrade.upgrade_steps(session, plan) and not plan.changes.upgrades_last:
+                upgrade.upgrade(session, plan)
+                comparison, plan = _what_is_left(session, wanted)
+            return _roll_out(session, comparison, plan)
     except KeyboardInterrupt:
         raise TalosmithError(
             "interrupted, perhaps halfway", fix="run apply again, with the same flags"

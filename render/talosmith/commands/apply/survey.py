@@ -57,7 +57,7 @@ def read_nodes(session: Session, wanted: Sequence[NodeState]) -> list[NodeChange
         except NodeError as error:
             return error
 
-    results = process.parallel(read, wanted)
+    results = process.parallel(read, wanted, "reading the nodes' configs")
     changes = [result for result in results if isinstance(result, NodeChange)]
     unanswered = {Cause.UNREACHABLE}
     if any(change.node.is_control_plane and not change.before for change in changes):

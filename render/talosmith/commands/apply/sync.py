@@ -86,10 +86,9 @@ def sync(session: Session, changes: ChangeSet, step: Sync, applied: list[KubeObj
     while True:
         objects.delete_blocking_jobs(session, applied, server_side=changes.prunes)
         try:
-            with progress.task("running upgrade-k8s, which waits for the workloads"):
-                session.talos(step.node).sync(
-                    step, (e.id for e in applied if not changes.masker.is_unknown(e.id))
-                )
+            session.talos(step.node).sync(
+                step, (e.id for e in applied if not changes.masker.is_unknown(e.id))
+            )
             break
         except NodeError as error:
             if error.cause is Cause.JOB_EXPIRED and error.cause in met:

@@ -89,7 +89,7 @@ class _Review:
         result = self._result
         keys = [key for key in self._pairs if key in self._reach.keys and self._is_certain(key)]
         self._name_unread(keys)
-        compared = process.parallel(self._compare, keys)
+        compared = process.parallel(self._compare, keys, "comparing apps")
         arrivals = {each.id: c.app.name for c in compared for each in c.changes if not each.change.before}
         departures = {
             each.id: (f"the app {c.app.name}", each)

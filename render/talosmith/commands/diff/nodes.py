@@ -48,7 +48,7 @@ def node_changes(sides: Sides, *, full: bool) -> NodeChanges:
 
     result = NodeChanges(removed=list(_removed(base, partners)) if base else [])
     alike: dict[Finding, list[str]] = {}
-    for change, findings in process.parallel(compare, nodes):
+    for change, findings in process.parallel(compare, nodes, "comparing nodes"):
         result.nodes.append(change)
         for finding in dict.fromkeys(findings):
             alike.setdefault(finding, []).append(change.node.name)

@@ -32,7 +32,8 @@ def sync(server: Server, apps: list[App]) -> list[tuple[App, Answer]]:
 
     server.settle()
     objects = definitions_first([each for _, each in (*made, *owned)])
-    return [(owners[id(answer.object)], answer) for answer in server.write_all(objects, write)]
+    answers = server.write_all(objects, write, "applying the apps' objects")
+    return [(owners[id(answer.object)], answer) for answer in answers]
 
 
 def _write(server: Server, each: KubeObject, app: App) -> Answer:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from talosmith.model import progress
 from talosmith.commands.rehearse import argo, talos, terraform
 from talosmith.commands.rehearse.answers import Answer
 from talosmith.commands.rehearse.pods import makes_pods, try_pod
@@ -96,9 +97,12 @@ class Rehearsal:
 
     def _pods(self) -> Iterator[Finding]:
         self._server.settle()
-        for workload in filter(makes_pods, (*self._by_talos, *self._by_argo)):
-            self.pods += 1
-            if not (answer := try_pod(self._server, workload)).ok:
+        workloads = list(filter(makes_pods, (*self._by_talos, *self._by_argo)))
+        self.pods = len(workloads)
+        with progress.task("trying Pods", total=self.pods) as task:
+            answers = list(map(task.counted(partial(try_pod, self._server)), workloads))
+        for answer in answers:
+            if not answer.ok:
                 yield self._verdicts.of_pod(answer, partial(try_pod, self._server))
 
     def _unanswered(self) -> Iterator[Finding]:

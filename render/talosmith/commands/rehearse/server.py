@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
+from talosmith.model import progress
 from talosmith.commands.rehearse.answers import (
     NOT_SENT,
     NOT_SERVED,
@@ -105,9 +106,15 @@ class Server:
         return Answer(each, verb, response.status, reasons, warnings)
 
     def write_all(
-        self, objects: Sequence[KubeObject], write: Callable[[KubeObject], Answer | None]
+        self, objects: Sequence[KubeObject], write: Callable[[KubeObject], Answer | None], label: str
     ) -> list[Answer]:
         """In order. CRDs that stand together go side by side, and all are served in the end."""
+        with progress.task(label, total=len(objects)) as task:
+            return self._write_all(objects, task.counted(write))
+
+    def _write_all(
+        self, objects: Sequence[KubeObject], write: Callable[[KubeObject], Answer | None]
+    ) -> list[Answer]:
         answers: list[Answer | None] = []
         crds: dict[str, KubeObject] = {}
 

@@ -31,7 +31,7 @@ def boot(server: Server, objects: Sequence[KubeObject], talos: Version) -> list[
             return None
         return _apply(server, each) if prunes(talos) else server.write(each, "create")
 
-    return server.write_all(definitions_first(objects), create)
+    return server.write_all(definitions_first(objects), create, "creating Talos's objects")
 
 
 def blocks(answer: Answer) -> bool:
@@ -62,7 +62,9 @@ def upgrade(server: Server, objects: Sequence[KubeObject], talos: Version) -> li
             return replace(trial, reasons=(*trial.reasons, Reason("", text)))
         return answer
 
-    return server.write_all(definitions_first(objects) if prunes(talos) else objects, sync)
+    return server.write_all(
+        definitions_first(objects) if prunes(talos) else objects, sync, "syncing Talos's objects"
+    )
 
 
 def _apply(server: Server, each: KubeObject, *, dry_run: bool = False) -> Answer:

@@ -52,7 +52,7 @@ def drift_of_apps(
         observer = Observer(
             api, cluster.drift_ignore, scaled, cluster.drift_controllers, applier=argo.MANAGER
         )
-        observed = process.parallel(observer.observe, objects)
+        observed = process.parallel(observer.observe, objects, "reading live objects")
         stopped = [c for c in checks.values() if c.live and c.live.has_stopped(expected.settings)]
         findings = [*_stopped(stopped), *_applications(checks, revisions)]
         for check in checks.values():
@@ -76,7 +76,7 @@ def _read(api: Api, expected: ExpectedApps) -> dict[str, Check]:
         return Application(body) if body else None
 
     ids = expected.applications
-    live = dict(zip(ids, process.parallel(read, ids), strict=True))
+    live = dict(zip(ids, process.parallel(read, ids, "reading Applications"), strict=True))
     return {
         name: Check(app, live[app.id], errors.get(app.id), live[app.parent] if app.parent else None)
         for name, app in expected.apps.items()

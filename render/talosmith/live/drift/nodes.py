@@ -42,7 +42,8 @@ def compare_nodes(snapshot: Snapshot, api: Api) -> NodeComparison:
     """What holds for several nodes is said once."""
     states, result = node_states(snapshot), NodeComparison()
     alike: dict[Finding, list[NodeChange]] = {}
-    for state, found in zip(states, process.parallel(lambda s: _find(snapshot, api, s), states), strict=True):
+    answers = process.parallel(lambda state: _find(snapshot, api, state), states, "reading Nodes")
+    for state, found in zip(states, answers, strict=True):
         if isinstance(found, ClusterError):
             result.findings.append(unreadable(_id(state.node), found))
             continue

@@ -48,7 +48,7 @@ def drift(
         scaled = autoscaled([each.object for each in expected.applied])
         cluster = snapshot.repository.cluster
         observer = Observer(api, cluster.drift_ignore, scaled, cluster.drift_controllers)
-        observed = process.parallel(observer.observe, expected.objects)
+        observed = process.parallel(observer.observe, expected.objects, "reading live objects")
         findings = [Finding.from_error("unavailable", u.error) for u in snapshot.unread("download", "patch")]
         findings += (Finding.from_error("unread", u.error, "note") for u in snapshot.unread("secret"))
         stamps = StampComparison() if selection.only else compare_stamps(snapshot, api, selection.components)

@@ -140,7 +140,7 @@ class Search:
     def read(self, apps: Iterable[Found]) -> None:
         """That may bring further apps to light."""
         unread = [app for app in apps if not app.reading]
-        process.parallel(self._render, unread)
+        process.parallel(self._render, unread, "rendering apps")
         self._follow(unread)
 
     def read_definers(self, groups: Collection[str]) -> None:
@@ -175,7 +175,7 @@ class Search:
             )
 
         stale = [app for app, reading in read if is_stale(app, reading.setting)]
-        readings = process.parallel(lambda app: read_app(app.wanted, setting), stale)
+        readings = process.parallel(lambda app: read_app(app.wanted, setting), stale, "rendering apps again")
         for app, reading in zip(stale, readings, strict=True):
             app.reading = reading
         self._follow(stale)
@@ -312,7 +312,9 @@ class Search:
         for spec in wanted if self._earlier else ():
             trace_app(spec, self._setting)  # marks its files as used again
         unread = [app for app in found if not app.reading]
-        process.parallel(self._render, unread if self._eager else filter(self._may_hold_apps, unread))
+        process.parallel(
+            self._render, unread if self._eager else filter(self._may_hold_apps, unread), "rendering apps"
+        )
         return found
 
     def _may_hold_apps(self, app: Found) -> bool:

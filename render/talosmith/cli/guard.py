@@ -9,9 +9,14 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
+from typing import Self, TextIO
 
 from talosmith.cli import console
 from talosmith.model.errors import TalosmithError
+from talosmith.programs import workers
+
+_CLEAN_UP_SECONDS = 1.2
+"""After these, a clean-up that still waits, as for a silent server, is itself interrupted."""
 
 
 def run_guarded(args: argparse.Namespace) -> int:
@@ -19,19 +24,28 @@ def run_guarded(args: argparse.Namespace) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # whatever the locale
-    try:
-        with _signals_interrupt():
-            code: int = args.run(args)
-            sys.stdout.flush()
-            return code
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again at exit
-    except (KeyboardInterrupt, Exception) as error:
-        if args.debug:
-            _print_frames(error)
-        console.error(_explain(error))
-    finally:
-        console.progress("")
+    with _Interruption() as interruption:
+        try:
+            try:
+                code: int = args.run(args)
+                sys.stdout.flush()
+                return code
+            finally:
+                interruption.is_over = True
+        except BrokenPipeError:
+            _drop(sys.stdout)
+        except (KeyboardInterrupt, Exception) as error:
+            # A library may turn an interruption into an error of its own.
+            is_masked = interruption.has_happened and not isinstance(error, TalosmithError)
+            with interruption.unless_stuck(sys.stdout):
+                sys.stdout.flush()
+            with interruption.unless_stuck(sys.stderr):
+                if args.debug:
+                    _print_frames(error)
+                console.error(_explain(KeyboardInterrupt() if is_masked else error))
+        finally:
+            with interruption.unless_stuck(sys.stderr):
+                console.progress("")
     return 2
 
 
@@ -56,21 +70,52 @@ def _print_frames(error: BaseException) -> None:
     print(type(error).__name__, file=sys.stderr)
 
 
-@contextlib.contextmanager
-def _signals_interrupt() -> Iterator[None]:
+def _drop(stream: TextIO) -> None:
+    """Or Python tries again to write what is left, at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+class _Interruption(contextlib.ExitStack):
     """SIGTERM and SIGHUP unwind as Ctrl-C does, so that servers stop and temporary files go."""
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
-    def interrupt(*_: object) -> None:
-        for number in before:
-            signal.signal(number, lambda *_: None)  # a second one must not cut the clean-up short
-        raise KeyboardInterrupt
+    has_happened = False
+    is_over = False
+    """The command has ended, so there is nothing left to unwind."""
 
-    in_main = threading.current_thread() is threading.main_thread()
-    heeded = [n for n in numbers if in_main and (n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN)]
-    before = {number: signal.signal(number, interrupt) for number in heeded}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+            heeded = [number for number in workers.SIGNALS if not (number == signal.SIGHUP and under_nohup)]
+            self.enter_context(workers.handling(heeded, self._interrupt))
+        return self
+
+    @contextlib.contextmanager
+    def unless_stuck(self, stream: TextIO) -> Iterator[None]:
+        """For the last words. The terminal may be gone, or a pipe full."""
+        try:
+            self.is_over = False
+            yield
+            self.is_over = True
+        except (OSError, KeyboardInterrupt):
+            self.is_over = True
+            _drop(stream)
+
+    def _interrupt(self, *_: object) -> None:
+        if self.has_happened:
+            return  # a second signal must not cut the clean-up short
+        self.has_happened = True
+        self.callback(_sweep_at_exit)
+        self.enter_context(workers.handling([signal.SIGALRM], self._give_up))
+        self.callback(signal.setitimer, signal.ITIMER_REAL, 0)
+        signal.setitimer(signal.ITIMER_REAL, _CLEAN_UP_SECONDS, _CLEAN_UP_SECONDS / 4)
+        self._give_up()
+
+    def _give_up(self, *_: object) -> None:
+        if not self.is_over:
+            raise KeyboardInterrupt
+
+
+def _sweep_at_exit() -> None:
+    from talosmith.programs import watcher
+
+    watcher.sweep_at_exit()

@@ -4,13 +4,13 @@ import contextlib
 import functools
 import json
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from talosmith.model.errors import ProgramError
 from talosmith.programs import process
 from talosmith.programs.git_commit import Commit, checked, run_git
+from talosmith.programs.watcher import temporary_folder
 
 
 def resolve(root: Path, revision: str) -> str:
@@ -52,7 +52,7 @@ def checkout(root: Path, commit: str, folders: Sequence[str] = (".",)) -> Iterat
         source.take(top if folder == "." else f"{start}/{folder}", strict=folder != ".")
         if folder != ".":
             source.refuse_unseen_submodules(os.path.realpath(root / folder))
-    with tempfile.TemporaryDirectory(prefix="talosmith-") as temporary:
+    with temporary_folder() as temporary:
         source.write(Path(temporary))
         _borrow_settings(Path(temporary, ".git"), root.resolve() / config)
         copy = Path(temporary, os.path.relpath(start, top))

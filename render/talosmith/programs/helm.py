@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +15,7 @@ from talosmith.model.errors import DownloadError, ProgramError, RejectedError
 from talosmith.model.paths import lookup
 from talosmith.model.versions import Version
 from talosmith.programs import process
+from talosmith.programs.watcher import temporary_folder
 from talosmith.talos.apis import built_in_apis
 
 PARAMETER_NAME = re.compile(r"(\\.|[^\\,=\0])+")
@@ -94,7 +94,7 @@ def with_dependencies(
     if not (dependencies or without):
         yield chart
         return
-    with tempfile.TemporaryDirectory(prefix="talosmith-") as name:
+    with temporary_folder() as name:
         folder = Path(name)
         (folder / "charts").mkdir()
         for each in chart.iterdir():
@@ -108,7 +108,7 @@ def with_dependencies(
 
 def evaluate(text: str, values: Mapping[str, Any]) -> Any:
     """The YAML that one template gives."""
-    with tempfile.TemporaryDirectory(prefix="talosmith-") as name:
+    with temporary_folder() as name:
         chart = Path(name)
         (chart / "templates").mkdir()
         (chart / "Chart.yaml").write_text("{apiVersion: v2, name: template, version: 1.0.0}")
@@ -139,7 +139,7 @@ def package(chart: Path, version: str, folder: Path) -> None:
 
 def pull(ref: ChartRef) -> bytes:
     """A chart's archive, fetched with the user's credentials."""
-    with tempfile.TemporaryDirectory(prefix="talosmith-") as folder:
+    with temporary_folder() as folder:
         complaints = []
         # An index matches a version with or without its `v`; a registry's tags are exact.
         source = _source(ref.repository, ref.name, folder)
@@ -160,7 +160,7 @@ def pull(ref: ChartRef) -> bytes:
 
 def newest_version(repository: str, name: str) -> str:
     """The newest release of a chart that is not a pre-release, spelled as the repository lists it."""
-    with tempfile.TemporaryDirectory(prefix="talosmith-") as folder:
+    with temporary_folder() as folder:
         result = _reach(["show", "chart"], _source(repository, name, folder), folder, f"the chart {name}")
     # A registry's tag may be spelled otherwise than Chart.yaml's version, and Renovate goes by tags.
     found = re.search(r"^Pulled: \S+:(\S+)$", f"{result.stderr}\n{result.stdout}", re.MULTILINE) or re.search(
@@ -197,7 +197,7 @@ def _listed_name(repository: str) -> str | None:
 
 def _reach(command: list[str], source: list[str], scratch: str, what: str) -> process.Result:
     # Indexes go to a folder of ours, so that the user's own stay as they are.
-    env: dict[str, str | None] = {"HELM_DEBUG": None}
+    env: dict[str, str | None] = {"HELM_DEBUG": None, "TMPDIR": scratch}
     env |= dict.fromkeys(("HELM_CACHE_HOME", "HELM_REPOSITORY_CACHE", "HELM_CONTENT_CACHE"), scratch)
     if source[0].startswith("--repo="):
         # helm would look for the index of every listed repository there, and fail.

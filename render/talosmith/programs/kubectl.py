@@ -16,8 +16,9 @@ from talosmith.model.errors import ClusterError
 from talosmith.model.paths import lookup
 from talosmith.programs import process
 from talosmith.programs.kubernetes import Api
+from talosmith.programs.watcher import temporary_folder
 
-_LONGEST_SOCKET_FOLDER = 70
+_LONGEST_SOCKET_FOLDER = 65
 
 
 @contextlib.contextmanager
@@ -27,7 +28,7 @@ def connect(kubeconfig: Path | None, context: str | None) -> Iterator[Api]:
     flags = [f"--kubeconfig={kubeconfig}"] * bool(kubeconfig) + [f"--context={context}"] * bool(context)
     server = _verified_server(flags)
     parent = None if len(tempfile.gettempdir()) < _LONGEST_SOCKET_FOLDER else "/tmp"
-    with tempfile.TemporaryDirectory(prefix="talosmith-", dir=parent) as folder:
+    with temporary_folder(parent) as folder:
         path = f"{folder}/api"
         arguments = [
             "proxy",

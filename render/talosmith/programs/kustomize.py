@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from talosmith.model import yaml
 from talosmith.model.errors import RejectedError
 from talosmith.programs import process
+from talosmith.programs.watcher import temporary_folder
 
 # Nothing can listen on port 0, and without PATH there is no git.
 _NO_NETWORK: dict[str, str | None] = {
@@ -26,7 +26,9 @@ def build(folder: Path, *, root: Path, offline: bool, any_file: bool) -> str:
     """`any_file` lets a kustomization load files above its folder. Errors give paths from `root`."""
     flags = ["--load-restrictor=LoadRestrictionsNone"] if any_file else []
     env = _NO_NETWORK if offline else {"GIT_TERMINAL_PROMPT": "0"}
-    result = process.run_public("kustomize", ["build", *flags, str(folder.absolute())], env=env)
+    with temporary_folder() as clones:  # a kustomize that is killed would leave them behind
+        arguments = ["build", *flags, str(folder.absolute())]
+        result = process.run_public("kustomize", arguments, env={**env, "TMPDIR": clones})
     _check(result, root, "cannot build it", "`kustomize build` in this folder shows the whole message")
     return result.stdout
 
@@ -34,7 +36,7 @@ def build(folder: Path, *, root: Path, offline: bool, any_file: bool) -> str:
 def patch(manifests: str, patches: Sequence[Mapping[str, Any]]) -> str:
     """`manifests` may hold secrets, so they go through a pipe. The error quotes kustomize."""
     kustomization = {"resources": ["/dev/stdin"], "sortOptions": {"order": "fifo"}, "patches": list(patches)}
-    with tempfile.TemporaryDirectory(prefix="talosmith-") as folder:
+    with temporary_folder() as folder:
         Path(folder, "kustomization.yaml").write_text(yaml.dump(kustomization), "utf-8")
         arguments = ["build", "--load-restrictor=LoadRestrictionsNone", folder]
         result = process.run("kustomize", arguments, stdin=manifests, env=_NO_NETWORK)

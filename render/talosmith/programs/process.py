@@ -13,27 +13,24 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from talosmith.model.errors import ProgramError
 from talosmith.model.versions import Version
-from talosmith.programs import catalog
+from talosmith.programs import catalog, watcher, workers
+from talosmith.programs.workers import both as both
+from talosmith.programs.workers import parallel as parallel
 
 TIMEOUT_VARIABLE = "TALOSMITH_TIMEOUT"
 _DEFAULT_TIMEOUT = 120.0
-_WORKERS = max(4, os.cpu_count() or 1)
 # These Go programs live for a moment and run side by side: collecting garbage and spreading out only cost.
 _UNLESS_SET = {"GOGC": "400", "GOMAXPROCS": str(max(1, (os.cpu_count() or 1) // 2))}
 _ALWAYS = {"SOPS_DISABLE_VERSION_CHECK": "1", "NO_COLOR": "1"}  # `sops --version` would go online
 
-_T = TypeVar("_T")
-_R = TypeVar("_R")
-_slots = threading.BoundedSemaphore(_WORKERS)
-_running: set["_Child"] = set()
+_slots = threading.BoundedSemaphore(workers.COUNT)
 
 
 @dataclass(frozen=True)
@@ -89,7 +86,7 @@ def run(
     timeout: float | None = None,
 ) -> Result:
     """Run a program to its end. `env` changes the environment; None removes a variable."""
-    return _run(program, arguments, stdin, env, cwd, timeout, public=False)
+    return workers.in_worker(lambda: _run(program, arguments, stdin, env, cwd, timeout, public=False))
 
 
 def run_public(
@@ -102,8 +99,7 @@ def run_public(
     timeout: float | None = None,
 ) -> Result:
     """As `run`, for a program that is fed no secret."""
-    # In a thread, where no interruption can land between sh's fork and our learning of the process.
-    return parallel(lambda name: _run(name, arguments, stdin, env, cwd, timeout, public=True), [program])[0]
+    return workers.in_worker(lambda: _run(program, arguments, stdin, env, cwd, timeout, public=True))
 
 
 def _run(
@@ -118,8 +114,10 @@ def _run(
 ) -> Result:
     limit = timeout or time_limit()
     env = {**{name: os.environ.get(name, value) for name, value in _UNLESS_SET.items()}, **(env or {})}
-    with _slots, _Child(program, arguments, stdin, env, cwd, public=public) as child:
+    # No interruption may land between the program's start and our learning of it, so `finish` looks for one.
+    with workers.uninterrupted(), _slots, _Child(program, arguments, stdin, env, cwd, public=public) as child:
         code = child.finish(limit)
+        workers.raise_if_stopped()  # Ctrl-C also reaches the program, whose failure then means nothing
         if code is None:
             raise ProgramError(
                 f"{program} did not finish within {limit:g} s",
@@ -157,16 +155,18 @@ def serve(
     interactive: bool = False,
 ) -> Iterator[Service]:
     """Run a program for as long as the block lasts. `interactive` lets it talk to a terminal."""
-    with _Child(program, arguments, None if interactive and os.isatty(2) else "", env, None) as child:
-        done = threading.Event()
-        pump = threading.Thread(target=child.pump, args=(done.is_set,), daemon=True)
-        pump.start()
-        try:
-            yield Service(child, pump)
-        finally:
-            done.set()
-            child.kill()
-            pump.join()
+    done = threading.Event()
+    with contextlib.ExitStack() as stack:
+        with workers.uninterrupted():
+            stdin = None if interactive and os.isatty(2) else ""
+            child = stack.enter_context(_Child(program, arguments, stdin, env, None))
+            pump = threading.Thread(target=child.pump, args=(done.is_set,), daemon=True)
+            pump.start()
+            stack.callback(pump.join)
+            stack.callback(done.set)
+            stack.callback(child.kill)
+        yield Service(child, pump)
+        child.end()
 
 
 def version_of(program: str) -> Version | None:
@@ -174,44 +174,6 @@ def version_of(program: str) -> Version | None:
     result = run(program, catalog.PROGRAMS[Path(program).name].version_arguments)
     match = re.search(r"\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?", result.stdout)
     return Version.parse(match[0]) if match else None
-
-
-def parallel(work: Callable[[_T], _R], items: Iterable[_T]) -> list[_R]:
-    """`map`, overlapping the programs that `work` runs. Of several errors, the first item's is raised."""
-    pool = ThreadPoolExecutor(_WORKERS)
-    busy: set[int] = set()
-
-    def tracked(item: _T) -> _R:
-        busy.add(threading.get_ident())
-        try:
-            return work(item)
-        finally:
-            busy.discard(threading.get_ident())
-
-    try:
-        return list(pool.map(tracked, items))
-    except BaseException as error:
-        pool.shutdown(wait=False, cancel_futures=True)
-        # More than once, since a thread may be about to start a program.
-        while busy and not isinstance(error, Exception):
-            stop_all()
-            time.sleep(0.01)
-        raise
-    finally:
-        pool.shutdown()
-
-
-def both(first: Callable[[], _T], second: Callable[[], _R]) -> tuple[_T, _R]:
-    """Two different pieces of work, side by side."""
-    steps: list[Callable[[], Any]] = [first, second]
-    one, other = parallel(lambda step: step(), steps)
-    return one, other
-
-
-def stop_all() -> None:
-    """After an interruption, end the programs for which other threads are waiting."""
-    for child in list(_running):
-        child.kill()
 
 
 class _Child:
@@ -227,8 +189,10 @@ class _Child:
         *,
         public: bool = False,
     ) -> None:
+        workers.raise_if_stopped()
         self.stdout, self.stderr = bytearray(), bytearray()
         path = catalog.require(program)
+        variables = {**os.environ, **_ALWAYS, **(env or {}), **watcher.environment()}
         self._pipes = selectors.DefaultSelector()
         self._theirs: list[int] = []
         try:
@@ -239,7 +203,7 @@ class _Child:
                 "stdin": None if stdin is None else self._feed(stdin),
                 "stdout": self._drain(self.stdout),
                 "stderr": None if stdin is None else self._drain(self.stderr),
-                "env": {k: v for k, v in {**os.environ, **_ALWAYS, **(env or {})}.items() if v is not None},
+                "env": {name: value for name, value in variables.items() if value is not None},
                 "cwd": cwd,
             }
             # sh cannot pass on a file name that is not valid text.
@@ -253,34 +217,44 @@ class _Child:
         finally:
             for descriptor in self._theirs:
                 os.close(descriptor)
-        _running.add(self)
 
     def __enter__(self) -> "_Child":
         return self
 
     def __exit__(self, *error: object) -> None:
         self.kill()
-        self._process.wait()
-        _running.discard(self)
+        self.end()
         self._close_pipes()
 
     def kill(self) -> None:
+        """End the program, and those that it started."""
+        if self._process.poll() is None:
+            from talosmith.programs.sweep import kill_tree
+
+            kill_tree(self._process.pid, os.getpgrp())
+
+    def end(self) -> None:
+        """As `kill`, for a program that has done its work. It spares the search for others."""
         self._process.kill()
+        self._process.wait()
 
     def finish(self, seconds: float) -> int | None:
         """The exit code, or None if the time ran out."""
         deadline = time.monotonic() + seconds
         self.pump(lambda: time.monotonic() > deadline)
-        try:
-            return self._process.wait(max(0, deadline - time.monotonic()))
-        except subprocess.TimeoutExpired:
-            return None
+        while True:
+            workers.raise_if_stopped()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                return self._process.wait(workers.TICK)
+            if time.monotonic() > deadline:
+                return None
 
     def pump(self, give_up: Callable[[], bool]) -> None:
         while self._pipes.get_map() and not give_up():
+            workers.raise_if_stopped()
             # An agent that the program started, such as gpg's, may hold the pipes open for ever.
             ended = self._process.poll() is not None
-            ready = self._pipes.select(0 if ended else 0.25)
+            ready = self._pipes.select(0 if ended else workers.TICK)
             if ended and not ready:
                 return
             for key, _ in ready:
@@ -357,6 +331,7 @@ class _ShProcess:
             if os.getpid() != parent:
                 os._exit(1)
         self._process = started.process  # unlike the command, it raises nothing for an exit code
+        self.pid: int = self._process.pid
 
     def poll(self) -> int | None:
         alive, code = self._process.is_alive()

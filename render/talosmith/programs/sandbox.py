@@ -5,7 +5,6 @@ import contextlib
 import json
 import os
 import socket
-import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from talosmith.model.certificates import Identity
 from talosmith.model.errors import ClusterError, ProgramError
 from talosmith.programs import catalog, https, process
 from talosmith.programs.kubernetes import Api
+from talosmith.programs.watcher import temporary_folder
 
 PROGRAMS = ("etcd", "kube-apiserver")
 _LOOPBACK = "127.0.0.1"
@@ -71,7 +71,7 @@ def starting(
         "tokens.csv": f"{token},admin,admin,system:masters\n",
     }
     with contextlib.ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="talosmith-")))
+        folder = Path(stack.enter_context(temporary_folder()))
         for name, text in {**own, **(files or {})}.items():
             (folder / name).write_text(text, encoding="utf-8")
         client, peer, port = free_ports(3)

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import tempfile
 import termios
 import threading
 import time
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from talosmith.model.errors import InputError, ProgramError, TalosmithError
 from talosmith.programs import age, process
+from talosmith.programs.watcher import temporary_folder
 
 _YAML = ("--input-type", "yaml", "--output-type", "yaml")
 _CAUSES: dict[int, tuple[type[TalosmithError], str, str]] = {
@@ -115,7 +115,7 @@ def _says(result: process.Result, *phrases: str) -> bool:
 
 def encrypt_by(text: str, file: str, config: str) -> str:
     """Encrypt by the rule for `file` in `config`, the text of a .sops.yaml that need not be on disk."""
-    with tempfile.TemporaryDirectory(prefix="talosmith-") as folder:
+    with temporary_folder() as folder:
         Path(folder, ".sops.yaml").write_text(config, "utf-8")  # sops reads it twice, so no pipe will do
         return encrypt(text, file, Path(folder))
 

@@ -5,9 +5,7 @@ import hashlib
 import io
 import os
 import re
-import shutil
 import tarfile
-import tempfile
 import threading
 import weakref
 import zlib
@@ -26,6 +24,7 @@ from talosmith.model.objects import KubeObject, read_objects
 from talosmith.model.paths import lookup
 from talosmith.programs import helm
 from talosmith.programs.cache import cache_folder, write_whole
+from talosmith.programs.watcher import temporary_folder
 
 VENDOR_VARIABLE = "TALOSMITH_VENDOR"
 MAX_CHART_BYTES = 128 << 20
@@ -77,9 +76,9 @@ class Sources:
                 if path and not self._is_locked(ref):
                     self._charts[ref] = Chart(ref, path, version, app_version)
                 else:  # another run may replace a shared file between our check and helm's reading
-                    folder = tempfile.mkdtemp(prefix="talosmith-")
-                    chart = Chart(ref, Path(folder, file_name(ref)), version, app_version)
-                    weakref.finalize(chart, shutil.rmtree, folder, ignore_errors=True)
+                    folder = temporary_folder()
+                    chart = Chart(ref, Path(folder.name, file_name(ref)), version, app_version)
+                    weakref.finalize(chart, folder.cleanup)
                     chart.archive.write_bytes(data)
                     self._charts[ref] = chart
         return self._charts[ref]

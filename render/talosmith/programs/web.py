@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from talosmith.programs.workers import in_worker
+
 if TYPE_CHECKING:
     from httpx2 import Client, Headers
     from tenacity import RetryCallState
@@ -108,7 +110,8 @@ def send(
         ),
         retry_error_callback=lambda state: state.outcome and state.outcome.result(),
     )
-    return retrying(_send_once, client, method, url, seconds, headers, body, most or MOST_BYTES)
+    request = (client, method, url, seconds, headers, body, most or MOST_BYTES)
+    return in_worker(lambda: retrying(_send_once, *request))
 
 
 def _send_once(

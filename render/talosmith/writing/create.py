@@ -8,6 +8,7 @@ from pathlib import Path
 
 from talosmith.model.errors import TalosmithError
 from talosmith.programs.cache import write_whole
+from talosmith.programs.workers import uninterrupted
 
 
 def refuse_existing(root: Path, paths: list[str]) -> None:
@@ -33,7 +34,7 @@ def change_files(root: Path, files: Mapping[str, bytes | None], before: Mapping[
                 raise TalosmithError(
                     "it was changed meanwhile", file=name, fix="nothing was written; try again"
                 )
-        with contextlib.ExitStack() as undo:
+        with uninterrupted(), contextlib.ExitStack() as undo:
             # Removals come last, so that even a crash loses nothing.
             for name, data in sorted(files.items(), key=lambda item: item[1] is None):
                 if name in before:

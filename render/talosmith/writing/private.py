@@ -4,12 +4,12 @@ import contextlib
 import fcntl
 import hashlib
 import os
-import signal
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from talosmith.model.errors import TalosmithError
 from talosmith.programs.cache import staged, write_whole
+from talosmith.programs.workers import uninterrupted
 from talosmith.repo.repository import Repository
 
 KEYLESS_WARNING = (
@@ -61,7 +61,7 @@ def _write(folder: Path, files: Mapping[str, str], remove_stale: bool) -> None:
         ledger = stack.enter_context(staged(folder / LEDGER, _ledger(kept | new), 0o600))
         # Until the end, both the old and the new contents count as ours.
         write_whole(folder / LEDGER, _ledger(ours) + _ledger(new), 0o600)
-        with _uninterrupted():
+        with uninterrupted():
             for name, temporary in ready.items():
                 temporary.replace(folder / name)
             for name in ours.keys() - kept.keys() - files.keys():
@@ -120,15 +120,6 @@ def _locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
-
-
-@contextlib.contextmanager
-def _uninterrupted() -> Iterator[None]:
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def require_own_folder(folder: Path, repository: Repository) -> None:

@@ -13,6 +13,7 @@ from talosmith.model import yaml
 from talosmith.model.errors import TalosmithError
 from talosmith.programs import age, process, sops, talosctl
 from talosmith.programs.cache import write_whole
+from talosmith.programs.workers import uninterrupted
 from talosmith.repo.cluster_file import ClusterFile
 from talosmith.repo.files import SourceFile
 from talosmith.repo.layout import BUNDLE_FILE, CA_FILE, CLUSTER_FILES
@@ -48,15 +49,16 @@ def new_key(root: Path, name: str, chosen: Path | None) -> NewKey:
 
 def create(root: Path, files: Mapping[str, str], key: NewKey | None) -> Created:
     """Write the files, and the key that opens them."""
-    if key:
-        key.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_whole(key.file, key.key.file_text.encode(), 0o600)
-    try:
-        create_files(root, files)
-    except BaseException:
+    with uninterrupted():
         if key:
-            key.file.unlink()  # it opens nothing
-        raise
+            key.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_whole(key.file, key.key.file_text.encode(), 0o600)
+        try:
+            create_files(root, files)
+        except Exception:
+            if key:
+                key.file.unlink()  # it opens nothing
+            raise
     return Created(sorted(files), key.file if key else None)
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from talosmith.model import yaml
 from talosmith.model.encoding import to_base64
 from talosmith.model.objects import KubeObject, to_stream
 from talosmith.model.paths import items_at, lookup, with_value
+from talosmith.programs.watcher import temporary_folder
 from talosmith.snapshot.argo.tree import Tree
 
 
@@ -35,7 +35,7 @@ class Twin:
     @contextlib.contextmanager
     def on_disk(self) -> Iterator[Path]:
         """It stands for git's root."""
-        with tempfile.TemporaryDirectory(prefix="talosmith-") as name:
+        with temporary_folder() as name:
             for path in self.linked | self.written.keys():
                 from_top = self._tree.from_top(path)
                 (copy := Path(name, from_top)).parent.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,164 @@
+"""Working in parallel, in a way that an interruption can stop.
+
+ThreadPoolExecutor cannot stop its threads, and Python waits for them at exit, even for one that is
+blocked on a server that never answers.
+"""
+
+import contextlib
+import ctypes
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+COUNT = max(4, os.cpu_count() or 1)
+SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+TICK = 0.1
+"""The most seconds for which a wait may keep a thread from noticing an interruption."""
+_GRACE = 0.3
+
+_T = TypeVar("_T")
+_R = TypeVar("_R")
+
+
+def parallel(work: Callable[[_T], _R], items: Iterable[_T]) -> list[_R]:
+    """`map`, overlapping the programs that `work` runs. Of several errors, the first item's is raised."""
+    waiting = deque(enumerate(items))
+    results: list[Any] = [None] * len(waiting)
+    errors: dict[int, BaseException] = {}
+
+    def take_items() -> None:
+        while not (errors or team.stopped):
+            try:
+                index, item = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                results[index] = work(item)
+            except BaseException as error:
+                errors[index] = error
+
+    caller = _current()
+    team = caller.team if caller else _Team()
+    threads = [_Worker(team, take_items) for _ in range(min(COUNT, len(waiting)))]
+    try:
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            while not thread.done.wait(TICK):
+                pass
+    except BaseException:
+        if not caller:
+            team.stop()
+        raise
+    raise_if_stopped()
+    if errors:
+        raise errors[min(errors)]
+    return results
+
+
+def both(first: Callable[[], _T], second: Callable[[], _R]) -> tuple[_T, _R]:
+    """Two different pieces of work, side by side."""
+    steps: list[Callable[[], Any]] = [first, second]
+    one, other = parallel(lambda step: step(), steps)
+    return one, other
+
+
+def in_worker(work: Callable[[], _T]) -> _T:
+    """Keeps the main thread free for signals during a call that they do not end, such as a DNS look-up."""
+    return work() if _current() else parallel(lambda step: step(), [work])[0]
+
+
+def raise_if_stopped() -> None:
+    if (worker := _current()) and worker.team.stopped:
+        raise KeyboardInterrupt
+
+
+@contextlib.contextmanager
+def uninterrupted() -> Iterator[None]:
+    """An interruption waits for the end of the block, which is short or calls `raise_if_stopped`."""
+    if worker := _current():
+        with worker.shield:
+            yield
+    elif threading.current_thread() is threading.main_thread():
+        # Blocking the signals would not do: another thread takes them, and Python raises here all the same.
+        arrived: list[int] = []
+        try:
+            with handling((*SIGNALS, signal.SIGALRM), lambda number, _: arrived.append(number)):
+                yield
+        finally:
+            for number in arrived[:1]:
+                signal.raise_signal(number)
+    else:
+        yield
+
+
+@contextlib.contextmanager
+def handling(numbers: Iterable[int], handler: Callable[[int, Any], None]) -> Iterator[None]:
+    """Use `handler` for some signals, in the main thread."""
+    with contextlib.ExitStack() as stack:
+        for number in numbers:
+            stack.callback(signal.signal, number, signal.signal(number, handler))
+        yield
+
+
+@dataclass
+class _Team:
+    """The threads of one call to `parallel`, and of all the calls nested in it."""
+
+    workers: set["_Worker"] = field(default_factory=set)
+    stopped: bool = False
+
+    def stop(self) -> None:
+        """A thread that is asleep or blocked on a socket is left behind. It stops when it wakes."""
+        self.stopped = True
+        deadline = time.monotonic() + _GRACE
+        while self.workers:
+            reached = [worker.interrupt() for worker in list(self.workers)]
+            if all(reached) and time.monotonic() > deadline:
+                return
+            time.sleep(0.005)
+
+
+class _Worker(threading.Thread):
+    def __init__(self, team: _Team, job: Callable[[], None]) -> None:
+        super().__init__(daemon=True)
+        self.team, self._job = team, job
+        self.shield = threading.RLock()
+        self.done = threading.Event()
+        self._interruptible = True
+
+    def run(self) -> None:
+        try:
+            self.team.workers.add(self)
+            self._job()
+            with self.shield:
+                self._interruptible = False
+        except KeyboardInterrupt:
+            pass
+        finally:
+            self.team.workers.discard(self)
+            self.done.set()
+
+    def interrupt(self) -> bool:
+        """Raise KeyboardInterrupt in this thread, once. False if it is in an `uninterrupted` block."""
+        if not self.shield.acquire(blocking=False):
+            return False
+        try:
+            if self._interruptible:
+                self._interruptible = False
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                    ctypes.c_ulong(self.ident or 0), ctypes.py_object(KeyboardInterrupt)
+                )
+        finally:
+            self.shield.release()
+        return True
+
+
+def _current() -> _Worker | None:
+    thread = threading.current_thread()
+    return thread if isinstance(thread, _Worker) else None

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import Self, TextIO
 
 from talosmith.cli import console
+from talosmith.cli.display import showing_progress
 from talosmith.model.errors import TalosmithError
 from talosmith.programs import workers
 
@@ -27,7 +28,8 @@ def run_guarded(args: argparse.Namespace) -> int:
     with _Interruption() as interruption:
         try:
             try:
-                code: int = args.run(args)
+                with showing_progress():
+                    code: int = args.run(args)
                 sys.stdout.flush()
                 return code
             finally:
@@ -43,9 +45,6 @@ def run_guarded(args: argparse.Namespace) -> int:
                 if args.debug:
                     _print_frames(error)
                 console.error(_explain(KeyboardInterrupt() if is_masked else error))
-        finally:
-            with interruption.unless_stuck(sys.stderr):
-                console.progress("")
     return 2
 
 

@@ -15,6 +15,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from talosmith.model import progress
+
 COUNT = max(4, os.cpu_count() or 1)
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 TICK = 0.1
@@ -25,8 +27,15 @@ _T = TypeVar("_T")
 _R = TypeVar("_R")
 
 
-def parallel(work: Callable[[_T], _R], items: Iterable[_T]) -> list[_R]:
-    """`map`, overlapping the programs that `work` runs. Of several errors, the first item's is raised."""
+def parallel(work: Callable[[_T], _R], items: Iterable[_T], label: str = "") -> list[_R]:
+    """`map`, overlapping the programs that `work` runs. Of several errors, the first item's is raised.
+
+    With a `label`, such as "rendering charts", the items are counted as progress.
+    """
+    if label:
+        items = list(items)
+        with progress.task(label, total=len(items)) as task:
+            return parallel(task.counted(work), items)
     waiting = deque(enumerate(items))
     results: list[Any] = [None] * len(waiting)
     errors: dict[int, BaseException] = {}

@@ -11,8 +11,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 
-from talosmith.model import progress
-from talosmith.model import certificates
+from talosmith.model import certificates, progress
 from talosmith.model.certificates import Identity
 from talosmith.model.errors import ClusterError, ProgramError
 from talosmith.programs import catalog, https, process

@@ -15,8 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from talosmith.model import progress
-from talosmith.model import yaml
+from talosmith.model import progress, yaml
 from talosmith.model.charts import Chart, ChartRef
 from talosmith.model.components import ExternalManifest
 from talosmith.model.errors import DownloadError, InputError, LockError

@@ -50,7 +50,7 @@ class Clusters:
 
         Every `file` counts from git's root.
         """
-        sections, lines, reports = list[Section](), [], []
+        sections, lines, reports = list[Section](), [], list[Report]()
         for folder, name in self.names.items():
             try:
                 with progress.task(f"cluster {name} ({len(reports) + 1} of {len(self.names)})"):

@@ -2,11 +2,11 @@
 
 import contextlib
 
-from talosmith.model import progress
 from talosmith.commands.apply import configure, handover, objects, pending, sync
 from talosmith.commands.apply.changes import Comparison
 from talosmith.commands.apply.session import Session
 from talosmith.commands.apply.upgrade import upgrade_steps
+from talosmith.model import progress
 from talosmith.model.errors import ClusterError
 from talosmith.model.findings import Finding
 from talosmith.model.objects import KubeObject

@@ -4,7 +4,6 @@ from talosmith.commands.apply import objects
 from talosmith.commands.apply.changes import Comparison, config_after
 from talosmith.commands.apply.session import AGAIN, Session
 from talosmith.compare.dangers import lost_with
-from talosmith.model import progress
 from talosmith.model.errors import ClusterError, ProgramError
 from talosmith.model.objects import KubeObject
 from talosmith.model.scopes import Scopes

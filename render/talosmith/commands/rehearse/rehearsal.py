@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from talosmith.model import progress
 from talosmith.commands.rehearse import argo, talos, terraform
 from talosmith.commands.rehearse.answers import Answer
 from talosmith.commands.rehearse.pods import makes_pods, try_pod
@@ -13,6 +12,7 @@ from talosmith.commands.rehearse.server import Server, converts_by_webhook, is_a
 from talosmith.commands.rehearse.stand_ins import Retry
 from talosmith.commands.rehearse.verdict import Verdicts, about, is_immutable
 from talosmith.commands.rehearse.webhooks import webhook_notes
+from talosmith.model import progress
 from talosmith.model.findings import Finding, count
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import lookup

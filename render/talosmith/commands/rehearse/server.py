@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
-from talosmith.model import progress
 from talosmith.commands.rehearse.answers import (
     NOT_SENT,
     NOT_SERVED,
@@ -16,6 +15,7 @@ from talosmith.commands.rehearse.answers import (
     blanked,
     reasons_of,
 )
+from talosmith.model import progress
 from talosmith.model.errors import ClusterError
 from talosmith.model.objects import Body, KubeObject, identify
 from talosmith.model.paths import items_at, lookup, with_value

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import interrupts
 import rivals
 from measure import side_by_side
 
@@ -142,6 +143,9 @@ class Bench:
             "--help", [TALOSMITH[0], "--help"], "python -c pass", [sys.executable, "-c", "pass"], 4, 30
         )
 
+    def stopping(self):
+        yield from interrupts.each_command(self, TALOSMITH)
+
 
 def _start_server():
     with sandbox.api_server():
@@ -165,7 +169,7 @@ def _kubeconfig(server):
 
 
 def main():
-    parts = ("rendering", "growth", "reviewing", "drifting", "rehearsing", "starting")
+    parts = ("rendering", "growth", "reviewing", "drifting", "rehearsing", "starting", "stopping")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--charts", type=Path, help="a vendor folder; without it, the charts are downloaded")
     parser.add_argument("--rounds", type=int, default=11)

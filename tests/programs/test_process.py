@@ -103,6 +103,7 @@ def test_both_kinds_side_by_side_mix_nothing_up_and_leave_nothing_open():
     def open_files():
         return len(list(Path("/dev/fd").iterdir()))
 
+    echo(0)  # starts the watcher, whose pipe stays open
     threads, files = set(threading.enumerate()), open_files()
 
     results = process.parallel(echo, range(60))

@@ -1,0 +1,90 @@
+import itertools
+import os
+import signal
+import socket
+import threading
+
+import pytest
+
+from support.cluster import wait_for
+from talosmith.programs import process, workers
+
+
+@pytest.fixture
+def ctrl_c():
+    with workers.handling([signal.SIGINT], signal.default_int_handler):
+        yield lambda: os.kill(os.getpid(), signal.SIGINT)
+
+
+def test_the_first_items_error_is_raised_and_later_items_are_not_begun():
+    begun, second_failed = [], threading.Event()
+
+    def work(number):
+        begun.append(number)
+        if number == 0:
+            second_failed.wait()
+        second_failed.set()
+        raise ValueError(number)
+
+    with pytest.raises(ValueError, match=r"^0$"):
+        workers.parallel(work, range(1000))
+    assert len(begun) <= workers.COUNT
+
+
+def test_nested_threads_that_compute_for_ever_unwind_and_take_no_more_items(ctrl_c):
+    begun, unwound, arrivals = [], [], itertools.count(1)
+
+    def compute(number):
+        try:
+            begun.append(number)
+            if next(arrivals) == 2 * workers.COUNT:
+                ctrl_c()
+            for _ in itertools.count():
+                pass
+        finally:
+            unwound.append(number)
+
+    with pytest.raises(KeyboardInterrupt):
+        workers.parallel(lambda _: workers.parallel(compute, range(1000)), range(2))
+
+    wait_for(lambda: len(unwound) == len(begun))
+    assert len(begun) == 2 * workers.COUNT
+
+
+def test_a_thread_on_a_silent_socket_is_not_waited_for_and_starts_no_program_when_it_wakes(ctrl_c, tmp_path):
+    ours, theirs = socket.socketpair()
+    threads = []
+
+    def work():
+        threads.append(threading.current_thread())
+        try:
+            ctrl_c()
+            theirs.recv(1)
+        finally:
+            process.run("touch", ["started"], cwd=tmp_path)
+
+    with ours, theirs:
+        with pytest.raises(KeyboardInterrupt):
+            workers.in_worker(work)
+        ours.send(b"x")
+        threads[0].join()
+
+    assert list(tmp_path.iterdir()) == []
+    assert process.run("echo", ["a caller may go on"]).stdout == "a caller may go on\n"
+
+
+@pytest.mark.parametrize("place", [lambda work: work(), workers.in_worker], ids=["main", "worker"])
+def test_an_interruption_waits_for_a_block_that_must_be_whole(ctrl_c, place):
+    steps = []
+
+    def work():
+        with workers.uninterrupted():
+            other = threading.Timer(0, ctrl_c)  # any thread may be the one that takes a signal
+            other.start()
+            other.join()
+            threading.Event().wait(2 * workers.TICK)
+            steps.append("whole")
+
+    with pytest.raises(KeyboardInterrupt):
+        place(work)
+    assert steps == ["whole"]

@@ -60,6 +60,8 @@ def _each_config_made_once():
     def remembering(program, arguments, **options):
         if program != "talosctl" or tuple(arguments[:2]) not in _OFFLINE or catalog.find(program) != real:
             return run(program, arguments, **options)
+        if callable(options.get("stdin")):
+            options["stdin"] = options["stdin"]()
         key = (*arguments, options.get("stdin"))
         if key not in answers:
             answers[key] = run(program, arguments, **options)

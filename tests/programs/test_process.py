@@ -151,3 +151,27 @@ def test_a_copy_that_is_interrupted_before_its_exec_does_not_carry_on():
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
 
     assert (done.stdout, done.stderr) == ("1\n", "")
+
+
+def test_input_may_come_from_a_program_that_starts_later(tmp_path):
+    started = tmp_path / "started"
+
+    def wait_for_the_first():
+        return process.run(
+            "sh", ["-c", 'until [ -e "$0" ]; do sleep 0.01; done; echo late', str(started)]
+        ).stdout
+
+    result = process.run("sh", ["-c", 'touch "$0"; cat', str(started)], stdin=wait_for_the_first)
+
+    assert result.stdout == "late\n"
+
+
+def test_a_program_whose_input_fails_is_ended(tmp_path):
+    def fail():
+        process.run("sh", ["-c", 'until [ -s "$0" ]; do sleep 0.01; done', str(tmp_path / "pid")])
+        raise ProgramError("no input")
+
+    with pytest.raises(ProgramError, match="no input"):
+        process.run("sh", ["-c", 'echo $$ > "$0"; exec sleep 100', str(tmp_path / "pid")], stdin=fail)
+
+    assert not is_running((tmp_path / "pid").read_text())

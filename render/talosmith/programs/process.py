@@ -80,12 +80,15 @@ def run(
     program: str,
     arguments: Sequence[str | Piped],
     *,
-    stdin: str = "",
+    stdin: str | Callable[[], str] = "",
     env: Mapping[str, str | None] | None = None,
     cwd: Path | None = None,
     timeout: float | None = None,
 ) -> Result:
-    """Run a program to its end. `env` changes the environment; None removes a variable."""
+    """Run a program to its end. `env` changes the environment; None removes a variable.
+
+    A function as `stdin` is called while the program starts, as the left side of a shell's pipe runs.
+    """
     return workers.in_worker(lambda: _run(program, arguments, stdin, env, cwd, timeout, public=False))
 
 
@@ -105,7 +108,7 @@ def run_public(
 def _run(
     program: str,
     arguments: Sequence[str | Piped],
-    stdin: str,
+    stdin: str | Callable[[], str],
     env: Mapping[str, str | None] | None,
     cwd: Path | None,
     timeout: float | None,
@@ -114,8 +117,10 @@ def _run(
 ) -> Result:
     limit = timeout or time_limit()
     env = {**{name: os.environ.get(name, value) for name, value in _UNLESS_SET.items()}, **(env or {})}
+    slot = contextlib.nullcontext() if callable(stdin) else _slots  # the function may need one itself
     # No interruption may land between the program's start and our learning of it, so `finish` looks for one.
-    with workers.uninterrupted(), _slots, _Child(program, arguments, stdin, env, cwd, public=public) as child:
+    with workers.uninterrupted(), slot, _Child(program, arguments, "", env, cwd, public=public) as child:
+        child.stdin = stdin() if callable(stdin) else stdin
         code = child.finish(limit)
         workers.raise_if_stopped()  # Ctrl-C also reaches the program, whose failure then means nothing
         if code is None:
@@ -190,7 +195,7 @@ class _Child:
         public: bool = False,
     ) -> None:
         workers.raise_if_stopped()
-        self.stdout, self.stderr = bytearray(), bytearray()
+        self.stdin, self.stdout, self.stderr = stdin or "", bytearray(), bytearray()
         path = catalog.require(program)
         variables = {**os.environ, **_ALWAYS, **(env or {}), **watcher.environment()}
         self._pipes = selectors.DefaultSelector()
@@ -200,7 +205,7 @@ class _Child:
             command = [str(path), *words]
             options: dict[str, Any] = {
                 "pass_fds": tuple(self._theirs),
-                "stdin": None if stdin is None else self._feed(stdin),
+                "stdin": None if stdin is None else self._feed(lambda: self.stdin),
                 "stdout": self._drain(self.stdout),
                 "stderr": None if stdin is None else self._drain(self.stderr),
                 "env": {name: value for name, value in variables.items() if value is not None},
@@ -264,17 +269,19 @@ class _Child:
 
     def _pass(self, piped: Piped) -> str:
         if not (piped.reopened and sys.platform == "linux"):
-            return f"{piped.prefix}/dev/fd/{self._feed(piped.text)}"
+            return f"{piped.prefix}/dev/fd/{self._feed(lambda: piped.text)}"
         self._theirs.append(memory := os.memfd_create("talosmith"))
         os.write(memory, piped.text.encode())
         return f"{piped.prefix}/dev/fd/{memory}"
 
-    def _feed(self, text: str) -> int:
+    def _feed(self, text: Callable[[], str]) -> int:
         theirs, ours = os.pipe()
-        rest = memoryview(text.encode())
+        rest: memoryview | None = None
 
         def write(descriptor: int) -> bool:
             nonlocal rest
+            if rest is None:
+                rest = memoryview(text().encode())
             try:
                 rest = rest[os.write(descriptor, rest) :]
             except BlockingIOError:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from talosmith.model.errors import ProgramError, RejectedError
@@ -96,7 +96,7 @@ def generate_config(
     return _checked(process.run(program(talos), arguments)).stdout
 
 
-def validate(config: str, mode: str, talos: Minor | None = None) -> list[str]:
+def validate(config: str | Callable[[], str], mode: str, talos: Minor | None = None) -> list[str]:
     """talosctl's warnings."""
     result = _checked(
         process.run(program(talos), ["validate", f"--mode={mode}", "--config=/dev/stdin"], stdin=config)

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from talosmith.model import yaml
 from talosmith.model.cluster import Node
 from talosmith.model.components import ExternalManifest, InlineManifest
-from talosmith.model.errors import InputError, ProgramError, RejectedError
+from talosmith.model.errors import InputError, ProgramError, RejectedError, TalosmithError
 from talosmith.model.findings import Finding, count
+from talosmith.model.once import Once
 from talosmith.model.paths import lookup
 from talosmith.model.versions import Minor
 from talosmith.programs import talosctl
@@ -19,6 +20,7 @@ from talosmith.repo.repository import Repository
 from talosmith.snapshot.errors import guarded
 from talosmith.snapshot.patches import (
     Patch,
+    first_of_like_nodes,
     node_patches,
     refuse_control_plane_documents,
     refuse_repeats,
@@ -104,6 +106,8 @@ class Assembler:
     ) -> None:
         self._repository, self._sources, self._secrets = repository, sources, secrets
         self._bundle = bundle or read_bundle(repository, secrets)
+        self._firsts: Once[Secrets, dict[str, Node]] = Once()
+        self._settings: Once[tuple[Secrets, str], MachineConfig | TalosmithError] = Once()
         talosctl.require(repository.config_version, repository.talos.series)
         for node in repository.cluster.nodes:
             for file in repository.secret_files(repository.patches_for(node)):
@@ -123,6 +127,33 @@ class Assembler:
         """What the patches alone give. `secrets` opens them in place of the snapshot's."""
         manifests = ManifestsPatch([], [], self._repository.config_version)
         return self._guarded(node, manifests, secrets or self._secrets).config
+
+    def settings(self, node: Node, secrets: Secrets | None = None) -> MachineConfig:
+        """As `without_manifests`, for its `tree` alone.
+
+        Nodes that differ only in their names share one run of talosctl, and its error if it fails.
+        """
+        opener = secrets or self._secrets
+        firsts = self._firsts.get(
+            opener, lambda: first_of_like_nodes(self._repository, self._sources, opener)
+        )
+        first = firsts.get(node.name, node)
+
+        def make() -> MachineConfig | TalosmithError:
+            try:
+                return self.without_manifests(first, opener)
+            except TalosmithError as error:
+                return error
+
+        made = self._settings.get((opener, first.name), make)
+        if isinstance(made, TalosmithError):
+            raise made
+        path = made.path_of(Setting.HOSTNAME)
+        return (
+            made.changed(path, node.name)
+            if path and node.name != first.name == made.get(Setting.HOSTNAME)
+            else made
+        )
 
     @cached_property
     def _ciphers(self) -> list[str]:
@@ -169,7 +200,8 @@ class Assembler:
             yaml.dump_all(stamps.node_patch(stamp, repository.config_version, values)) if stamp else "",
             manifests,
         ]
-        text = talosctl.generate_config(
+        generate = partial(
+            talosctl.generate_config,
             name=repository.cluster.name,
             endpoint=repository.cluster.endpoint,
             role=node.role,
@@ -180,7 +212,10 @@ class Assembler:
             installer=repository.installer_for(node),
             patches=[each for each in texts if each],
         )
-        return text, talosctl.validate(text, repository.cluster.mode, repository.talos.series)
+        # talosctl takes longer to start than to validate, so the second one starts beside the first.
+        text = cache(generate)
+        warnings = talosctl.validate(text, repository.cluster.mode, repository.talos.series)
+        return text(), warnings
 
     def _explained(self, error: RejectedError, node: Node, patches: Sequence[Patch]) -> InputError:
         """Only a message about a patch is passed on: the bundle and the manifests hold secrets too."""

@@ -1,6 +1,7 @@
 """A node's Talos patches, and tracing an error of talosctl's back to one of them."""
 
 import bisect
+import contextlib
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 
 from talosmith.model import yaml
 from talosmith.model.cluster import Node
-from talosmith.model.errors import InputError, RejectedError
+from talosmith.model.errors import InputError, RejectedError, TalosmithError
 from talosmith.model.paths import FieldPath, leaves
 from talosmith.programs.sources import Sources
 from talosmith.repo.files import SourceFile
@@ -16,8 +17,10 @@ from talosmith.repo.repository import Repository
 from talosmith.snapshot.inputs import Input, open_input
 from talosmith.snapshot.secrets import OpenDocument, Secrets
 from talosmith.talos.api_server import unique_entries
-from talosmith.talos.config import MachineConfig, kind_of
+from talosmith.talos.config import MachineConfig, Setting, kind_of
 from talosmith.talos.layers import is_refused_on_workers
+
+_LONGEST_HOSTNAME = 63
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,22 @@ def node_patches(
             if document.value:
                 patches.append(Patch(opened, document))
     return patches
+
+
+def first_of_like_nodes(repository: Repository, sources: Sources, secrets: Secrets) -> dict[str, Node]:
+    """By a node's name, the first node for which talosctl gets the same input apart from that name."""
+    firsts: dict[object, Node] = {}
+    found = {}
+    for node in repository.cluster.nodes:
+        with contextlib.suppress(TalosmithError):  # making the node's own config reports it
+            patches = node_patches(repository, sources, secrets, node)
+            texts = ((patch.file.path, patch.document.clear_text) for patch in patches)
+            inputs = (node.role, node.hostname, repository.installer_for(node), *texts)
+            # talosctl may refuse a long name, and keeps one that a patch spells for the other nodes too.
+            spelt = any(patch.config.get(Setting.HOSTNAME) == node.name for patch in patches)
+            if len(node.name) <= _LONGEST_HOSTNAME and not spelt:
+                found[node.name] = firsts.setdefault(inputs, node)
+    return found
 
 
 def refuse_repeats(config: MachineConfig, patches: Sequence[Patch]) -> None:

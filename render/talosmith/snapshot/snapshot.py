@@ -246,7 +246,7 @@ class Snapshot:
         def with_other(secrets: Secrets) -> MachineConfig:
             if estimated:
                 return self._estimate(node, node_patches(self.repository, self.sources, secrets, node))
-            return self.assembler.without_manifests(node, secrets)
+            return self.assembler.settings(node, secrets)
 
         fields = config.secret_fields
         try:

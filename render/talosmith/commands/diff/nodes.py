@@ -116,7 +116,7 @@ def _compare(
     states, hidden = [], []
     for side, node in ((base, old), (head, new)):
         try:
-            states.append(side.state(node, side.assembler.without_manifests(node) if has_talosctl else None))
+            states.append(side.state(node, side.assembler.settings(node) if has_talosctl else None))
         except TalosmithError as error:
             sides.fail(side, error)
             return change, findings

@@ -6,7 +6,6 @@ import io
 import os
 import re
 import tarfile
-import threading
 import weakref
 import zlib
 from collections.abc import Callable
@@ -21,6 +20,7 @@ from talosmith.model.components import ExternalManifest
 from talosmith.model.errors import DownloadError, InputError, LockError
 from talosmith.model.lock import Lock, Source, digest_of, entry_name
 from talosmith.model.objects import KubeObject, read_objects
+from talosmith.model.once import Once
 from talosmith.model.paths import lookup
 from talosmith.programs import helm
 from talosmith.programs.cache import cache_folder, write_whole
@@ -59,9 +59,8 @@ class Sources:
         self.vendor = Path(named).absolute() if named else None
         self.offline = offline
         self._lock, self._fresh = lock, fresh
-        self._charts: dict[ChartRef, Chart] = {}
-        self._fetching: dict[ChartRef, threading.Lock] = {}
-        self._manifests: dict[str, Download] = {}
+        self._charts: Once[ChartRef, Chart] = Once()
+        self._manifests: Once[str, Download] = Once()
 
     def held_to(self, lock: Lock | None, *, fresh: bool = False) -> "Sources":
         """The same places, giving no bytes that differ from `lock`."""
@@ -70,24 +69,25 @@ class Sources:
         return Sources(self.vendor, offline=self.offline, lock=lock, fresh=fresh or self._fresh)
 
     def chart(self, ref: ChartRef) -> Chart:
-        with self._fetching.setdefault(ref, threading.Lock()):
-            if ref not in self._charts:
-                (version, app_version), data, path = self._find(ref, partial(_chart_versions, ref))
-                if path and not self._is_locked(ref):
-                    self._charts[ref] = Chart(ref, path, version, app_version)
-                else:  # another run may replace a shared file between our check and helm's reading
-                    folder = temporary_folder()
-                    chart = Chart(ref, Path(folder.name, file_name(ref)), version, app_version)
-                    weakref.finalize(chart, folder.cleanup)
-                    chart.archive.write_bytes(data)
-                    self._charts[ref] = chart
-        return self._charts[ref]
+        def read() -> Chart:
+            (version, app_version), data, path = self._find(ref, partial(_chart_versions, ref))
+            if path and not self._is_locked(ref):
+                return Chart(ref, path, version, app_version)
+            # Another run may replace a shared file between our check and helm's reading.
+            folder = temporary_folder()
+            chart = Chart(ref, Path(folder.name, file_name(ref)), version, app_version)
+            weakref.finalize(chart, folder.cleanup)
+            chart.archive.write_bytes(data)
+            return chart
+
+        return self._charts.get(ref, read)
 
     def manifest(self, manifest: ExternalManifest) -> Download:
-        if manifest.url not in self._manifests:  # CRDs run to megabytes, and several steps read them
+        def read() -> Download:
             objects, data, _ = self._find(manifest, lambda data, _: _read_manifest(data, manifest))
-            self._manifests[manifest.url] = Download(data, objects)
-        return self._manifests[manifest.url]
+            return Download(data, objects)
+
+        return self._manifests.get(manifest.url, read)
 
     def data(self, source: Source) -> bytes:
         if isinstance(source, ChartRef):

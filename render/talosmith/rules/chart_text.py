@@ -1,10 +1,7 @@
 """What a chart's own text says about its values: the defaults, and which keys its templates name."""
 
 import contextlib
-import io
-import posixpath
 import re
-import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +9,7 @@ from typing import Any
 from talosmith.model import yaml
 from talosmith.model.errors import InputError
 from talosmith.model.paths import items_at, lookup, merged
+from talosmith.snapshot.chart_files import chart_files, unpacked
 
 Keys = tuple[str, ...]
 
@@ -30,10 +28,10 @@ class ChartText:
         self._taken_whole: set[Keys] = set()
         self._words: set[str] = set()
         self._last_words: set[str] = set()
-        files = _files(chart)
+        files = chart_files(chart)
         self.name = str(lookup(_parsed(files, "Chart.yaml"), "name"))
         for each in dependencies:
-            files |= {f"charts/{each.name}/{path}": data for path, data in _files(each).items()}
+            files |= {f"charts/{each.name}/{path}": data for path, data in chart_files(each).items()}
         if not own_defaults:
             self.learn(files.pop("values.yaml", b"").decode(errors="replace"))
         self.defaults = self._chart(files, ())
@@ -77,7 +75,7 @@ class ChartText:
             if match := re.fullmatch(r"charts/([^/]+)/(.+)", path):
                 below.setdefault(match[1], {})[match[2]] = data
             elif re.fullmatch(r"charts/[^/]+\.tgz", path):
-                below[path] = _unpacked(data)
+                below[path] = unpacked(data)
             elif b"{{" in data and not path.endswith(".md"):
                 self.learn(data.decode(errors="replace"))
         needs = [
@@ -106,18 +104,3 @@ def _parsed(files: Mapping[str, bytes], name: str) -> Any:
     with contextlib.suppress(InputError):
         return next(iter(yaml.load_all(files.get(name, b"").decode(errors="replace"), name)), None)
     return None
-
-
-def _files(chart: Path) -> dict[str, bytes]:
-    if chart.is_dir():
-        return {p.relative_to(chart).as_posix(): p.read_bytes() for p in chart.rglob("*") if p.is_file()}
-    return _unpacked(chart.read_bytes())
-
-
-def _unpacked(archive: bytes) -> dict[str, bytes]:
-    """In memory. helm has read the archive already, and so has bounded its size."""
-    with tarfile.open(fileobj=io.BytesIO(archive), mode="r:gz") as members:
-        streams = ((each.name, members.extractfile(each)) for each in members if each.isfile())
-        return {
-            posixpath.normpath(name).partition("/")[2]: stream.read() for name, stream in streams if stream
-        }

@@ -61,10 +61,10 @@ def _ignores(rule: Any, id: ObjectId, path: FieldPath) -> bool:
 
 
 def probe_app(app: App, use: ChartUse) -> Masker:
-    """Two fresh renders, since kustomize or Argo CD may have changed the app's objects."""
+    """It compares the chart's own output, since kustomize or Argo CD may have changed the app's objects."""
     fields = {
         (each.id.kind, each.id.name): Fields.between(normalise(each.before.body), normalise(each.after.body))
-        for each in object_changes(use.render(use.values), use.render(use.values))
+        for each in object_changes(use.objects, use.again())
         if each.before and each.after
     }
     return Masker(lambda id: Probed({id: Marks(fields.get((id.kind, id.name), NOTHING))}))

@@ -38,9 +38,7 @@ def unused_values(context: Context, use: ChartUse) -> list[Finding]:
     suspects = list(_suspects(values, text, ()))
     if not suspects:
         return []
-    findings = (
-        _finding(context, use, text, path) for path in _without_effect(use, suspects, use.render(values))
-    )
+    findings = (_finding(context, use, text, path) for path in _without_effect(use, suspects, use.objects))
     return [each for each in findings if each]
 
 

@@ -1,7 +1,5 @@
 """Finding out, by rendering again, which fields are unstable and which come from a secret."""
 
-import threading
-import time
 from collections.abc import Iterable
 
 from talosmith.compare.marks import EVERYTHING, NOTHING, Fields, Marks, Probed
@@ -9,12 +7,13 @@ from talosmith.compare.normalise import normalise
 from talosmith.model.components import Component
 from talosmith.model.errors import InputError, OnError, StandInError
 from talosmith.model.objects import ObjectId
+from talosmith.model.once import Once
 from talosmith.model.paths import same
 from talosmith.snapshot.renderer import Renderer, Rendering
 
 
 class Prober:
-    """Probes a component when one of its objects is asked about, at two renders and up to a second."""
+    """Probes a component when one of its objects is asked about, by rendering it once or twice more."""
 
     def __init__(self, renderer: Renderer, on_error: OnError) -> None:
         self._renderer = renderer
@@ -23,8 +22,7 @@ class Prober:
         self._owners: dict[ObjectId, str] = {}
         self._clear: set[ObjectId] = set()
         self._encrypted: set[ObjectId] = set()
-        self._probed: dict[str, Probed] = {}
-        self._locks: dict[str, threading.Lock] = {}
+        self._probed: Once[str, Probed] = Once()
 
     def learn(self, rendering: Rendering) -> None:
         for component in rendering.before_namespaces:
@@ -53,18 +51,13 @@ class Prober:
         return Probed(unknown=frozenset(other for name in names for other in self._of(name).unknown))
 
     def _of(self, name: str) -> Probed:
-        with self._locks.setdefault(name, threading.Lock()):
-            if name not in self._probed:
-                self._probed[name] = self._probe(*self._components[name])
-        return self._probed[name]
+        return self._probed.get(name, lambda: self._probe(*self._components[name]))
 
     def _probe(self, first: Component, rendering: Rendering) -> Probed:
         renderer, later, with_others, rest = self._renderer, [], [], NOTHING
         try:
             if first.chart:
-                # A chart that stamps the time must get the chance to show it.
-                time.sleep(min(1.0, max(0.0, int(rendering.finished) + 1 - time.time())))
-                later.append(renderer.again(first.name, rendering, renderer.secrets))
+                later.append(renderer.again(first.name, rendering))
             for secrets in renderer.other_secrets if first.has_secrets else ():
                 with_others.append(renderer.again(first.name, rendering, secrets))
         except (StandInError, InputError) as error:
@@ -91,7 +84,7 @@ def differences(
         theirs = {each.id: each for each in other.all_objects}
         unknown |= mine.keys() ^ theirs.keys()
         for id in mine.keys() & theirs.keys():
-            if not same(mine[id].body, theirs[id].body):
+            if mine[id].body is not theirs[id].body and not same(mine[id].body, theirs[id].body):
                 fields[id] = fields.get(id, Fields()) | Fields.between(
                     normalise(mine[id].body), normalise(theirs[id].body)
                 )

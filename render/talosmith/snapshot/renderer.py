@@ -1,7 +1,6 @@
 """From the files of bootstrap/ to their components."""
 
 import contextlib
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -31,8 +30,6 @@ class Rendering:
     before_namespaces: list[Component]
     """The components as `Renderer.again` gives them: no Namespace is added or labelled."""
     scopes: Scopes
-    finished: float
-    """When the last chart was templated, by the wall clock."""
 
     @property
     def objects(self) -> list[KubeObject]:
@@ -43,7 +40,7 @@ class Renderer:
     def __init__(self, repository: Repository, sources: Sources, secrets: Secrets) -> None:
         self.repository, self.sources, self.secrets = repository, sources, secrets
         self._templated: dict[str, Component | TalosmithError] = {}
-        self._finished = 0.0
+        self._templater = template.Templater(repository, sources)
 
     def render(self, names: Sequence[str], on_error: OnError) -> Rendering:
         """A chart is templated once. One that fails is left out, unless only `expect` or `forbid` failed."""
@@ -51,7 +48,6 @@ class Renderer:
             self._templated |= zip(
                 new, process.parallel(self._template, new, "rendering components"), strict=True
             )
-            self._finished = time.time()
         results = [self._templated[name] for name in names]
         scopes = Scopes(
             all_objects(r for r in results if isinstance(r, Component)), self.repository.cluster.scopes
@@ -76,17 +72,22 @@ class Renderer:
         namespaces.refuse_duplicates(complete, scrubbed, lambda each: self._safe_name(each, complete, scopes))
         notes += self._namespace_notes(names)
         shown = [self.secrets.scrubbed(note) for note in dict.fromkeys(notes)]
-        return Rendering(complete, shown, components, scopes, self._finished)
+        return Rendering(complete, shown, components, scopes)
 
     @property
     def other_secrets(self) -> list[Secrets]:
         return self.secrets.others(self.repository.cluster.stand_ins)
 
-    def again(self, name: str, rendering: Rendering, secrets: Secrets) -> Component:
-        """One component afresh, for comparing with `rendering`. It is not verified, and gets no Namespace."""
-        return self._guarded(
-            name, secrets, lambda each: self._placed(self._read(name, each), rendering.scopes, [])
-        )
+    def again(self, name: str, rendering: Rendering, secrets: Secrets | None = None) -> Component:
+        """One component with other `secrets`, or else a while later, for comparing with `rendering`.
+
+        It is not verified, and gets no Namespace.
+        """
+
+        def read(opener: Secrets) -> Component:
+            return self._placed(self._read(name, opener, later=not secrets), rendering.scopes, [])
+
+        return self._guarded(name, secrets or self.secrets, read)
 
     def _template(self, name: str) -> Component | TalosmithError:
         try:
@@ -98,9 +99,9 @@ class Renderer:
         files = self.repository.secret_files(self.repository.layout.files_of(name))
         return guarded(step, secrets, files, self.repository.cluster.stand_ins)
 
-    def _read(self, name: str, secrets: Secrets) -> Component:
+    def _read(self, name: str, secrets: Secrets, *, later: bool = False) -> Component:
         if release := self.repository.releases.get(name):
-            return template.template_release(self.repository, release, self.sources, secrets)
+            return self._templater.component(release, secrets, later=later)
         return template.read_manifests(name, self.repository.layout.manifests[name], secrets)
 
     def _placed(self, component: Component, scopes: Scopes, notes: list[Finding]) -> Component:

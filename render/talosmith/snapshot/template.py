@@ -1,6 +1,7 @@
 """From the files of one component to its objects, as helm or the user wrote them."""
 
 import re
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,12 +12,12 @@ from talosmith.model.errors import InputError, RejectedError, StandInError
 from talosmith.model.objects import IDENTITY, KubeObject, ObjectId, read_objects
 from talosmith.model.paths import leaves, lookup, same, with_value
 from talosmith.model.scopes import defined_kind
-from talosmith.model.versions import Version
 from talosmith.programs import helm
 from talosmith.programs.sources import Sources
 from talosmith.repo.files import SourceFile
 from talosmith.repo.releases import Release
 from talosmith.repo.repository import Repository
+from talosmith.snapshot.chart_files import let_the_clock_move
 from talosmith.snapshot.charts import fetch_chart
 from talosmith.snapshot.hooks import unwanted_hooks
 from talosmith.snapshot.inputs import Input, open_input
@@ -45,19 +46,84 @@ def read_manifests(name: str, file: SourceFile, secrets: Secrets) -> Component:
     return Component(name, file.path, tuple(objects), has_secrets=bool(opened.secrets))
 
 
-def template_release(
-    repository: Repository, release: Release, sources: Sources, secrets: Secrets
-) -> Component:
-    chart = fetch_chart(repository, release, sources)
-    layers, extras = read_values(repository, release, sources, secrets)
-    try:
-        objects = _template_chart(release, chart, layers, repository.kubernetes)
-    except RejectedError as error:
-        error.file = _blamed(error, release, chart, layers, repository.kubernetes)
-        error.secrets = {secret for _, values in layers for secret in values.secrets.values()}
-        raise
-    has_secrets = any(secrets.open(file).secrets for file in repository.secret_files(release.files))
-    return Component(release.name, release.file.path, tuple(objects), tuple(extras), chart, has_secrets)
+class Templater:
+    """Runs helm for the releases of one revision."""
+
+    def __init__(self, repository: Repository, sources: Sources) -> None:
+        self._repository, self._sources = repository, sources
+        self._by_values: dict[tuple[str, ...], tuple[list[KubeObject], float]] = {}
+        """With the time at which helm had finished."""
+        self._by_output: dict[tuple[str, str], list[KubeObject]] = {}
+
+    def component(self, release: Release, secrets: Secrets, *, later: bool = False) -> Component:
+        """helm runs once for the same values. With `later` it runs again, to show what it makes anew."""
+        repository = self._repository
+        chart = fetch_chart(repository, release, self._sources)
+        layers, extras = read_values(repository, release, self._sources, secrets)
+        key = (release.name, *(values.clear_text for _, values in layers))
+        if later and key in self._by_values:
+            let_the_clock_move(self._by_values[key][1], (chart.archive, *chart.dependencies), key[1:])
+        try:
+            if later or key not in self._by_values:
+                objects = self._objects(release, chart, layers)
+                self._by_values.setdefault(key, (objects, time.time()))
+            else:
+                objects = self._by_values[key][0]
+        except RejectedError as error:
+            error.file = self._blamed(error, release, chart, layers)
+            error.secrets = {secret for _, values in layers for secret in values.secrets.values()}
+            raise
+        has_secrets = any(secrets.open(file).secrets for file in repository.secret_files(release.files))
+        return Component(release.name, release.file.path, tuple(objects), tuple(extras), chart, has_secrets)
+
+    def _objects(self, release: Release, chart: Chart, layers: Sequence[Layer]) -> list[KubeObject]:
+        *below, last = [values.clear_text for _, values in layers] or [""]
+        try:
+            with helm.with_dependencies(chart.archive, chart.dependencies, chart.stale) as whole:
+                output = helm.template(
+                    whole,
+                    release=release.name,
+                    namespace=release.options.namespace,
+                    values=last,
+                    values_below=below,
+                    kubernetes=self._repository.kubernetes,
+                    api_versions=release.options.api_versions,
+                )
+            if (key := (release.name, output)) not in self._by_output:
+                documents = map(_named, yaml.load_documents(output, "helm's output"))
+                objects = read_objects(documents, release.file.path, generated=True)
+                self._by_output[key] = _without_equal_crds(objects)
+            return self._by_output[key]
+        except InputError as error:
+            if error.file == "helm's output":
+                error.message = f"line {error.line} of the chart's output is {error.message}"
+                error.fix = "report it to the chart's authors, or pin another version"
+            error.file, error.line = release.file.path, None
+            raise
+
+    def _blamed(self, error: RejectedError, release: Release, chart: Chart, layers: Sequence[Layer]) -> str:
+        """The first file with which helm fails in this way: a values file, or an own chart's template."""
+
+        def fails(count: int) -> bool:
+            try:
+                self._objects(release, chart, layers[:count])
+            except InputError as other:
+                return other.message == error.message
+            return False
+
+        own = re.search(r"[\w.-]+/(templates/[\w./-]+\.\w+)", error.message) if not release.pin else None
+        count = len(layers)
+        while count > (0 if own else 1) and fails(count - 1):
+            count -= 1
+        if (
+            own
+            and not count
+            and (chart.archive / own[1]).is_file()
+            and "execution error" not in error.message
+        ):
+            error.fix = "mend the template"
+            return f"{release.source}/{own[1]}"
+        return layers[count - 1][0].file.path if count else release.file.path
 
 
 def read_values(
@@ -78,53 +144,6 @@ def read_values(
 
 def _in_namespace(id: ObjectId, release: Release) -> ObjectId:
     return id._replace(namespace=id.namespace or release.options.namespace)
-
-
-def _template_chart(
-    release: Release, chart: Chart, layers: Sequence[Layer], kubernetes: Version
-) -> list[KubeObject]:
-    *below, last = [values.clear_text for _, values in layers] or [""]
-    try:
-        with helm.with_dependencies(chart.archive, chart.dependencies, chart.stale) as whole:
-            output = helm.template(
-                whole,
-                release=release.name,
-                namespace=release.options.namespace,
-                values=last,
-                values_below=below,
-                kubernetes=kubernetes,
-                api_versions=release.options.api_versions,
-            )
-        documents = map(_named, yaml.load_documents(output, "helm's output"))
-        return _without_equal_crds(read_objects(documents, release.file.path, generated=True))
-    except InputError as error:
-        if error.file == "helm's output":
-            error.message = f"line {error.line} of the chart's output is {error.message}"
-            error.fix = "report it to the chart's authors, or pin another version"
-        error.file, error.line = release.file.path, None
-        raise
-
-
-def _blamed(
-    error: RejectedError, release: Release, chart: Chart, layers: Sequence[Layer], kubernetes: Version
-) -> str:
-    """The file from which on helm fails in this way: a values file, or a template of the user's own chart."""
-
-    def fails(count: int) -> bool:
-        try:
-            _template_chart(release, chart, layers[:count], kubernetes)
-        except InputError as other:
-            return other.message == error.message
-        return False
-
-    own = re.search(r"[\w.-]+/(templates/[\w./-]+\.\w+)", error.message) if not release.pin else None
-    count = len(layers)
-    while count > (0 if own else 1) and fails(count - 1):
-        count -= 1
-    if own and not count and (chart.archive / own[1]).is_file() and "execution error" not in error.message:
-        error.fix = "mend the template"
-        return f"{release.source}/{own[1]}"
-    return layers[count - 1][0].file.path if count else release.file.path
 
 
 def _without_equal_crds(objects: list[KubeObject]) -> list[KubeObject]:

@@ -1,10 +1,8 @@
 """A chart with its values, ready to be rendered again with others."""
 
 import functools
-import io
-import posixpath
 import re
-import tarfile
+import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,10 +11,12 @@ from typing import Any
 from talosmith.model import yaml
 from talosmith.model.errors import InputError
 from talosmith.model.objects import KubeObject, read_objects
+from talosmith.model.once import Once
 from talosmith.model.paths import FieldPath, find, lookup, merged, with_value
 from talosmith.model.scopes import defined_kind
 from talosmith.model.versions import Version
 from talosmith.programs import helm
+from talosmith.snapshot.chart_files import any_text, let_the_clock_move
 
 
 @dataclass(frozen=True)
@@ -48,18 +48,37 @@ class ChartUse:
     """Those with `keys_of` stand in `layers` too, so that the rules can take them out or change them."""
     switches: tuple[str, ...] = ("--include-crds",)
     """Flags of `helm template` that take no value."""
+    _rendered: Once[None, tuple[list[KubeObject], float]] = field(
+        default_factory=Once, init=False, repr=False, compare=False
+    )
+    """Not a `cached_property`: before Python 3.12, all instances share its lock and would take turns."""
 
     @functools.cached_property
     def asks_for_kinds(self) -> bool:
-        """Whether its output may depend on `api_versions`. Values count, since they may go through `tpl`."""
-        texts = [yaml.dump(self.values), *(parameter.value for parameter in self.parameters)]
-        return any("APIVersions" in text for text in texts) or any(
-            _mentions_kinds(chart_files(chart)) for chart in (self.chart, *self.dependencies)
-        )
+        """Whether its output may depend on `api_versions`."""
+        return any_text(lambda text: b"APIVersions" in text, (self.chart, *self.dependencies), self._texts)
 
     @property
     def values(self) -> dict[str, Any]:
         return functools.reduce(merged, (layer.value for layer in self.layers), {})
+
+    @property
+    def objects(self) -> list[KubeObject]:
+        """What it gives with its own values, before kustomize or Argo CD changes anything."""
+        return self._first[0]
+
+    def again(self) -> list[KubeObject]:
+        """`objects` afresh, and in a later second if that can matter."""
+        let_the_clock_move(self._first[1], (self.chart, *self.dependencies), self._texts)
+        return self.render(self.values)
+
+    @property
+    def _first(self) -> tuple[list[KubeObject], float]:
+        return self._rendered.get(None, lambda: (self.render(self.values), time.time()))
+
+    @property
+    def _texts(self) -> list[str]:
+        return [yaml.dump(self.values), *(parameter.value for parameter in self.parameters)]
 
     def render(self, values: Mapping[str, Any]) -> list[KubeObject]:
         usual = self.values
@@ -99,33 +118,6 @@ def keys_of(parameter: helm.Parameter) -> list[str]:
     """Where it stands among the values; empty for an item of a list, which only helm can place."""
     steps = re.split(r"(?<!\\)\.", parameter.name)
     return [] if "[" in parameter.name else [re.sub(r"\\(.)", r"\1", step) for step in steps]
-
-
-def chart_files(chart: Path) -> dict[str, bytes]:
-    """By path, from a folder or an archive."""
-    if chart.is_dir():
-        return {p.relative_to(chart).as_posix(): p.read_bytes() for p in chart.rglob("*") if p.is_file()}
-    return unpacked(chart.read_bytes())
-
-
-def unpacked(archive: bytes) -> dict[str, bytes]:
-    """In memory. `Sources` has bounded the size of a download."""
-    with tarfile.open(fileobj=io.BytesIO(archive), mode="r:gz") as members:
-        streams = ((member.name, members.extractfile(member)) for member in members if member.isfile())
-        return {
-            posixpath.normpath(name).partition("/")[2]: stream.read() for name, stream in streams if stream
-        }
-
-
-def _mentions_kinds(files: Mapping[str, bytes]) -> bool:
-    try:
-        return any(
-            _mentions_kinds(unpacked(data)) if path.endswith(".tgz") else b"APIVersions" in data
-            for path, data in files.items()
-            if not path.endswith(".md")
-        )
-    except (tarfile.TarError, EOFError):
-        return True
 
 
 def objects_in(documents: Iterable[yaml.Document], file: str, *, generated: bool = False) -> list[KubeObject]:

@@ -13,10 +13,11 @@ from talosmith.model.objects import KubeObject
 from talosmith.model.paths import items_at, lookup, to_dotted, with_value
 from talosmith.model.scopes import defined_kind
 from talosmith.snapshot.argo.apps import UnreadError
-from talosmith.snapshot.argo.charts import Values, chart_files, merge_patch
+from talosmith.snapshot.argo.charts import Values, merge_patch
 from talosmith.snapshot.argo.options import as_text, capabilities, unknown_options
 from talosmith.snapshot.argo.reader import Reading, values_in
 from talosmith.snapshot.argo.tree import BY_HAND
+from talosmith.snapshot.chart_files import chart_files
 
 _SWITCHES = {"includeCRDs": "--include-crds", "skipTests": "--skip-tests", "skipHooks": "--no-hooks"}
 _ENTRY = {

@@ -12,10 +12,11 @@ from talosmith.model.errors import InputError
 from talosmith.model.paths import items_at, lookup, with_value
 from talosmith.programs import helm
 from talosmith.snapshot.argo.apps import UnreadError
-from talosmith.snapshot.argo.charts import Values, chart_files, keys_of
+from talosmith.snapshot.argo.charts import Values, keys_of
 from talosmith.snapshot.argo.options import Source, as_text, capabilities
 from talosmith.snapshot.argo.reader import Reading, as_mapping, not_at_hand, values_in
 from talosmith.snapshot.argo.tree import before_pattern, glob_matches
+from talosmith.snapshot.chart_files import chart_files
 
 _SWITCHES = {"skipTests": "--skip-tests", "skipSchemaValidation": "--skip-schema-validation"}
 _GLOB = re.compile(r"[*?\[]")

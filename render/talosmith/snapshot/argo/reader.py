@@ -126,7 +126,7 @@ class Reading:
             raise UnreadError("talosmith does not evaluate a template in a release's name", fix=BY_HAND)
         if "api_versions" not in given:
             self._given_kinds.append(use)
-        objects = use.render(use.values)
+        objects = list(use.objects)
         self.chart_uses.append(use)
         return objects
 

@@ -2,31 +2,45 @@
 
 import argparse
 import importlib
+import re
 import sys
 from collections.abc import Sequence
 
 from talosmith import __version__
 
 COMMANDS = {
-    "init": "write a new repository, or adopt a running cluster",
-    "add": "add a chart",
-    "render": "write validated machine config",
-    "files": "list a node's files, in the order in which they apply",
+    "init": "start a repository, for a new cluster or an existing one",
+    "add": "add a chart, a preset or a secret",
+    "render": "write each node's validated machine config",
+    "files": "list the files that configure a node",
     "check": "find mistakes in bootstrap/ and deploy/",
     "diff": "show what a change does, and how to roll it out",
-    "rehearse": "try first boot or an upgrade on a throwaway API server",
-    "apply": "roll out, in the right order",
-    "backup": "write a verified etcd snapshot",
+    "rehearse": "try a first boot or an upgrade on a temporary API server",
+    "apply": "roll a change out to the nodes and the cluster",
+    "backup": "take an etcd snapshot, and verify it",
     "drift": "compare git with the live cluster",
-    "status": "show nodes and components against their pins",
+    "status": "show whether nodes and components are ready and up to date",
     "credentials": "write a short-lived talosconfig and kubeconfig",
-    "join": "let a machine that does not run Talos join",
+    "join": "let a machine that does not run Talos join the cluster",
     "lock": "record the SHA-256 of charts and external manifests",
     "vendor": "copy charts and external manifests for offline use",
-    "tools": "list or install the external programs",
+    "tools": "list or install the programs that talosmith runs",
     "demo": "take a tour, with no cluster and no network",
-    "completion": "print shell completion",
+    "completion": "print a shell completion script",
 }
+
+_HELP = """Render Helm charts and SOPS secrets into Talos machine config, review changes,
+roll them out, and check the live cluster for drift.
+
+examples:
+  talosmith demo             # take a tour
+  talosmith init --help      # see what one command does and needs
+
+exit codes:
+  0  The command succeeded, and found no errors or differences.
+  1  It found errors or differences.
+  2  It could not do its job, or could do only part of it.
+"""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -45,15 +59,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def build_parser(commands: Sequence[str]) -> argparse.ArgumentParser:
     """A parser that knows every command's name, and the options of `commands`."""
-    parser = argparse.ArgumentParser(
-        prog="talosmith",
-        description="Render Helm charts and SOPS secrets into Talos machine config, and check for drift.",
-        epilog="Exit codes: 0 all is well; 1 errors or differences were found; 2 the job could not be done.",
-        allow_abbrev=False,
-    )
+    parser = argparse.ArgumentParser(prog="talosmith", allow_abbrev=False)
+    _describe(parser, _HELP)
     parser.add_argument("--version", action="version", version=f"talosmith {__version__}")
     parser.add_argument(
-        "-C", dest="start", metavar="DIR", default=".", help="use the repository that holds DIR"
+        "-C",
+        dest="start",
+        metavar="DIR",
+        default=".",
+        help="use the repository that contains DIR (default: the current folder)",
     )
     _add_shared(parser, None)
     choices = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
@@ -62,19 +76,31 @@ def build_parser(commands: Sequence[str]) -> argparse.ArgumentParser:
         each = choices.add_parser(name, help=summary, add_help=name in commands, allow_abbrev=False)
         if name in commands:
             module = importlib.import_module(f"talosmith.cli.commands.{name}")
-            each.description = module.__doc__
+            _describe(each, module.__doc__ or "")
             module.configure(each)
-            _add_shared(each.add_argument_group("for every command"), argparse.SUPPRESS)
+            _add_shared(each.add_argument_group("options of every command"), argparse.SUPPRESS)
             each.set_defaults(run=module.run)
     return parser
 
 
+def _describe(parser: argparse.ArgumentParser, text: str) -> None:
+    """Print the description in `text` above the options, and its examples and exit codes below them."""
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.description, *sections = re.split(r"\n\n(?=examples:|exit codes:)", text)
+    parser.epilog = "\n\n".join(sections)
+
+
 def _add_shared(parser: argparse._ActionsContainer, default: str | None) -> None:
-    """These may stand before or after the command's name."""
+    """These options are accepted before and after the command's name."""
     parser.add_argument(
-        "--vendor", metavar="DIR", default=default, help="look here first for charts and manifests"
+        "--vendor",
+        metavar="DIR",
+        default=default,
+        help="look for charts and external manifests in DIR before downloading them",
     )
-    parser.add_argument("--offline", action="store_true", default=default or False, help="download nothing")
     parser.add_argument(
-        "--debug", action="store_true", default=default or False, help="show a traceback on errors"
+        "--offline", action="store_true", default=default or False, help="do not download anything"
+    )
+    parser.add_argument(
+        "--debug", action="store_true", default=default or False, help="show a traceback when an error occurs"
     )

@@ -12,15 +12,35 @@ if TYPE_CHECKING:
 
 def add_access(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group(
-        "reaching the cluster", "Through a kubeconfig, or directly with a token."
+        "reaching the cluster", "Use a kubeconfig, or connect to the API server directly with a token."
     )
-    group.add_argument("--kubeconfig", metavar="FILE", type=Path, help="default: as kubectl finds it")
-    group.add_argument("--context", metavar="NAME", help="default: the current one")
-    group.add_argument("--server", metavar="URL", help="default with a token: the address in cluster.yaml")
-    group.add_argument("--ca", metavar="FILE", type=Path, help="default: bootstrap/apiserver-ca.crt")
-    group.add_argument("--token-file", metavar="FILE", help="holds a bearer token; - is stdin")
     group.add_argument(
-        "--github-oidc", metavar="AUDIENCE", help="use the GitHub Actions job's identity token"
+        "--kubeconfig",
+        metavar="FILE",
+        type=Path,
+        help="the kubeconfig to use (default: the one that kubectl uses)",
+    )
+    group.add_argument(
+        "--context", metavar="NAME", help="the kubeconfig's context (default: the current one)"
+    )
+    group.add_argument(
+        "--server",
+        metavar="URL",
+        help="with a token, the API server's address (default: the one in cluster.yaml)",
+    )
+    group.add_argument(
+        "--ca",
+        metavar="FILE",
+        type=Path,
+        help="with a token, the cluster's CA certificate (default: bootstrap/apiserver-ca.crt)",
+    )
+    group.add_argument(
+        "--token-file", metavar="FILE", help="read a bearer token from FILE, or from stdin if FILE is -"
+    )
+    group.add_argument(
+        "--github-oidc",
+        metavar="AUDIENCE",
+        help="use the GitHub Actions job's identity token, issued for AUDIENCE",
     )
 
 

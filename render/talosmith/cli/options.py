@@ -14,12 +14,14 @@ if TYPE_CHECKING:
 
 
 def add_format(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", choices=FORMATS, default="text", help="of the report (default: text)")
+    parser.add_argument(
+        "--format", choices=FORMATS, default="text", help="the format of the report (default: text)"
+    )
 
 
 def add_all(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--all", action="store_true", help="every cluster of the git repository, in one report"
+        "--all", action="store_true", help="cover every cluster of the git repository in one report"
     )
 
 

@@ -1,4 +1,17 @@
-"""Add a chart (--repo), a preset (NAME alone), or a secret to what is there. If it fails, nothing changes."""
+"""Add a chart, a preset or a secret to the repository.
+
+With --repo, NAME is the release name of a new chart. Without it, NAME is a
+preset, or an existing chart or app that --secret adds a secret to. If the
+command fails, it changes nothing.
+
+It needs no cluster. It needs the age key only to change an encrypted file.
+
+examples:
+  talosmith add --list
+  talosmith add cert-manager
+  talosmith add web --repo oci://registry.example.com/charts --to deploy
+  talosmith add grafana --secret adminPassword
+"""
 
 import argparse
 import getpass
@@ -16,24 +29,28 @@ _MOST_SECRET_BYTES = 1 << 20
 
 def configure(parser: argparse.ArgumentParser) -> None:
     what = parser.add_mutually_exclusive_group(required=True)
-    what.add_argument("name", metavar="NAME", nargs="?", help="the release's name, or a preset")
-    what.add_argument("--list", action="store_true", help="show the presets")
-    parser.add_argument("--repo", metavar="URL", help="the chart's repository: https://... or oci://...")
-    parser.add_argument("--chart", help="the chart's name there (default: NAME)")
-    parser.add_argument("--version", help="default: the newest stable one, or the preset's")
-    parser.add_argument("--namespace", help="default: NAME, or the preset's")
+    what.add_argument("name", metavar="NAME", nargs="?", help="the name of a release or of a preset")
+    what.add_argument("--list", action="store_true", help="list the presets")
+    parser.add_argument("--repo", metavar="URL", help="the chart repository: https://... or oci://...")
+    parser.add_argument("--chart", help="the chart's name in that repository (default: NAME)")
     parser.add_argument(
-        "--to", choices=("bootstrap", "deploy"), help="Talos applies bootstrap (default), Argo CD deploy"
+        "--version", help="the version to pin (default: the preset's, or the newest stable one)"
+    )
+    parser.add_argument("--namespace", help="the release's namespace (default: the preset's, or NAME)")
+    parser.add_argument(
+        "--to",
+        choices=("bootstrap", "deploy"),
+        help="the folder for the chart: Talos applies bootstrap (the default), and Argo CD applies deploy",
     )
     parser.add_argument(
         "--secret",
         metavar="KEY.PATH",
         action="append",
         default=[],
-        help="read this value from the terminal or stdin, and encrypt it; may be repeated",
+        help="read a value from the terminal or stdin, and encrypt it under this YAML key; may be repeated",
     )
     parser.add_argument(
-        "--yes", action="store_true", help="add the presets that this one needs, without asking"
+        "--yes", action="store_true", help="add the presets that this one depends on, without asking"
     )
 
 

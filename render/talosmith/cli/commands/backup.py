@@ -1,4 +1,10 @@
-"""Write an etcd snapshot, and verify it. It needs the age key."""
+"""Take an etcd snapshot, verify it, and write it to a file.
+
+It needs the age key, and access to the Talos API of a control plane.
+
+examples:
+  talosmith backup ~/backups/etcd.snapshot
+"""
 
 import argparse
 from pathlib import Path
@@ -8,13 +14,18 @@ from talosmith.report.text import size
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="replaced only by a snapshot that is whole and verified")
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        help="the file to write; an older snapshot is replaced only after the new one is verified",
+    )
     parser.add_argument(
         "--node",
         action="append",
         default=[],
         metavar="NAME",
-        help="ask this control plane (default: each in turn)",
+        help="take the snapshot from this control plane; may be repeated (default: "
+        "the first one that gives a snapshot)",
     )
 
 

@@ -1,4 +1,20 @@
-"""Find the mistakes that helm, sops and talosctl let through. It needs no key and no cluster."""
+"""Find mistakes in bootstrap/ and deploy/ before they reach a cluster.
+
+It finds what helm, sops and talosctl accept, such as a secret in plain text,
+a value that its chart ignores, or a reference to a missing Secret.
+
+It needs no age key and no cluster.
+
+examples:
+  talosmith check
+  talosmith check --quick            # in a pre-commit hook
+  talosmith check --format github    # in GitHub Actions
+
+exit codes:
+  0  There are no errors. There may be warnings and notes.
+  1  There are errors.
+  2  Something could not be checked.
+"""
 
 import argparse
 from pathlib import Path
@@ -8,9 +24,7 @@ from talosmith.model import progress
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--quick", action="store_true", help="only the rules that need no chart, as for a pre-commit hook"
-    )
+    parser.add_argument("--quick", action="store_true", help="run only the rules that need no chart")
     options.add_all(parser)
     options.add_format(parser)
 

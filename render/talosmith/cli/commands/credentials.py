@@ -1,4 +1,14 @@
-"""Write a talosconfig and a kubeconfig that expire soon. It needs the age key, and no network."""
+"""Write a short-lived talosconfig and kubeconfig.
+
+Use them to run talosctl or kubectl yourself. The command prints the two
+`export` lines that point your shell at the files.
+
+It needs the age key, and no network.
+
+examples:
+  eval "$(talosmith credentials access)"
+  eval "$(talosmith credentials access --role reader --ttl 30m)"
+"""
 
 import argparse
 import shlex
@@ -9,13 +19,17 @@ from talosmith.model.durations import parse_duration
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="DIR", help="where to write them; git is told to ignore them")
-    parser.add_argument("--ttl", default="8h", metavar="TIME", help="how long they last (default: 8h)")
+    parser.add_argument(
+        "folder", metavar="DIR", help="the folder for the two files, which are hidden from git"
+    )
+    parser.add_argument(
+        "--ttl", default="8h", metavar="TIME", help="how long they are valid, such as 30m or 2d (default: 8h)"
+    )
     parser.add_argument(
         "--role",
         choices=("admin", "operator", "reader"),
         default="admin",
-        help="the Talos role (default: admin)",
+        help="the Talos role that they grant (default: admin)",
     )
 
 

@@ -1,4 +1,7 @@
-"""Take a tour of a throwaway repository, with real encryption. It needs no cluster and no network."""
+"""Take a short tour of talosmith in a temporary repository.
+
+It creates its own age key and chart, so it needs no cluster and no network.
+"""
 
 import argparse
 import contextlib
@@ -11,7 +14,11 @@ from talosmith.cli import console
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "folder", metavar="DIR", nargs="?", type=Path, help="keep the repository, its key and chart here"
+        "folder",
+        metavar="DIR",
+        nargs="?",
+        type=Path,
+        help="keep the repository, its age key and its chart in this folder",
     )
 
 

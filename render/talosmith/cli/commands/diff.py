@@ -1,4 +1,20 @@
-"""Show what the working tree changes against a revision, and how to roll it out. Needs no key."""
+"""Show what your changes would do to the cluster, and how to roll them out.
+
+It renders the working tree and a base revision, and compares their objects
+and machine configs. It lists the dangers, such as a deleted volume, and then
+the steps of the roll-out.
+
+It needs no age key and no cluster.
+
+examples:
+  talosmith diff                        # what you have not committed yet
+  talosmith diff --base origin/main --format markdown
+
+exit codes:
+  0  Nothing differs.
+  1  There are differences.
+  2  Something could not be compared.
+"""
 
 import argparse
 from pathlib import Path
@@ -8,8 +24,12 @@ from talosmith.model import progress
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--base", metavar="REV", default="HEAD", help="a git revision (default: HEAD)")
-    parser.add_argument("--full", action="store_true", help="show every field, and cut no value short")
+    parser.add_argument(
+        "--base", metavar="REV", default="HEAD", help="the git revision to compare with (default: HEAD)"
+    )
+    parser.add_argument(
+        "--full", action="store_true", help="show every changed field, and do not shorten values"
+    )
     options.add_all(parser)
     options.add_format(parser)
 

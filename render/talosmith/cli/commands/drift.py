@@ -1,4 +1,21 @@
-"""Compare git with the live cluster. It needs no age key, and sends only GET requests."""
+"""Compare git with the live cluster.
+
+It finds changes that were merged but not rolled out, and edits that someone
+made to the cluster by hand.
+
+It needs read access to the Kubernetes API, and sends only GET requests.
+It needs the age key only for --secrets.
+
+examples:
+  talosmith drift                  # everything that Talos applies
+  talosmith drift cilium --only configmap/cilium-config
+  talosmith drift --apps           # Argo CD's apps instead
+
+exit codes:
+  0  There is no drift.
+  1  There is drift.
+  2  Something could not be compared.
+"""
 
 import argparse
 import sys
@@ -9,26 +26,40 @@ from talosmith.model import progress
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "components", nargs="*", metavar="COMPONENT", help="a chart, file or external manifest (default: all)"
+        "components",
+        nargs="*",
+        metavar="COMPONENT",
+        help="compare only this chart, manifest file or external manifest (default: all)",
     )
     parser.add_argument(
         "--only",
         metavar="TARGET",
         action="append",
         default=[],
-        help="Kind[/namespace][/name]; may be repeated",
+        help="compare only the objects that match Kind, Kind/name or Kind/namespace/name; may be repeated",
     )
     parser.add_argument(
-        "--secrets", action="store_true", help="compare Secrets too; needs the key, prints only key names"
+        "--secrets",
+        action="store_true",
+        help="compare Secrets too; this needs the age key, and prints the names of their keys but no values",
     )
     parser.add_argument(
-        "--stamps", action="store_true", help="only what was not rolled out; needs no chart and no program"
+        "--stamps",
+        action="store_true",
+        help="only look for forgotten roll-outs, using the digests that `stamp: "
+        "true` stores in the cluster; this needs no chart and no other program",
     )
     parser.add_argument(
-        "--apps", nargs="*", action="extend", metavar="NAME", help="Argo CD's apps instead (default: all)"
+        "--apps",
+        nargs="*",
+        action="extend",
+        metavar="NAME",
+        help="compare these Argo CD apps, or all of them, instead of what Talos applies",
     )
     parser.add_argument(
-        "--print-rbac", metavar="USER", help="print the least Roles for the selection, and stop"
+        "--print-rbac",
+        metavar="USER",
+        help="print the smallest RBAC roles with which USER can run this comparison, and exit",
     )
     options.add_format(parser)
     access.add_access(parser)

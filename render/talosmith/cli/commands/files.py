@@ -1,4 +1,13 @@
-"""List a node's files in the order in which they apply, or those that set one field. It needs no key."""
+"""List the files that configure a node, in the order in which they apply.
+
+With --field, it shows which of them set that field.
+
+It needs no age key and no cluster.
+
+examples:
+  talosmith files cp1
+  talosmith files cp1 --field machine.install.disk
+"""
 
 import argparse
 
@@ -6,11 +15,14 @@ from talosmith.cli import options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("node", metavar="NODE", nargs="?", help="needed where there are several")
+    parser.add_argument(
+        "node", metavar="NODE", nargs="?", help="the node's name; optional if the cluster has only one node"
+    )
     parser.add_argument(
         "--field",
         metavar="PATH",
-        help="only where this is set, such as machine.install.disk, vars.domain or cilium.hubble.enabled",
+        help="show only where this field is set, such as machine.install.disk, "
+        "vars.domain or cilium.hubble.enabled",
     )
     options.add_format(parser)
 

@@ -1,5 +1,22 @@
-"""Write a new repository: the reference cluster with your names and keys, what a running cluster needs
-(--from-config), or the import of a talhelper or topf repository (--from). Nothing is overwritten."""
+"""Start a repository for a new cluster or for an existing one.
+
+With --name and --endpoint, it writes the reference cluster with your names
+and new secrets. With --from-config, it adopts a running cluster from its
+machine config. With --from, it imports a talhelper or topf repository.
+
+It never overwrites a file, and does not contact a cluster. It creates an age
+key if the repository needs one and you do not pass --age.
+
+examples:
+  talosmith init home --name home --endpoint https://192.0.2.10:6443
+  talosmith init --from-config controlplane.yaml
+  talosmith init --from talconfig.yaml --compare clusterconfig
+
+exit codes:
+  0  The repository was written.
+  1  It was written, but it differs from the cluster that it adopts or imports.
+  2  Nothing was written.
+"""
 
 import argparse
 import shlex
@@ -13,7 +30,9 @@ from talosmith.model.versions import Version
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="DIR", nargs="?", help="default: the current folder")
+    parser.add_argument(
+        "folder", metavar="DIR", nargs="?", help="the folder to write to (default: the current folder)"
+    )
     origin = parser.add_mutually_exclusive_group()
     origin.add_argument(
         "--from",
@@ -26,39 +45,53 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--from-config",
         metavar="FILE",
         action="append",
-        help="adopt the cluster that has this machine config; repeat it for more nodes; - reads stdin",
+        help="adopt the cluster that runs this machine config; repeat it for more nodes, "
+        "or pass - to read stdin",
     )
     parser.add_argument("--name", help="the cluster's name")
     parser.add_argument(
-        "--endpoint", metavar="URL", help="the Kubernetes API, such as https://192.0.2.10:6443"
+        "--endpoint", metavar="URL", help="the address of the Kubernetes API, such as https://192.0.2.10:6443"
     )
     parser.add_argument(
-        "--talos", metavar="VERSION", help="the Talos to pin, such as v1.14.0; it decides the config's shape"
+        "--talos",
+        metavar="VERSION",
+        help="the Talos version to pin, such as v1.14.0; the patches are written in its config format",
     )
     key = parser.add_mutually_exclusive_group()
-    key.add_argument("--age", metavar="RECIPIENT", help="your age public key; without it, a key is made")
     key.add_argument(
-        "--key-file", metavar="FILE", type=Path, help="where the new key goes (default: where sops looks)"
+        "--age", metavar="RECIPIENT", help="encrypt to this age public key instead of creating a new age key"
+    )
+    key.add_argument(
+        "--key-file",
+        metavar="FILE",
+        type=Path,
+        help="where to write the new age key (default: where sops looks for it)",
     )
     parser.add_argument(
-        "--github", metavar="OWNER/NAME", help="the repository that Argo CD and the API server trust"
+        "--github",
+        metavar="OWNER/NAME",
+        help="the GitHub repository that Argo CD reads and the API server trusts",
     )
     importing = parser.add_argument_group("with --from")
     importing.add_argument(
         "--compare",
         metavar="FOLDER",
         type=Path,
-        help="compare every node with the old tool's output; works on an earlier import too",
+        help="compare each node's config with the old tool's output in FOLDER; "
+        "this also works after an import",
     )
     importing.add_argument(
-        "--secret-file", metavar="FILE", help="the secrets bundle, if it is elsewhere; - reads it from stdin"
+        "--secret-file",
+        metavar="FILE",
+        help="the secrets bundle, if it is not in the usual file; pass - to read stdin",
     )
     importing.add_argument(
         "--env-file",
         metavar="FILE",
         type=Path,
         action="append",
-        help="talhelper's variables, in place of talenv.yaml and talenv.sops.yaml; may be repeated",
+        help="read talhelper's variables from FILE instead of talenv.yaml and talenv.sops.yaml; "
+        "may be repeated",
     )
 
 

@@ -1,6 +1,13 @@
-"""Let a machine that does not run Talos join, by kubelet TLS bootstrapping.
+"""Let a machine that does not run Talos join the cluster as a node.
 
-Prints a new token's manifests for `kubectl apply -f -`, and writes the kubelet's bootstrap kubeconfig.
+It creates a token for kubelet TLS bootstrapping. It prints the token's
+manifests for you to apply, writes the kubelet's bootstrap kubeconfig, and
+lists the steps to take on the machine.
+
+It needs no age key, and does not contact the cluster.
+
+examples:
+  talosmith join edge1 --out edge1.conf | kubectl apply -f -
 """
 
 import argparse
@@ -18,10 +25,19 @@ if TYPE_CHECKING:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="the new node's name")
-    parser.add_argument("--out", metavar="FILE", required=True, help="where the bootstrap kubeconfig goes")
-    parser.add_argument("--ttl", default="24h", help="how long the token works (default: 24h)")
     parser.add_argument(
-        "--auto-approve", action="store_true", help="have the node's certificate issued and renewed unasked"
+        "--out",
+        metavar="FILE",
+        required=True,
+        help="where to write the bootstrap kubeconfig; it holds the token, so keep it out of git",
+    )
+    parser.add_argument(
+        "--ttl", metavar="TIME", default="24h", help="how long the token is valid (default: 24h)"
+    )
+    parser.add_argument(
+        "--auto-approve",
+        action="store_true",
+        help="approve the node's certificate and its renewals automatically",
     )
 
 

@@ -1,4 +1,11 @@
-"""Write bootstrap/sources.lock: the SHA-256 of every chart and external manifest in use."""
+"""Record the SHA-256 of every chart and external manifest.
+
+It writes bootstrap/sources.lock. Other commands then refuse a chart or a
+manifest whose content differs from its entry. An entry is never replaced:
+to accept new content, delete its line and run this command again.
+
+It needs no age key and no cluster.
+"""
 
 import argparse
 
@@ -8,7 +15,7 @@ from talosmith.model.findings import count
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "A digest is never replaced. To accept other bytes, delete its line first."
+    """The command has no options of its own."""
 
 
 def run(args: argparse.Namespace) -> int:

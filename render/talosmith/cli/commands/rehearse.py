@@ -1,6 +1,18 @@
-"""Apply the keyless render and deploy/ to a throwaway API server, as Talos and Argo CD would.
+"""Try a first boot or an upgrade on a temporary API server.
 
-Needs no age key and no cluster, and never reads a kubeconfig.
+It starts etcd and kube-apiserver on this machine, and applies bootstrap/ as
+Talos would and deploy/ as Argo CD would. It reports what the server refuses.
+
+It needs no age key and no cluster, and never reads a kubeconfig.
+
+examples:
+  talosmith rehearse                       # the first boot
+  talosmith rehearse --base origin/main    # the upgrade from that revision
+
+exit codes:
+  0  There are no errors.
+  1  There are errors.
+  2  Something could not be rehearsed.
 """
 
 import argparse
@@ -11,7 +23,7 @@ from talosmith.model import progress
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--base", metavar="REV", help="rehearse the upgrade from this git revision, not first boot"
+        "--base", metavar="REV", help="rehearse the upgrade from this git revision instead of the first boot"
     )
     options.add_format(parser)
 

@@ -1,4 +1,15 @@
-"""Decrypt, template the charts, and write each node's validated machine config."""
+"""Write each node's validated machine config.
+
+It decrypts the secrets, renders the charts, and inlines their manifests into
+the Talos machine config. The output holds the cluster's root keys.
+
+It needs the age key, unless you pass --keyless. It needs no cluster.
+
+examples:
+  talosmith render out                             # writes out/<node>.yaml
+  talosmith render - --node cp1                    # prints one config
+  talosmith render out --keyless --as manifests    # to read the manifests
+"""
 
 import argparse
 import sys
@@ -10,17 +21,20 @@ from talosmith.model.errors import TalosmithError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("out", metavar="OUT", help="a folder, or - to print one node's config")
+    parser.add_argument("out", metavar="OUT", help="the folder to write to, or - to print to stdout")
     parser.add_argument(
-        "--keyless", action="store_true", help="use stand-ins for secrets; never apply the result"
+        "--keyless",
+        action="store_true",
+        help="render without the age key, with a fake value for each secret; never apply the result",
     )
-    parser.add_argument("--node", metavar="NAME", help="only this node")
+    parser.add_argument("--node", metavar="NAME", help="render this node only")
     parser.add_argument(
         "--as",
         dest="form",
         choices=("config", "patch", "manifests"),
         default="config",
-        help="machine config (default), the manifests as a Talos patch, or one Kubernetes file a component",
+        help="what to write: machine configs (the default), the manifests as a Talos patch, "
+        "or one file of Kubernetes manifests for each component",
     )
 
 

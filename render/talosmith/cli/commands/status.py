@@ -1,4 +1,13 @@
-"""Show each node and component of the live cluster beside its pins. Needs no age key, and only reads."""
+"""Show whether the nodes and components are ready and run the pinned versions.
+
+It needs read access to the Kubernetes API, and no age key. To compare every
+field, use `talosmith drift`.
+
+exit codes:
+  0  Every node and workload is ready, and runs the pinned version.
+  1  A node or a workload is missing, is not ready, or runs another version.
+  2  Something is unknown, or the cluster cannot be reached.
+"""
 
 import argparse
 
@@ -8,7 +17,9 @@ from talosmith.model.findings import Finding
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", choices=("text", "json"), default="text", help="(default: text)")
+    parser.add_argument(
+        "--format", choices=("text", "json"), default="text", help="the format of the output (default: text)"
+    )
     access.add_access(parser)
 
 

@@ -1,4 +1,13 @@
-"""List the external programs, or install them into the cache."""
+"""List or install the programs that talosmith runs, such as helm and sops.
+
+The programs are installed into talosmith's cache folder. In a repository,
+talosctl matches the pinned version of Talos.
+
+examples:
+  talosmith tools                  # show each program's version and path
+  talosmith tools install          # install all of them
+  talosmith tools install talosctl --talos v1.13.9
+"""
 
 import argparse
 import os
@@ -11,9 +20,11 @@ from talosmith.model.versions import Minor, Version
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", nargs="?", choices=("list", "install"), default="list")
-    parser.add_argument("programs", nargs="*", metavar="PROGRAM", help="install only these")
+    parser.add_argument("programs", nargs="*", metavar="PROGRAM", help="install only these programs")
     parser.add_argument(
-        "--talos", metavar="VERSION", help="the talosctl for this Talos (default: the repository's pin)"
+        "--talos",
+        metavar="VERSION",
+        help="use the talosctl for this Talos version (default: the repository's pin)",
     )
     parser.add_argument(
         "--mirror",

@@ -1,4 +1,13 @@
-"""Copy every chart and external manifest that the repository needs, for use with --vendor and --offline."""
+"""Copy every chart and external manifest that the repository needs to a folder.
+
+Other commands can then work without a network.
+
+It needs no age key and no cluster.
+
+examples:
+  talosmith vendor charts
+  talosmith check --vendor charts --offline
+"""
 
 import argparse
 from pathlib import Path
@@ -9,7 +18,7 @@ from talosmith.model.findings import count
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="DIR", help="where the copies go")
+    parser.add_argument("folder", metavar="DIR", help="the folder to copy them to")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -1,9 +1,9 @@
 """A changed field in words, masked."""
 
 import contextlib
-import difflib
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from talosmith.compare.fields import Change
 from talosmith.compare.marks import EVERYTHING, Fields
 from talosmith.compare.mask import MASK, label, masked, masked_unless_harmless, spell
 from talosmith.model import yaml
+from talosmith.model.alignment import Alignment
 from talosmith.model.findings import count
 from talosmith.model.paths import ABSENT, to_pointer
 
@@ -70,13 +71,21 @@ def describe(
 
 def line_diff(before: str, after: str, *, full: bool = False) -> str:
     """Of texts that are already masked."""
-    lines = list(difflib.unified_diff(_lines(before), _lines(after), lineterm="", n=3 if full else 1))[3:]
-    lines = ["..." if line.startswith("@@") else line for line in lines]
+    lines = list(_hunks(_lines(before), _lines(after), context=3 if full else 1))[1:]
     if full:
         return "\n".join(lines)
     rest = [f"... and {count(len(lines) - _MOST_LINES, 'more line')}"] * (len(lines) > _MOST_LINES)
     shown = (line if len(line) <= _MOST_COLUMNS else f"{line[:_MOST_COLUMNS]}..." for line in lines)
     return "\n".join([*list(shown)[:_MOST_LINES], *rest])
+
+
+def _hunks(before: list[str], after: list[str], context: int) -> Iterator[str]:
+    """As in a unified diff, but each opens with `...`."""
+    for hunk in Alignment(before, after).get_grouped_opcodes(context):
+        yield "..."
+        for tag, i, i_end, j, j_end in hunk:
+            yield from (f"{' ' if tag == 'equal' else '-'}{line}" for line in before[i:i_end])
+            yield from (f"+{line}" for line in after[j:j_end] if tag != "equal")
 
 
 def _values(old: Any, new: Any, full: bool) -> tuple[str, str | None]:

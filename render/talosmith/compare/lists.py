@@ -1,12 +1,14 @@
 """Which item of one list is which item of another."""
 
-import difflib
+import bisect
+import itertools
 import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from talosmith.model.alignment import Alignment
 from talosmith.model.paths import leaves
 
 # Lists whose order means nothing.
@@ -28,6 +30,7 @@ _KEYS = {
 }
 _FLAG = re.compile(r"(--?[A-Za-z][\w.-]*)=")
 _MOST_WEIGHED = 10_000
+_MOST_WEIGHED_PER_TRAIT = 100
 
 
 @dataclass(frozen=True)
@@ -101,13 +104,13 @@ def _order_matters(field: str, left: Sequence[Any], right: Sequence[Any]) -> boo
 
 def _references(env: Sequence[Any]) -> set[tuple[str, str]]:
     """A `$(NAME)` is filled in only from an entry above it."""
-    names = [each["name"] for each in env]
-    return {
-        (each["name"], used)
-        for index, each in enumerate(env)
-        for used in re.findall(r"\$\(([^)]+)\)", str(each.get("value")))
-        if used in names[:index]
-    }
+    above: set[str] = set()
+    found = set()
+    for entry in env:
+        used = re.findall(r"\$\(([^)]+)\)", str(entry.get("value")))
+        found |= {(entry["name"], name) for name in used if name in above}
+        above.add(entry["name"])
+    return found
 
 
 def _by_key(left: list[str], right: list[str], ordered: bool) -> Matching:
@@ -138,9 +141,7 @@ def _as_sets(left: Sequence[Any], right: Sequence[Any]) -> list[Pair]:
 
 
 def _in_order(left: Sequence[Any], right: Sequence[Any]) -> list[Pair]:
-    matcher = difflib.SequenceMatcher(
-        None, [*map(_fingerprint, left)], [*map(_fingerprint, right)], autojunk=False
-    )
+    matcher = Alignment([*map(_fingerprint, left)], [*map(_fingerprint, right)])
     pairs: list[Pair] = []
     for tag, i, i_end, j, j_end in matcher.get_opcodes():
         if tag == "equal":
@@ -155,16 +156,18 @@ def _most_alike(
 ) -> list[Pair]:
     """Pair up items that differ, so that an edited item does not read as one removed and one added."""
     chosen: dict[int, int] = {}
-    if len(lefts) * len(rights) <= _MOST_WEIGHED:
-        traits = {j: _traits(right[j]) for j in rights}
-        weights = [
-            (-len(mine & traits[j]), i, j) for i in lefts for mine in [_traits(left[i])] for j in rights
-        ]
-        for weight, i, j in sorted(weights):
-            crosses = keep_order and any((i < a) != (j < b) for a, b in chosen.items())
-            if weight and i not in chosen and j not in chosen.values() and not crosses:
-                chosen[i] = j
-    lefts, rights = [i for i in lefts if i not in chosen], [j for j in rights if j not in chosen.values()]
+    taken: set[int] = set()
+    in_order: list[tuple[int, int]] = []
+    for i, j in _alike({i: _traits(left[i]) for i in lefts}, {j: _traits(right[j]) for j in rights}):
+        if i in chosen or j in taken:
+            continue
+        at = bisect.bisect(in_order, (i, j))
+        crosses = (at > 0 and in_order[at - 1][1] > j) or (at < len(in_order) and in_order[at][1] < j)
+        if not (keep_order and crosses):
+            chosen[i] = j
+            taken.add(j)
+            in_order.insert(at, (i, j))
+    lefts, rights = [i for i in lefts if i not in chosen], [j for j in rights if j not in taken]
     if len(lefts) == len(rights):
         rest = dict(zip(lefts, rights, strict=True))
         together = [j for _, j in sorted((chosen | rest).items())]
@@ -172,6 +175,24 @@ def _most_alike(
             chosen, lefts, rights = chosen | rest, [], []
     pairs = [Pair(i, j) for i, j in sorted(chosen.items())]
     return [*pairs, *(Pair(i, None) for i in lefts), *(Pair(None, j) for j in rights)]
+
+
+def _alike(lefts: dict[int, set[Any]], rights: dict[int, set[Any]]) -> list[tuple[int, int]]:
+    """The pairs that share a trait, those that share the most first.
+
+    In long lists, a trait that many items have only pairs them in order: it cannot tell them apart.
+    """
+    holders: dict[Any, tuple[list[int], list[int]]] = {}
+    for side, items in enumerate((lefts, rights)):
+        for index, traits in items.items():
+            for trait in traits:
+                holders.setdefault(trait, ([], []))[side].append(index)
+    is_short = len(lefts) * len(rights) <= _MOST_WEIGHED
+    pairs: set[tuple[int, int]] = set()
+    for old, new in holders.values():
+        is_rare = is_short or len(old) * len(new) <= _MOST_WEIGHED_PER_TRAIT
+        pairs.update(itertools.product(old, new) if is_rare else zip(old, new, strict=False))
+    return sorted(pairs, key=lambda pair: (-len(lefts[pair[0]] & rights[pair[1]]), pair))
 
 
 def _traits(item: Any) -> set[Any]:

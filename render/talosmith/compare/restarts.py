@@ -21,6 +21,7 @@ def stale_workloads(
 ) -> dict[ObjectId, list[ObjectId]]:
     """Each with the ConfigMaps and Secrets that it has to read again. In `changed`, `()` is a new object."""
     stale = {}
+    keys = {id: _changed_keys(paths) for id, paths in changed.items()}
     for workload in objects:
         id = workload.id
         if id.group_kind not in _RESTARTABLE or _in_template(changed.get(id, ())):
@@ -29,7 +30,7 @@ def stale_workloads(
             source: None
             for reference in in_pod(workload)
             for source in [ObjectId("", reference.kind, reference.namespace, reference.name)]
-            if reference.needed and any(_reads(reference, path) for path in changed.get(source, ()))
+            if reference.needed and _reads(reference, keys.get(source, set()))
         }
         if used and not _is_reloaded(workload) and not _in_template(masker.marks(id).unstable.paths):
             stale[id] = list(used)
@@ -51,10 +52,15 @@ def _in_template(paths: Iterable[FieldPath]) -> bool:
     return any(path[:2] == _TEMPLATE[: len(path)] for path in paths)
 
 
-def _reads(reference: Reference, path: FieldPath) -> bool:
-    if path and path[0] not in ("data", "binaryData"):
-        return False
-    return len(path) < 2 or not reference.keys or path[1] in reference.keys or reference.name in _READ_WHOLE
+def _changed_keys(paths: Iterable[FieldPath]) -> set[FieldPath]:
+    """Of a ConfigMap or a Secret. `()` stands for all of them."""
+    return {path[1:2] for path in paths if not path or path[0] in ("data", "binaryData")}
+
+
+def _reads(reference: Reference, keys: set[FieldPath]) -> bool:
+    if not reference.keys or reference.name in _READ_WHOLE:
+        return bool(keys)
+    return () in keys or any((key,) in keys for key in reference.keys)
 
 
 def _is_reloaded(workload: KubeObject) -> bool:

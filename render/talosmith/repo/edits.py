@@ -4,7 +4,6 @@ ruamel.yaml only says where things stand. Writing the file out through it would 
 and indents, so new text is spliced in, and the result is read back before it counts.
 """
 
-import difflib
 import json
 import re
 import textwrap
@@ -16,6 +15,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
 
 from talosmith.model import yaml
+from talosmith.model.alignment import Alignment
 from talosmith.model.errors import InputError
 from talosmith.model.paths import ABSENT, FieldPath, find, same, to_dotted, with_value
 
@@ -47,7 +47,7 @@ def as_saved(original: bytes, text: str) -> bytes:
     usual = "\r\n" if old.count("\r\n") * 2 > old.count("\n") else "\n"
     new = text.removesuffix("\n").split("\n")
     result = [line + usual for line in new]
-    matcher = difflib.SequenceMatcher(None, [line.rstrip("\r\n") for line in lines], new, autojunk=False)
+    matcher = Alignment([line.rstrip("\r\n") for line in lines], new)
     for was, now, size in matcher.get_matching_blocks():
         for step in range(size):
             if lines[was + step].endswith(("\n", "\r")) or now + step == len(new) - 1:

@@ -14,7 +14,7 @@ _MAX_SUMMARY = 4_000
 _SPECIAL = re.compile(r"[\\`*\[\]|~$!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|^[-+=]")
 _NUMBER = re.compile(r"^\d+(?=[.)](\s|$))")
 # GitHub makes links and mentions of these even where Markdown has none.
-_LINKED = re.compile(r"\S*(?:@\w|#\d|://|www\.|:\w+:)\S*")
+_LINKED = re.compile(r"(?<!\S)\S*(?:@\w|#\d|://|www\.|:\w+:)\S*")
 _CODE = re.compile(r"`([^`]+)`")
 
 
@@ -82,7 +82,8 @@ def _inline(text: str) -> str:
     """Text on one line. Only `code` keeps a meaning, and what is in it has none."""
     pieces = _CODE.split(printable(text).replace("\n", " ").replace(" -> ", " \u2192 ").strip())
     return "".join(
-        _code(piece) + _gap(pieces[i + 1 :]) if i % 2 else _prose(piece) for i, piece in enumerate(pieces)
+        _code(piece) + _gap(pieces[i + 1 : i + 3]) if i % 2 else _prose(piece)
+        for i, piece in enumerate(pieces)
     )
 
 

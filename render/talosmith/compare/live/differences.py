@@ -1,7 +1,8 @@
 """The fields in which a live object really differs from git."""
 
+import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from talosmith.compare.fields import Change, changes
@@ -9,7 +10,7 @@ from talosmith.compare.live.writers import Writer, owners, writers
 from talosmith.compare.normalise import normalise
 from talosmith.compare.without_defaults import set_or_implied, without_defaults
 from talosmith.model.objects import CRD, Body, identify
-from talosmith.model.paths import ABSENT, find, lookup, parse_pointer, same, to_pointer
+from talosmith.model.paths import ABSENT, FieldPath, find, lookup, parse_pointer, same, to_pointer
 from talosmith.model.scopes import is_built_in
 
 # Live-only fields that are bookkeeping, whoever wrote them.
@@ -78,6 +79,12 @@ def differences(
     if built_in := is_built_in(id):
         sides = [without_defaults(each) for each in sides]
     found = []
+
+    @functools.cache  # all the items of a list ask about that list
+    def is_as_implied(left: FieldPath, right: FieldPath) -> bool:
+        value = find(server, right)
+        return value is not ABSENT and same(value, set_or_implied(git, left))
+
     for change in changes(*sides, to_leaves=True):
         if change.after is ABSENT and _is_null_entry(wanted, change):
             continue
@@ -87,7 +94,7 @@ def differences(
             if change.after is ABSENT:
                 found += _dropped_empty(change, live, everyone)
                 continue
-        if built_in and _is_moved_default(change, git, server):
+        if built_in and _is_moved_default(change, is_as_implied):
             continue
         is_unset = change.before is ABSENT
         if not change.reordered:
@@ -105,7 +112,7 @@ def differences(
     return found
 
 
-def _is_moved_default(change: Change, git: Body, live: Body) -> bool:
+def _is_moved_default(change: Change, is_as_implied: Callable[[FieldPath, FieldPath], bool]) -> bool:
     """Whether live has what git sets or implies, and only seems to differ because its default has moved.
 
     An image that is edited to `latest` keeps its pull policy, which is then no longer the default.
@@ -113,8 +120,7 @@ def _is_moved_default(change: Change, git: Body, live: Body) -> bool:
     if ABSENT not in (change.before, change.after):
         return False
     end = -1 if "-" in (change.left[-1], change.right[-1]) else None  # an item stands for its list
-    value = find(live, change.right[:end])
-    return value is not ABSENT and same(value, set_or_implied(git, change.left[:end]))
+    return is_as_implied(change.left[:end], change.right[:end])
 
 
 def _is_idle_empty(change: Change, git: Body, live: Body) -> bool:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from talosmith.model.objects import Body, wildcard
@@ -40,6 +41,10 @@ class Writer:
     """Whether it is Talos, or for an app's object Argo CD."""
     is_creator: bool = False
     """Whether it made the object, and has not written to it since."""
+
+    @cached_property
+    def owned(self) -> "_FieldSet":
+        return _FieldSet(self.fields)
 
     @property
     def is_talos(self) -> bool:
@@ -78,7 +83,7 @@ def writers(live: Body, controllers: Sequence[str] = (), applier: str | None = N
         is_known = bool(_CONTROLLERS.fullmatch(name)) and not _DEPLOYERS.fullmatch(name)
         applies_git = is_talos(name) or name == applier
         is_named = any(wildcard(pattern, name) for pattern in controllers) and not applies_git
-        is_foreign = entry.get("apiVersion") != live["apiVersion"] and not _fits(fields, live)
+        is_foreign = entry.get("apiVersion") != live["apiVersion"] and not _fits(_FieldSet(fields), live)
         time = str(entry.get("time", ""))
         found.append(Writer(name, time, subresource, fields, is_known or is_named, is_foreign, applies_git))
     # Times are in seconds. Of those who wrote in the same one, the creator wrote the most.
@@ -94,58 +99,80 @@ def owners(live: Body, everyone: Sequence[Writer], path: FieldPath) -> tuple[lis
     spellings = [path]
     if live["kind"] == "Secret" and path[:1] == ("data",):
         spellings.append(("stringData", *path[1:]))  # server-side apply records what was sent
-    depths = [(writer, max(_depth(writer.fields, live, one) for one in spellings)) for writer in everyone]
+    depths = [(writer, max(_depth(writer.owned, live, one) for one in spellings)) for writer in everyone]
     # Owning an empty mapping is not owning what someone else later put in it.
     if deepest := max((depth for _, depth in depths), default=0):
         return [writer for writer, depth in depths if depth == deepest], deepest
     return [writer for writer in everyone if writer.is_foreign], len(path)
 
 
+class _FieldSet:
+    """One level of `fieldsV1`. `f:` names a field, `k:` a list item by some fields, `v:` one by value."""
+
+    def __init__(self, entries: dict[str, Any]) -> None:
+        self.entries = entries
+        self._below: dict[str, _FieldSet] = {}
+
+    def below(self, key: str) -> "_FieldSet":
+        if key not in self._below:
+            self._below[key] = _FieldSet(self.entries[key])
+        return self._below[key]
+
+    def keys_for(self, step: str | int, value: Any) -> list[str]:
+        """Those that name the `value` at a step, in their order here."""
+        if isinstance(step, str):
+            return [f"f:{step}"] if f"f:{step}" in self.entries else []
+        found: list[tuple[int, str]] = []
+        for names, keys in self._items.items() if value is not ABSENT else ():
+            if names is None or isinstance(value, dict):
+                part = value if names is None else {name: value.get(name) for name in names}
+                found += keys.get(json.dumps(part, sort_keys=True), ())
+        return [key for _, key in sorted(found)]
+
+    @cached_property
+    def _items(self) -> dict[frozenset[str] | None, dict[str, list[tuple[int, str]]]]:
+        """Each item's key and its position: by the fields that it names, if any, and by their values."""
+        items: dict[frozenset[str] | None, dict[str, list[tuple[int, str]]]] = {}
+        for position, key in enumerate(self.entries):
+            if key.startswith(("k:", "v:")):
+                part = json.loads(key[2:])
+                keys = items.setdefault(frozenset(part) if key.startswith("k:") else None, {})
+                keys.setdefault(json.dumps(part, sort_keys=True), []).append((position, key))
+        return items
+
+
 def fields_at(fields: Any, value: Any, paths: Sequence[FieldPath]) -> dict[str, Any]:
     """The part of a field set that lies at or below some paths of `value`."""
-    part = {}
-    for step in dict.fromkeys(path[0] for path in paths):
-        child, below = find(value, (step,)), [path[1:] for path in paths if path[0] == step]
-        if (key := _key(fields, step, child)) not in fields:
-            continue
-        if () in below:
-            part[key] = fields[key]
-        elif inner := fields_at(fields[key], child, below):
-            part[key] = inner
+    steps: dict[str | int, list[FieldPath]] = {}
+    for path in paths:
+        steps.setdefault(path[0], []).append(path[1:])
+    part, owned = {}, _FieldSet(fields)
+    for step, below in steps.items():
+        child = find(value, (step,))
+        for key in owned.keys_for(step, child)[:1]:
+            if () in below:
+                part[key] = fields[key]
+            elif inner := fields_at(fields[key], child, below):
+                part[key] = inner
     return part
 
 
-def _key(fields: Any, step: str | int, value: Any) -> str:
-    return f"f:{step}" if isinstance(step, str) else next((k for k in fields if _selects(k, value)), "")
-
-
-def _depth(fields: Any, value: Any, path: FieldPath) -> int:
+def _depth(owned: _FieldSet, value: Any, path: FieldPath) -> int:
     """How many steps of `path` a writer's field set follows; 0 if it does not own the field."""
     for depth, step in enumerate(path):
-        if not fields:  # a list or mapping that is owned as a whole, or was empty
+        if not owned.entries:  # a list or mapping that is owned as a whole, or was empty
             return 0 if isinstance(value, dict) and path[depth - 1] in _OFTEN_EMPTY else depth
         value = find(value, (step,))
-        key = _key(fields, step, value)
-        if key not in fields:
+        if not (keys := owned.keys_for(step, value)):
             return 0
-        fields = fields[key]
+        owned = owned.below(keys[0])
     return len(path)
 
 
-def _fits(fields: Any, value: Any) -> bool:
+def _fits(owned: _FieldSet, value: Any) -> bool:
     """Whether `value` has every field of a field set."""
-    for key, inner in fields.items():
-        if key.startswith("f:"):
-            child = find(value, (key[2:],))
-        else:
-            child = next((item for item in items_at(value) if _selects(key, item)), ABSENT)
-        if key != "." and (child is ABSENT or not _fits(inner, child)):
-            return False
-    return True
-
-
-def _selects(key: str, item: Any) -> bool:
-    """`k:` names a list item by some of its fields, and `v:` by its value."""
-    if key.startswith("k:") and isinstance(item, dict):
-        return all(item.get(name) == value for name, value in json.loads(key[2:]).items())
-    return key.startswith("v:") and json.loads(key[2:]) == item
+    steps = value.items() if isinstance(value, dict) else enumerate(items_at(value))
+    children = {key: child for step, child in reversed([*steps]) for key in owned.keys_for(step, child)}
+    return all(
+        key in children and _fits(owned.below(key), children[key]) for key in owned.entries if key != "."
+    )

@@ -19,7 +19,7 @@ from talosmith.live.drift.observe import Observer, autoscaled
 from talosmith.live.drift.wording import Wording
 from talosmith.model import yaml
 from talosmith.model.components import Component
-from talosmith.model.objects import KubeObject
+from talosmith.model.objects import ByTarget, KubeObject
 from talosmith.model.paths import to_pointer, with_value, without
 from talosmith.snapshot.snapshot import Applied
 
@@ -76,7 +76,7 @@ def autoscaler(name, target):
 def findings(cluster, *bodies, rolled_out=None):
     """What drift says of the bodies, without the time that rendering them takes."""
     objects = tuple(KubeObject(body, "a.yaml") for body in bodies)
-    observer, found = Observer(cluster.api, (), autoscaled(objects)), []
+    observer, found = Observer(cluster.api, ByTarget(()), autoscaled(objects)), []
     for wanted in objects:
         observed = observer.observe(Applied(wanted, wanted, Component("a", "a.yaml", objects)))
         assert observed.live and not observed.error and not observed.dropped

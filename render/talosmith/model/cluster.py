@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
-from talosmith.model.objects import Target
+from talosmith.model.objects import ByTarget, Target
 from talosmith.model.paths import ABSENT, FieldPath
 from talosmith.model.versions import Minor
 
@@ -122,6 +123,11 @@ class Cluster:
     def kubernetes_url(self) -> str:
         """The Kubernetes API as the operator reaches it."""
         return self.kubernetes_access or self.endpoint
+
+    @cached_property
+    def drift_ignored(self) -> ByTarget[FieldPath]:
+        """The paths of `drift_ignore`, where `()` is the whole object."""
+        return ByTarget((rule.target, rule.path) for rule in self.drift_ignore)
 
     @property
     def control_planes(self) -> list[Node]:

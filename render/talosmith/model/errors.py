@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Callable, Collection, Iterable
 from typing import NoReturn
 
+_MANY_NAMES = 50
+
 
 class TalosmithError(Exception):
     """The job could not be done. It names the cause and, where known, the file, line and way out."""
@@ -78,6 +80,16 @@ def choose_among(word: str, known: Collection[str], plural: str) -> str:
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:
+    name = closest(word, known)
+    return None if name is None else f"did you mean {name!r}?"
+
+
+def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The most similar name in any letter case, if its similarity from 0 to 1 reaches `cutoff`."""
     by_lower = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word.lower(), by_lower, n=1)
-    return f"did you mean {by_lower[close[0]]!r}?" if close else None
+    names = list(by_lower)
+    if len(names) > _MANY_NAMES:  # difflib takes a hundred times as long for each
+        from rapidfuzz import fuzz, process
+
+        names = [name for name, _, _ in process.extract(word.lower(), names, scorer=fuzz.ratio, limit=10)]
+    return next((by_lower[name] for name in difflib.get_close_matches(word.lower(), names, 1, cutoff)), None)

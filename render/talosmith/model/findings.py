@@ -1,7 +1,8 @@
 """What `check`, `diff`, `drift` and `rehearse` have to say."""
 
+import itertools
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -95,3 +96,9 @@ def count(number: int, noun: str) -> str:
 def some(names: Sequence[str], noun: str) -> str:
     """A few by name, or how many there are."""
     return ", ".join(names) if len(names) <= 3 else count(len(names), noun)
+
+
+def first_of(names: Collection[str], most: int) -> str:
+    """The first ones by name, and how many more there are."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(itertools.islice(names, most)) + more

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from talosmith.model import yaml
 from talosmith.model.errors import InputError
 from talosmith.model.paths import lookup
 
 Body = dict[str, Any]
+_Entry = TypeVar("_Entry")
 
 BUILT_IN_NAMESPACES = frozenset({"default", "kube-system", "kube-public", "kube-node-lease"})
 CRD = "CustomResourceDefinition"
@@ -167,6 +168,12 @@ class Target:
     def __str__(self) -> str:
         return self.text
 
+    @property
+    def exact_name(self) -> str | None:
+        """The name that all its objects have, if there is one."""
+        _, slash, name = self.text.rpartition("/")
+        return name if slash and "*" not in name else None
+
     def matches(self, id: ObjectId) -> bool:
         kind, *rest = self.text.split("/")
         namespace, name = ["*", "*", *rest][-2:]
@@ -176,6 +183,19 @@ class Target:
             and wildcard(namespace, id.namespace)
             and wildcard(name, id.name)
         )
+
+
+class ByTarget(Generic[_Entry]):
+    """The entries of a list in cluster.yaml, indexed by name since a long list names each object."""
+
+    def __init__(self, entries: Iterable[tuple[Target, _Entry]]) -> None:
+        self._by_name: dict[str | None, list[tuple[Target, _Entry]]] = {}
+        for target, entry in entries:
+            self._by_name.setdefault(target.exact_name, []).append((target, entry))
+
+    def matching(self, id: ObjectId) -> list[_Entry]:
+        candidates = (*self._by_name.get(id.name, ()), *self._by_name.get(None, ()))
+        return [entry for target, entry in candidates if target.matches(id)]
 
 
 def wildcard(pattern: str, text: str) -> bool:

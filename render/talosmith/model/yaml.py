@@ -52,7 +52,7 @@ class Document:
     start: int
     """The line of the file on which `text` starts."""
 
-    @property
+    @cached_property
     def line(self) -> int:
         """The first line of content."""
         header = re.match(r"(?:[ \t]*(?:---[ \t]*)?(?:#.*)?\r?\n)*", self.text)
@@ -70,7 +70,10 @@ class Document:
 
     def tokens(self) -> Iterator["Token"]:
         """Every key and value as it was written, for rules about spelling and for line numbers."""
-        root = yaml.compose(self.text, yaml.CSafeLoader)
+        try:
+            root = yaml.compose(self.text, yaml.CSafeLoader)
+        except yaml.YAMLError:  # it is stricter than Kubernetes, as with an anchor that is used twice
+            root = None
         return _tokens(root, (), self.start) if root else iter(())
 
 

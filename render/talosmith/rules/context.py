@@ -6,14 +6,16 @@ from dataclasses import replace
 from functools import cached_property
 
 from talosmith.model import yaml
+from talosmith.model.components import Component
+from talosmith.model.encrypted import MARK
 from talosmith.model.errors import location
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.objects import BUILT_IN_NAMESPACES, KubeObject
 from talosmith.model.paths import FieldPath, to_pointer
 from talosmith.model.scopes import defined_kind
-from talosmith.rules.files import File, line_at
+from talosmith.rules.files import File
 from talosmith.rules.names import NearMisses
-from talosmith.snapshot.argo.apps import DEPLOY, Apps
+from talosmith.snapshot.argo.apps import DEPLOY, App, Apps
 from talosmith.snapshot.snapshot import Applied, Snapshot
 
 UNREAD = ", as far as could be read"
@@ -56,6 +58,19 @@ class Context:
     def of_kind(self, group: str, *kinds: str) -> Iterator[KubeObject]:
         return (e.object for e in self.applied if e.object.id.group == group and e.object.id.kind in kinds)
 
+    def of_component(self, component: Component) -> list[Applied]:
+        return self._by_maker.get(id(component), [])
+
+    def of_app(self, app: App) -> list[Applied]:
+        return self._by_maker.get(id(app), [])
+
+    @cached_property
+    def _by_maker(self) -> dict[int, list[Applied]]:
+        found: dict[int, list[Applied]] = {}
+        for about in self.applied:
+            found.setdefault(id(about.app or about.component), []).append(about)
+        return found
+
     @cached_property
     def namespaces(self) -> dict[str, str]:
         """Each namespace that will exist, and what creates it: "" if it is there for Talos's objects."""
@@ -94,6 +109,13 @@ class Context:
 
     def text_of(self, path: str) -> str:
         return self._files[path].source.text if path in self._files else ""
+
+    def has_ciphertext(self, path: str) -> bool:
+        return path in self._with_ciphertext
+
+    @cached_property
+    def _with_ciphertext(self) -> set[str]:
+        return {file.path for file in self.files if MARK in file.source.text}
 
     def documents_of(self, path: str) -> dict[int, yaml.Document]:
         """By their lines."""
@@ -139,10 +161,16 @@ class Context:
         documents = self.documents_of(each.file)
         if each.line:
             document = documents.get(each.line)
-            return line_at(document, path) if document else each.line
-        text = self.text_of(each.file)
-        lines = (n for n, line in enumerate(text.split("\n"), 1) if word and word in line.partition("#")[0])
-        return next(lines, next(iter(documents), None))
+            return document.line_of(path) if document else each.line
+        return _line_with(word, self.text_of(each.file)) or next(iter(documents), None)
+
+
+def _line_with(word: str, text: str) -> int | None:
+    """The first that has the word outside a comment."""
+    at = text.find(word) if word else -1
+    while at >= 0 and "#" in text[text.rfind("\n", 0, at) + 1 : at + len(word)]:
+        at = text.find(word, at + 1)
+    return text.count("\n", 0, at) + 1 if at >= 0 else None
 
 
 def _gaps(apps: Apps) -> set[str]:

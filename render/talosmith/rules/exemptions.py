@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from talosmith.model.cluster import Exemption
 from talosmith.model.errors import choose_among
 from talosmith.model.findings import Finding
-from talosmith.model.objects import wildcard
+from talosmith.model.objects import ByTarget, wildcard
 from talosmith.repo.cluster_file import ClusterFile
 
 RULES = (
@@ -19,9 +19,24 @@ RENDER_WARNINGS = (
 ).split()
 
 
-def is_exempt(finding: Finding, cluster_file: ClusterFile) -> bool:
-    can_be = finding.rule in (*RULES, *RENDER_WARNINGS)
-    return can_be and any(_covers(each, finding) for each in cluster_file.cluster.check_ignore)
+class Exemptions:
+    """Each entry is kept under the object or the file that it names, so a finding meets only a few."""
+
+    def __init__(self, cluster_file: ClusterFile) -> None:
+        entries = cluster_file.cluster.check_ignore
+        self._by_target = ByTarget((entry.target, entry) for entry in entries if entry.target)
+        self._by_file: dict[str, list[Exemption]] = {}
+        for entry in (entry for entry in entries if not entry.target):
+            file = "" if not entry.file or "*" in entry.file else entry.file.rstrip("/")
+            self._by_file.setdefault(file, []).append(entry)
+
+    def cover(self, finding: Finding) -> bool:
+        steps = (finding.file or "").split("/")
+        places = {"/".join(steps[:length]) for length in range(len(steps) + 1)}
+        entries = [entry for place in places for entry in self._by_file.get(place, ())]
+        entries += self._by_target.matching(finding.object) if finding.object else ()
+        can_be = finding.rule in (*RULES, *RENDER_WARNINGS)
+        return can_be and any(_covers(entry, finding) for entry in entries)
 
 
 def faulty_exemptions(cluster_file: ClusterFile) -> Iterator[Finding]:
@@ -38,10 +53,10 @@ def faulty_exemptions(cluster_file: ClusterFile) -> Iterator[Finding]:
 
 
 def _covers(exemption: Exemption, finding: Finding) -> bool:
-    target, file, path = exemption.target, exemption.file, exemption.path
+    """As far as its target does not decide."""
+    file, path = exemption.file, exemption.path
     return (
         exemption.rule == finding.rule
-        and (target is None or (finding.object is not None and target.matches(finding.object)))
         and (file is None or _at_or_below(file, finding.file))
         and (path is None or _at_or_below(path, finding.path))
     )

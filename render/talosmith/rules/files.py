@@ -9,7 +9,6 @@ from pathlib import Path
 
 from talosmith.model import encrypted, yaml
 from talosmith.model.errors import InputError, OnError
-from talosmith.model.paths import FieldPath
 from talosmith.programs import git
 from talosmith.repo.files import Disk, SourceFile, is_yaml, read_file
 from talosmith.repo.layout import BOOTSTRAP, read_cluster_file
@@ -50,20 +49,9 @@ class File:
     def scalars(self) -> Iterator[tuple[yaml.Document, yaml.Token]]:
         """Every key and scalar as written, apart from sops's own block."""
         for document in self.documents:
-            for token in tokens_of(document):
+            for token in document.tokens():
                 if token.text is not None and not (self.is_encrypted and token.path[:1] == ("sops",)):
                     yield document, token
-
-
-def tokens_of(document: yaml.Document) -> list[yaml.Token]:
-    """None where PyYAML's composer is stricter than Kubernetes, as with an anchor used twice."""
-    with contextlib.suppress(Exception):
-        return list(document.tokens())
-    return []
-
-
-def line_at(document: yaml.Document, path: FieldPath) -> int:
-    return document.line_of(path) if tokens_of(document) else document.line
 
 
 def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from talosmith.model.findings import Finding
 from talosmith.model.paths import leaves, to_dotted, to_pointer
-from talosmith.rules.files import File, line_at
+from talosmith.rules.files import File
 from talosmith.rules.keyed import ClearValues
 from talosmith.snapshot.assemble import NodeConfig
 from talosmith.snapshot.snapshot import Snapshot
@@ -43,7 +43,7 @@ def left_to_replace(file: File, clear: ClearValues) -> Iterator[Finding]:
         if isinstance(value, str) and _VALUE.search(value):
             fix = f"set it with `sops edit {file.path}`" if file.source.is_sops else "put in your own value"
             message = f"{to_dotted(path)} is still a REPLACE placeholder"
-            yield finding(line_at(document, path), message, fix, to_pointer(path))
+            yield finding(document.line_of(path), message, fix, to_pointer(path))
 
 
 def unfilled_variables(snapshot: Snapshot, made: NodeConfig, clear: ClearValues) -> Iterator[Finding]:

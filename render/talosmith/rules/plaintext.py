@@ -12,7 +12,7 @@ from talosmith.model.findings import Finding, Severity
 from talosmith.model.objects import ObjectId
 from talosmith.model.paths import FieldPath, items_at, leaves, lookup, to_dotted, to_pointer
 from talosmith.rules.causes import caused_by
-from talosmith.rules.files import File, line_at
+from talosmith.rules.files import File
 from talosmith.snapshot.inputs import JINJA
 
 _ROTATE = "if it was ever pushed, replace it"
@@ -113,7 +113,7 @@ def _in_document(file: File, document: yaml.Document) -> Iterator[Finding]:
             severity=severity,
             message=message,
             file=file.path,
-            line=line_at(document, path),
+            line=document.line_of(path),
             object=id,
             path=to_pointer(path),
             fix=f"{fix}; {_ROTATE}",

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,9 +16,9 @@ from talosmith.model.workloads import WORKLOADS, containers
 from talosmith.rules.names import NearMisses, names_in
 from talosmith.snapshot.terraform import UNKNOWN, Terraform, is_known, may_be
 
-_KINDS = ("Secret", "ConfigMap")
+KINDS = ("Secret", "ConfigMap")
 # A misspelt kind is a mistake of its own, which `unknown-kind` reports.
-_MISSPELT = NearMisses(_KINDS)
+_MISSPELT = NearMisses(KINDS)
 _ROUTES = ("Gateway", "Ingress")
 _EVERYWHERE = (".*",)
 _COPIERS = (
@@ -82,10 +82,32 @@ class Visible:
             )
             if provider.by.id.group_kind not in WORKLOADS and provider.by.id.kind not in _ROUTES:
                 self.by_maker.setdefault(provider.by.id.name, []).append(provider)
+        self._keys: dict[str, dict[str, None] | None] = {}
+
+    def keys_of(self, name: str) -> Collection[str] | None:
+        """Sorted. None if it may have others too."""
+        if name not in self._keys:
+            here = self.named[name]
+            is_open = any(one.keys is None for one in here) or all(one.only_adds_keys for one in here)
+            keys = sorted(key for provider in here for key in provider.keys or ())
+            self._keys[name] = None if is_open else dict.fromkeys(keys)
+        return self._keys[name]
 
     @cached_property
     def near_misses(self) -> NearMisses:
         return NearMisses(self.named)
+
+
+class Namesakes:
+    """The providers of one kind and name, in whichever namespace."""
+
+    def __init__(self, providers: Sequence[Provider], is_terraforms: bool) -> None:
+        self.first = providers[0]
+        self.is_terraforms = is_terraforms
+        """Whether no manifest has one."""
+        self.is_guess = all(provider.is_guess for provider in providers)
+        self.shared = next((provider.by for provider in providers if provider.patterns is not None), None)
+        self.namespaces = sorted({provider.by.id.namespace for provider in providers})
 
 
 class Providers:
@@ -107,16 +129,18 @@ class Providers:
         self._noted = [
             provider for provider in _made_by_terraform(terraform.unnamed) if not provider.is_named
         ]
-        self._named: dict[tuple[str, str], list[Provider]] = defaultdict(list)
+        named: dict[tuple[str, str], list[Provider]] = defaultdict(list)
         self._placed: dict[tuple[str, str | None], list[Provider]] = defaultdict(list)
         self._visible: dict[tuple[str, str], Visible] = {}
         for provider in (*self.in_manifests, *self.in_terraform):
-            self._named[provider.kind, provider.name].append(provider)
+            named[provider.kind, provider.name].append(provider)
             home = provider.by.id.namespace if provider.patterns is None else None
             self._placed[provider.kind, home].append(provider)
+        written = {(provider.kind, provider.name) for provider in self.in_manifests}
+        self._namesakes = {key: Namesakes(alike, key not in written) for key, alike in named.items()}
 
-    def anywhere(self, kind: str, name: str) -> list[Provider]:
-        return self._named[kind, name]
+    def anywhere(self, kind: str, name: str) -> Namesakes | None:
+        return self._namesakes.get((kind, name))
 
     def within(self, kind: str, namespace: str) -> Visible:
         if (kind, namespace) not in self._visible:
@@ -198,7 +222,7 @@ def _provided(each: KubeObject) -> Iterator[Provider]:
 
 def _own(each: KubeObject) -> Iterator[Provider]:
     id, body, spec = each.id, each.body, lookup(each.body, "spec")
-    if not id.group and (kind := id.kind if id.kind in _KINDS else _MISSPELT.meant_by(id.kind)):
+    if not id.group and (kind := id.kind if id.kind in KINDS else _MISSPELT.meant_by(id.kind)):
         filled_in = _FILLED_IN.search(str(body["metadata"]))
         # An object of an unknown kind is given no namespace.
         patterns = None if id.namespace else _EVERYWHERE
@@ -228,7 +252,7 @@ def _own(each: KubeObject) -> Iterator[Provider]:
     elif id.group_kind in WORKLOADS:
         yield from (Provider("Secret", name, None, each) for name in _made_by_programs(each))
     elif id.group_kind == ("trust.cert-manager.io", "Bundle"):
-        yield from (Provider(kind, id.name, None, each, _EVERYWHERE) for kind in _KINDS)
+        yield from (Provider(kind, id.name, None, each, _EVERYWHERE) for kind in KINDS)
     elif id.kind in _ROUTES and _asks_for_certificates(each):
         own = (ref for ref in references(each, "") if ref.namespace == id.namespace)
         yield from (Provider("Secret", ref.name, None, each) for ref in own)

@@ -162,12 +162,12 @@ class _Run:
 
     def _check_chart(self, snapshot: Snapshot, context: Context, component: Component) -> None:
         self.findings += unused_values(context, _chart_use(snapshot, component))
-        made = [about for about in context.applied if about.component is component]
+        made = context.of_component(component)
         self.findings += unstable.unstable_fields(context, made, snapshot.masker)
 
     def _check_app(self, context: Context, app: App, use: ChartUse) -> None:
         self.findings += map(app.mark, unused_values(context, use))
-        made = [about for about in context.applied if about.app is app]
+        made = context.of_app(app)
         self.findings += unstable.unstable_fields(context, made, unstable.probe_app(app, use))
 
 
@@ -223,7 +223,8 @@ def _report(run: _Run, scope: str) -> Report:
     findings = kept = run.findings
     with contextlib.suppress(InputError):  # already a finding
         cluster_file = read_cluster_file(run.root)
-        kept = [each for each in findings if not exemptions.is_exempt(each, cluster_file)]
+        ignored_by_user = exemptions.Exemptions(cluster_file)
+        kept = [each for each in findings if not ignored_by_user.cover(each)]
         scope += f", {ignored} ignored" if (ignored := len(set(findings) - set(kept))) else ""
         kept += exemptions.faulty_exemptions(cluster_file)
     shown = _distinct(kept, run.files)

@@ -6,15 +6,15 @@ from functools import cached_property
 
 from talosmith.model.encrypted import MARK
 from talosmith.model.errors import did_you_mean, location
-from talosmith.model.findings import Finding, Severity
-from talosmith.model.objects import KubeObject, ObjectId
+from talosmith.model.findings import Finding, Severity, first_of
+from talosmith.model.objects import ByTarget, KubeObject, ObjectId
 from talosmith.model.paths import items_at
 from talosmith.model.references import Reference, references
 from talosmith.model.workloads import containers
 from talosmith.rules.causes import caused_by
 from talosmith.rules.context import Context
 from talosmith.rules.names import names_in
-from talosmith.rules.providers import Provider, Providers
+from talosmith.rules.providers import KINDS, Provider, Providers, Visible
 from talosmith.rules.scripts import Scripts, is_manifest
 from talosmith.snapshot.snapshot import Applied
 
@@ -22,6 +22,7 @@ _ALWAYS_THERE = ("kube-root-ca.crt", "extension-apiserver-authentication")
 _NOT_IN_GIT = "some Secrets or ConfigMaps are not in git, and talosmith cannot tell whether they get made"
 _STORES = ("Secret", "SopsSecret", "SealedSecret", "ClusterSecret", "ExternalSecret", "OnePasswordItem")
 
+_MOST_NAMED = 40
 Fault = tuple[Severity, str, str]
 Use = tuple[Applied, Reference]
 
@@ -41,8 +42,8 @@ class _Judge:
         hidden = set()
         for user, ref in self._uses():
             local = self._providers.within(ref.kind, ref.namespace)
-            if here := local.named.get(ref.name):
-                for lack in _missing_keys(ref, here, self._providers.unnamed(ref)):
+            if ref.name in local.named:
+                for lack in _missing_keys(ref, local, self._providers.unnamed(ref)):
                     yield self._finding(user, ref, lack, f"{_id(ref)} {lack[1]}")
             elif holder := next(iter(local.named.get(MARK, ())), None):
                 hidden.add(holder.by.id)
@@ -60,12 +61,11 @@ class _Judge:
                 yield self._context.finding("unread", "note", about, message, fix)
 
     def _uses(self) -> Iterator[Use]:
-        declared = self._context.repository.cluster.check_secrets
+        declared = ByTarget((target, target) for target in self._context.repository.cluster.check_secrets)
         issuer_namespace = _issuer_namespace(self._context)
         for user in self._context.applied:
             for ref in references(user.object, issuer_namespace):
-                is_declared = any(target.matches(_id(ref)) for target in declared)
-                if ref.namespace and ref.name not in _ALWAYS_THERE and not is_declared:
+                if ref.namespace and ref.name not in _ALWAYS_THERE and not declared.matching(_id(ref)):
                     yield user, ref
 
     def _finding(self, user: Applied, ref: Reference, fault: Fault, cause: str) -> Finding:
@@ -75,12 +75,7 @@ class _Judge:
 
     def _follows_from_a_misspelt_namespace(self, ref: Reference) -> bool:
         """Then `missing-namespace` names the cause."""
-        meant = self._context.misspelt_namespaces
-        return ref.namespace in meant or any(
-            ref.name in self._providers.within(ref.kind, wrong).named
-            for wrong, right in meant.items()
-            if right == ref.namespace
-        )
+        return ref.namespace in self._context.misspelt_namespaces or _id(ref) in self._misplaced
 
     def _explained(self, user: Applied, ref: Reference) -> Fault | None:
         """By something that may make it, or by evidence of a mistake."""
@@ -122,19 +117,18 @@ class _Judge:
         # Two charts may well choose one name, each for a Secret of its own.
         if not (elsewhere and self._is_users_choice(ref)):
             return None
-        guessed = all(provider.is_guess for provider in elsewhere)
-        sure = ref.needed and self._all_is_read(ref) and not (guessed or self._scripts.create(ref))
+        sure = ref.needed and self._all_is_read(ref) and not (elsewhere.is_guess or self._scripts.create(ref))
         severity: Severity = "error" if sure else "warning"
-        if shared := next((provider.by for provider in elsewhere if provider.patterns is not None), None):
+        if shared := elsewhere.shared:
             message = f"the {shared.id.kind} {shared.id.name} does not reach the namespace {ref.namespace}"
             return severity, message, f"add {ref.namespace} to its namespace patterns in {_place(shared)}"
-        homes = ", ".join(sorted({provider.by.id.namespace for provider in elsewhere}))
+        homes = first_of(elsewhere.namespaces, _MOST_NAMED)
         where = "runs in" if id.namespace == ref.namespace else "looks for it in"
         fix = "share it with a ClusterSecret or add it to this app's SopsSecret"
         if id.kind == "ClusterIssuer":
             fix = f"move it to {ref.namespace}, or use an Issuer"
-        elif elsewhere[0] in self._providers.in_terraform:
-            fix = f"have Terraform make it in {ref.namespace} too, beside {_place(elsewhere[0].by)}"
+        elif elsewhere.is_terraforms:
+            fix = f"have Terraform make it in {ref.namespace} too, beside {_place(elsewhere.first.by)}"
             if ref.kind == "Secret":
                 fix += ", or share it with a ClusterSecret"
         elif ref.kind != "Secret" or not user.app:
@@ -161,8 +155,9 @@ class _Judge:
     def _is_stored(self, provider: Provider) -> bool:
         """Whether the user keeps this Secret in git. A chart makes some whatever the user does."""
         source = provider.by
-        written = source.line or MARK in self._context.text_of(source.file)
-        return source.id.kind in _STORES and bool(written or source.id.kind != "Secret")
+        if source.id.kind != "Secret":
+            return source.id.kind in _STORES
+        return bool(source.line) or self._context.has_ciphertext(source.file)
 
     def _all_is_read(self, ref: Reference) -> bool:
         unread = self._context.gaps & {"", ref.namespace} or self._providers.unnamed(ref)
@@ -171,6 +166,16 @@ class _Judge:
     def _is_users_choice(self, ref: Reference) -> bool:
         """A name that only a chart knows is mostly of something that its programs make."""
         return ref.name in self._names_written
+
+    @cached_property
+    def _misplaced(self) -> set[ObjectId]:
+        """What a misspelt namespace has, in the namespace that is meant."""
+        return {
+            ObjectId("", kind, right, name)
+            for wrong, right in self._context.misspelt_namespaces.items()
+            for kind in KINDS
+            for name in self._providers.within(kind, wrong).named
+        }
 
     @cached_property
     def _used(self) -> set[ObjectId]:
@@ -212,14 +217,14 @@ def _issuer_namespace(context: Context) -> str:
     return "cert-manager" if any(e.object.id.namespace == "cert-manager" for e in context.applied) else ""
 
 
-def _missing_keys(ref: Reference, here: Sequence[Provider], unnamed: Sequence[Provider]) -> Iterator[Fault]:
-    if any(provider.keys is None for provider in here) or all(provider.only_adds_keys for provider in here):
+def _missing_keys(ref: Reference, local: Visible, unnamed: Sequence[Provider]) -> Iterator[Fault]:
+    if (keys := local.keys_of(ref.name)) is None:
         return
-    keys = sorted({key for provider in here for key in provider.keys or ()})
     may_be_added = {key for provider in unnamed if provider.only_adds_keys for key in provider.keys or ()}
     for key in ref.keys:
         if key not in keys and key not in may_be_added:
-            fix = f"add it in {_place(here[0].by)}"
+            fix = f"add it in {_place(local.named[ref.name][0].by)}"
             if hint := did_you_mean(key, keys):
                 fix = f"{hint} Or {fix}"
-            yield "error", f"the {ref.kind} {ref.name} has no key {key}; it has {', '.join(keys)}", fix
+            message = f"the {ref.kind} {ref.name} has no key {key}; it has {first_of(keys, _MOST_NAMED)}"
+            yield "error", message, fix

@@ -21,7 +21,7 @@ from talosmith.repo.creation_rules import (
 )
 from talosmith.repo.files import read_text
 from talosmith.rules.causes import caused_by
-from talosmith.rules.files import File, line_at
+from talosmith.rules.files import File
 
 _AFRESH = "then decrypt and encrypt the file afresh"
 
@@ -52,7 +52,7 @@ def _hides_pin(file: File) -> bool:
 
 
 def _finding(file: File, severity: Severity, message: str, fix: str, line: int | None = None) -> Finding:
-    line = line or line_at(file.documents[0], ("sops",))
+    line = line or file.documents[0].line_of(("sops",))
     return Finding(rule="sops-config", severity=severity, message=message, file=file.path, line=line, fix=fix)
 
 
@@ -134,7 +134,7 @@ def _content(file: File) -> Iterator[Finding]:
         if regex and covers(regex, path):
             message = f"{to_dotted(path)} is in clear though `encrypted_regex` covers it, so decrypting fails"
             fix = f"remove it, and enter it with `sops edit {file.path}`"
-            yield _finding(file, "error", message, fix, line_at(document, path))
+            yield _finding(file, "error", message, fix, document.line_of(path))
     for document in [] if file.in_bootstrap else file.documents:
         kind = str(lookup(document.value, "kind"))
         if encrypted.MARK in kind + str(lookup(document.value, "metadata", "name")):

@@ -29,7 +29,7 @@ def unstable_fields(context: Context, objects: Sequence[Applied], masker: Masker
         if app and is_hook(made):
             continue
         effect = "Argo CD will find the app out of sync" if app else "every roll-out changes it"
-        if masker.is_unknown(made.id) and "ENC[" not in context.text_of(made.file):
+        if masker.is_unknown(made.id) and not context.has_ciphertext(made.file):
             message = f"its name differs between two renders, so {effect}"
             fix = "`drop` it, or give it a fixed name"
             found.append(

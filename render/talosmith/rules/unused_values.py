@@ -1,11 +1,10 @@
 """`unused-value`: a key that the chart's text does not know, and that changes nothing when rendered."""
 
-import difflib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from talosmith.model import yaml
-from talosmith.model.errors import InputError
+from talosmith.model.errors import InputError, closest
 from talosmith.model.findings import Finding
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import (
@@ -21,7 +20,6 @@ from talosmith.model.paths import (
 )
 from talosmith.rules.chart_text import ChartText, Keys
 from talosmith.rules.context import Context
-from talosmith.rules.files import line_at
 from talosmith.snapshot.argo.charts import ChartUse
 
 _TYPO = 0.85
@@ -53,7 +51,7 @@ def _suspects(values: dict[str, Any], text: ChartText, above: Keys) -> Iterator[
         elif key in siblings or text.names(path):
             yield from _suspects(item, text, path) if isinstance(item, dict) else ()
         # While its feature is off, no render tells a free-form mapping from one that is ignored.
-        elif not any(text.takes_whole(path[:length]) for length in range(1, len(path))) or _close(
+        elif not any(text.takes_whole(path[:length]) for length in range(1, len(path))) or closest(
             key, siblings, _TYPO
         ):
             yield path
@@ -91,22 +89,15 @@ def _other(value: Any) -> Any:
     return not value if isinstance(value, bool) else "talosmith-probe"
 
 
-def _close(key: str, known: Sequence[str], cutoff: float) -> str | None:
-    by_lower = {name.lower(): name for name in known}
-    return next(
-        (by_lower[each] for each in difflib.get_close_matches(key.lower(), by_lower, 1, cutoff)), None
-    )
-
-
 def _finding(context: Context, use: ChartUse, text: ChartText, path: Keys) -> Finding | None:
     layer = next(each for each in reversed(use.layers) if find(each.value, path) is not ABSENT)
     document = context.documents_of(layer.file).get(layer.line or 0)
-    line = line_at(document, (*layer.path, *path)) if document else layer.line
+    line = document.line_of((*layer.path, *path)) if document else layer.line
     if document and line and _holds_anchor(document, line):
         return None
     shown = next(leaves(find(layer.value, path), path))[0] if _is_single(find(layer.value, path)) else path
     known = lookup(text.defaults, *path[:-1])
-    hint = _close(path[-1], list(known) if isinstance(known, dict) else [], _HINT)
+    hint = closest(path[-1], list(known) if isinstance(known, dict) else [], _HINT)
     moved = [to_dotted(at) for at, _ in leaves(text.defaults) if at[-len(shown) :] == shown]
     guess = to_dotted((*path[:-1], hint)) if hint else moved[0] if len(moved) == 1 else None
     fix = (

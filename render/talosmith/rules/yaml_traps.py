@@ -8,7 +8,7 @@ from talosmith.model.findings import Finding, Severity
 from talosmith.model.paths import FieldPath, lookup, to_dotted, to_pointer
 from talosmith.model.scalars import YES_NO, as_key, read_plain
 from talosmith.rules.causes import caused_by
-from talosmith.rules.files import File, tokens_of
+from talosmith.rules.files import File
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _MODE = re.compile(r".*(mode|permissions?|umask)", re.IGNORECASE)
@@ -31,14 +31,19 @@ def yaml_traps(file: File) -> Iterator[Finding]:
         )
 
     for document in file.documents:
-        lines: dict[FieldPath, int] = {}
-        for token in (each for each in tokens_of(document) if each.is_key and each.text != "<<"):
-            if token.path in lines:
-                message = f"stands twice, and what line {lines[token.path]} says is lost"
-                # sops, talosctl and kustomize refuse the file; helm takes the last.
-                yield finding(token, "error" if file.source.is_sops else "warning", message, "merge the two")
-                lines = {path: line for path, line in lines.items() if path[: len(token.path)] != token.path}
-            lines[token.path] = token.line
+        lines: dict[FieldPath, dict[str | None, int]] = {}  # of each mapping's keys
+        for token in document.tokens():
+            if token.text is None:
+                lines[token.path] = {}
+            elif token.is_key and token.text != "<<":
+                siblings = lines[token.path[:-1]]
+                if token.text in siblings:
+                    message = f"stands twice, and what line {siblings[token.text]} says is lost"
+                    # sops, talosctl and kustomize refuse the file; helm takes the last.
+                    yield finding(
+                        token, "error" if file.source.is_sops else "warning", message, "merge the two"
+                    )
+                siblings[token.text] = token.line
     for document, token in file.scalars():
         if token.plain and token.text and (trap := _trap(file, document, token, token.text)):
             yield caused_by(_YES_NO, finding(token, *trap)) if trap[0] == "note" else finding(token, *trap)

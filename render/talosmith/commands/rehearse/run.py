@@ -15,7 +15,7 @@ from talosmith.programs import git, sandbox
 from talosmith.programs.kubernetes import Api
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
-from talosmith.rules.exemptions import is_exempt
+from talosmith.rules.exemptions import Exemptions
 from talosmith.snapshot.departures import checkout_of, earlier_folder
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.snapshot.strays import stray_files
@@ -53,8 +53,8 @@ def rehearse(repository: Repository, sources: Sources, base: str | None = None) 
 def rehearse_on(api: Api, head: Revision, base: Revision | None, what: str, notes: list[Finding]) -> Report:
     version = api.version()
     rehearsal = Rehearsal(api, head, base)
-    cluster_file, unread = head.repository.cluster_file, list(_unread(head, base))
-    found = [replace(e, severity="note") if is_exempt(e, cluster_file) else e for e in rehearsal.run()]
+    exemptions, unread = Exemptions(head.repository.cluster_file), list(_unread(head, base))
+    found = [replace(e, severity="note") if exemptions.cover(e) else e for e in rehearsal.run()]
     findings = list(dict.fromkeys([*notes, *found, *unread, *_version_gap(version, head), _NEVER_COVERED]))
     findings.sort(key=lambda each: ("error", "warning", "note").index(each.severity))
     tally = Counter(each.severity for each in findings)
@@ -83,8 +83,9 @@ def _unread(head: Revision, base: Revision | None) -> Iterator[Finding]:
             if each.message not in known and each.severity != "note"
         ]
     all_read = head.apps.complete and (base is None or base.apps.complete)
+    exemptions = Exemptions(head.repository.cluster_file)
     for each in findings:
-        is_accepted = is_exempt(each, head.repository.cluster_file)
+        is_accepted = exemptions.cover(each)
         yield replace(each, severity="note") if each.rule == "unread" and (all_read or is_accepted) else each
 
 

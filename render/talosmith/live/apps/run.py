@@ -50,7 +50,7 @@ def drift_of_apps(
         cluster = snapshot.repository.cluster
         scaled = autoscaled([applied.object for applied in expected.applied])
         observer = Observer(
-            api, cluster.drift_ignore, scaled, cluster.drift_controllers, applier=argo.MANAGER
+            api, cluster.drift_ignored, scaled, cluster.drift_controllers, applier=argo.MANAGER
         )
         observed = process.parallel(observer.observe, objects, "reading live objects")
         stopped = [c for c in checks.values() if c.live and c.live.has_stopped(expected.settings)]

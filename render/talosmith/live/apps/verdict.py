@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from talosmith.live.apps.expected import ExpectedApp
 from talosmith.live.apps.status import PATIENCE, Application, age, object_id, reasons
-from talosmith.model.findings import Finding
+from talosmith.model.findings import Finding, first_of
 from talosmith.model.objects import ObjectId
 from talosmith.model.paths import items_at, lookup
 
@@ -55,9 +55,7 @@ def verdict(expected: ExpectedApp, live: Application, explained: Collection[Obje
 
 
 def listed(names: Iterable[object]) -> str:
-    texts = list(map(str, names))
-    more = f" and {len(texts) - _MOST_NAMED} more" if texts[_MOST_NAMED:] else ""
-    return ", ".join(texts[:_MOST_NAMED]) + more
+    return first_of(list(map(str, names)), _MOST_NAMED)
 
 
 def _has_failed(live: Application) -> bool:

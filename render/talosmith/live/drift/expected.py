@@ -75,7 +75,7 @@ def expect(snapshot: Snapshot, selection: Selection) -> Expected:
 
 
 def is_ignored(snapshot: Snapshot, id: ObjectId) -> bool:
-    return any(rule.target.matches(id) for rule in snapshot.repository.cluster.drift_ignore if not rule.path)
+    return () in snapshot.repository.cluster.drift_ignored.matching(id)
 
 
 def _refuse_faulty(snapshot: Snapshot, selection: Selection) -> None:

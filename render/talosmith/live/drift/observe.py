@@ -8,10 +8,9 @@ from typing import Any
 from talosmith.compare.live.differences import Difference, differences
 from talosmith.compare.live.openapi import as_stored
 from talosmith.compare.live.writers import Writer, writers
-from talosmith.model.cluster import Selector
 from talosmith.model.components import Component
 from talosmith.model.errors import ClusterError
-from talosmith.model.objects import Body, KubeObject, ObjectId, wildcard
+from talosmith.model.objects import Body, ByTarget, KubeObject, ObjectId, wildcard
 from talosmith.model.paths import ABSENT, FieldPath, leaves, lookup, with_value
 from talosmith.model.scopes import is_built_in
 from talosmith.programs.kubernetes import Api, NoAnswerError, group_path
@@ -36,7 +35,7 @@ class Observer:
     def __init__(
         self,
         api: Api,
-        ignore: tuple[Selector, ...],
+        ignore: ByTarget[FieldPath],
         autoscaled: Mapping[ObjectId, bool],
         controllers: Sequence[str] = (),
         applier: str | None = None,
@@ -77,7 +76,7 @@ class Observer:
         observed.differences = found
 
     def _heeded(self, id: ObjectId, body: Body, live: Body) -> list[Difference]:
-        ignored = [each.path for each in self._ignore if each.target.matches(id)]
+        ignored = self._ignore.matching(id)
         if id in self._autoscaled and (self._autoscaled[id] or lookup(live, "spec", "replicas") != 0):
             ignored.append(("spec", "replicas"))
         return [

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from talosmith.live.drift.expected import Expected
 from talosmith.live.drift.observe import Observed
 from talosmith.live.drift.stamps import StampComparison
-from talosmith.model.findings import Finding, Report, Section, count
+from talosmith.model.findings import Finding, Report, Section, count, first_of
 
 _MOST_NAMED = 8
 _INCOMPLETE = ("unreadable", "unavailable")
@@ -31,8 +31,7 @@ def report(
         verdict = f"Drift in {count(drifted, 'object')}" if drifted else "Drift"
     summary = f"{verdict}: {', '.join(_counts(expected, observed, stamps, findings))}."
     if behind := list(dict.fromkeys([*stamps.nodes.behind, *stamps.behind])):
-        more = f" and {len(behind) - _MOST_NAMED} more" if behind[_MOST_NAMED:] else ""
-        summary += f" Not rolled out: {', '.join(behind[:_MOST_NAMED])}{more}."
+        summary += f" Not rolled out: {first_of(behind, _MOST_NAMED)}."
     return in_sections(groups, f"{summary} {remark}".strip())
 
 

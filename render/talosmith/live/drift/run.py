@@ -14,7 +14,7 @@ from talosmith.live.drift.report import report
 from talosmith.live.drift.stamps import StampComparison, compare_stamps
 from talosmith.live.drift.wording import Wording
 from talosmith.model.errors import ClusterError
-from talosmith.model.findings import Finding, Report
+from talosmith.model.findings import Finding, Report, first_of
 from talosmith.model.objects import ObjectId
 from talosmith.model.paths import ABSENT, lookup, to_dotted
 from talosmith.model.pins import KUBERNETES
@@ -47,7 +47,7 @@ def drift(
         api, version = reached
         scaled = autoscaled([each.object for each in expected.applied])
         cluster = snapshot.repository.cluster
-        observer = Observer(api, cluster.drift_ignore, scaled, cluster.drift_controllers)
+        observer = Observer(api, cluster.drift_ignored, scaled, cluster.drift_controllers)
         observed = process.parallel(observer.observe, expected.objects, "reading live objects")
         findings = [Finding.from_error("unavailable", u.error) for u in snapshot.unread("download", "patch")]
         findings += (Finding.from_error("unread", u.error, "note") for u in snapshot.unread("secret"))
@@ -187,10 +187,7 @@ def _passed_over(rule: str, file: str, names: list[str]) -> Finding:
         "secret-derived": "they come from a secret",
         "unknown-object": "their name is random, or a secret decides on them",
     }[rule]
-    unique = list(dict.fromkeys(names))
-    listed = ", ".join(unique[:_MOST_NAMED]) + (
-        f" and {len(unique) - _MOST_NAMED} more" if unique[_MOST_NAMED:] else ""
-    )
+    listed = first_of(dict.fromkeys(names), _MOST_NAMED)
     return Finding(rule=rule, severity="note", message=f"not compared, since {reason}: {listed}", file=file)
 
 

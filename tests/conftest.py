@@ -41,7 +41,8 @@ def _apart_from_the_developer(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("TALOSMITH_PROGRESS", "off")  # or stderr would depend on the speed of the machine
-        patch.delenv("CI", raising=False)
+        for name in ("CI", "NO_COLOR", "FORCE_COLOR", "COLUMNS"):
+            patch.delenv(name, raising=False)
         for name in ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"):
             patch.setenv(name, "http://127.0.0.1:9")
         for name in ("no_proxy", "NO_PROXY"):

@@ -134,9 +134,9 @@ def test_workloads_that_are_not_ready_are_named(repo, live):
     add_workload(live, bodies[0], **READY | {"replicas": 2})
     add_workload(live, bodies[1], desiredNumberScheduled=3, numberReady=2, updatedNumberScheduled=3)
     add_workload(live, bodies[2], replicas=1, readyReplicas=1)
-    assert rows(status(repo, live).expect(1))[-5:] == [
-        "mixed - 1/4 example.com/app:1",
-        "",
+    shown = rows(status(repo, live).expect(1))
+    assert shown[-1] == "mixed - 1/4 example.com/app:1"
+    assert shown[2:5] == [
         "Deployment/default/stuck: 1 of 1 Pods ready, roll-out not finished",
         "DaemonSet/default/agent: 2 of 3 Pods ready",
         "Deployment/default/absent: missing",

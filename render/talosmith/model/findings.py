@@ -10,6 +10,8 @@ from talosmith.model.errors import TalosmithError
 from talosmith.model.objects import ObjectId
 
 Severity = Literal["error", "warning", "note"]
+DANGERS = "Dangers"
+"""The title of the section that a reader must not miss."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,11 +4,12 @@ from typing import Any
 
 from talosmith.model.findings import Finding, Report
 from talosmith.report import github, markdown, text
+from talosmith.report.style import PLAIN, Style
 
 FORMATS = ("text", "json", "markdown", "github")
 
 
-def format_report(report: Report, form: str, *, colour: bool = False) -> str:
+def format_report(report: Report, form: str, style: Style = PLAIN) -> str:
     if form == "json":
         import json
 
@@ -24,7 +25,7 @@ def format_report(report: Report, form: str, *, colour: bool = False) -> str:
         return markdown.format_report(report)
     if form == "github":
         return github.format_report(report)
-    return text.format_report(report, colour=colour)
+    return text.format_report(report, style)
 
 
 def _as_json(finding: Finding) -> dict[str, Any]:

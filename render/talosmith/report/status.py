@@ -1,30 +1,41 @@
 """The screen that `status` shows, and its JSON."""
 
 import json
+import re
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from talosmith.model.findings import count
 from talosmith.model.status import ComponentStatus, NodeStatus, Pinned, Status, WorkloadStatus
+from talosmith.report.style import BOLD, PLAIN, RED, YELLOW, Style
 from talosmith.report.text import printable, table
 
 _UNKNOWN = "unknown"
+_ATTENTION = re.compile(
+    r"(?<= )(?:(?P<bad>not ready|missing)|not in git|cordoned|unknown|\(pinned: \S+\))(?![^\s,])"
+)
 
 
-def as_text(status: Status) -> str:
-    blocks = [
-        printable(f"{status.cluster} at {status.server}"),
-        table(("node", "role", "address", "state", "talos", "kubelet"), [*map(_node_row, status.nodes)]),
-    ]
+def as_text(status: Status, style: Style = PLAIN) -> str:
     shown = [each for each in status.components if each.version or each.workloads != ()]
-    if rows := [row for each in shown for row in _component_rows(each)]:
-        blocks.append(table(("component", "version", "ready", "images"), rows))
     workloads = [each for component in shown for each in component.workloads or ()]
+    blocks = [style.paint(printable(f"{status.cluster} at {status.server}"), BOLD)]
     if troubles := [_trouble(each) for each in workloads if each.state in ("missing", "not-ready")]:
-        blocks.append(printable("\n".join(troubles)))
+        blocks.append(style.paint(printable("\n".join(troubles)), RED))
+    nodes = [*map(_node_row, status.nodes)]
+    blocks.append(_table(("node", "role", "address", "state", "talos", "kubelet"), nodes, style))
+    if rows := [row for each in shown for row in _component_rows(each)]:
+        blocks.append(_table(("component", "version", "ready", "images"), rows, style))
     if plain := [each.name for each in status.components if each not in shown]:
         blocks.append(printable(f"{count(len(plain), 'component')} with no workload: {', '.join(plain)}"))
     return "\n\n".join(blocks)
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]], style: Style) -> str:
+    first, _, rest = table(header, rows).partition("\n")
+    rest = _ATTENTION.sub(lambda match: style.paint(match[0], RED if match["bad"] else YELLOW), rest)
+    return f"{style.paint(first, BOLD)}\n{rest}".rstrip()
 
 
 def as_json(status: Status) -> str:

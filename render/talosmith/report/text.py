@@ -1,16 +1,20 @@
 """Reports for a terminal or a log."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from talosmith.model.errors import location
-from talosmith.model.findings import Finding, Report
+from talosmith.model.findings import DANGERS, Finding, Report, Section
+from talosmith.report import highlight
+from talosmith.report.style import BOLD, CYAN, DIM, GREEN, PLAIN, RED, UNDERLINED, YELLOW, Style
 
 # Control characters move the cursor; the others reorder or break a line where nobody sees it.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # A CI runner takes these for commands, the first after any white space and the second anywhere.
 _RUNNER_COMMAND = re.compile(r"^(\s*:)(?=:)|(##)(?=\[)", re.MULTILINE)
-_COLOURS = {"error": "1;31", "warning": "1;33", "note": "36"}
+_COLOURS = {"error": (BOLD, RED), "warning": (BOLD, YELLOW), "note": (CYAN,)}
+_PRESENCE = {"object-added": GREEN, "node-added": GREEN, "object-removed": RED, "node-removed": RED}
+_INDENT = "    "
 
 
 def printable(text: str) -> str:
@@ -19,38 +23,73 @@ def printable(text: str) -> str:
     return _RUNNER_COMMAND.sub(lambda match: match[0] + "\\", text)
 
 
-def format_report(report: Report, *, colour: bool = False) -> str:
+def format_report(report: Report, style: Style = PLAIN) -> str:
+    """The dangers of all clusters come first, and in each section errors come before warnings."""
     blocks, cluster = [], ""
-    for section in report.sections:
+    for section in sorted(report.sections, key=lambda section: section.title != DANGERS):
         if section.findings:
             if section.cluster != cluster:
                 cluster = section.cluster
-                blocks.append(_paint(printable(f"== {cluster} =="), "1", colour))
-            title = [_paint(printable(section.title), "1", colour)] if section.title else []
-            lines = (format_finding(each, colour=colour, terse=bool(title)) for each in section.findings)
-            if section.numbered:
-                lines = (f"{n}. {line.removeprefix('- ')}" for n, line in enumerate(lines, 1))
-            blocks.append("\n".join([*title, *lines]))
-    return "\n\n".join([*blocks, printable(report.summary)])
+                blocks.append(style.paint(printable(f"== {cluster} =="), BOLD, CYAN))
+            blocks.append(_section(section, style))
+    is_clean = report.exit_code == 0 and not report.findings
+    summary = "\n".join(style.wrap(line, 0) for line in printable(report.summary).split("\n"))
+    return "\n\n".join([*blocks, style.paint(summary, *((BOLD, GREEN) if is_clean else (BOLD,)))])
 
 
-def format_finding(finding: Finding, *, colour: bool = False, terse: bool = False) -> str:
-    """`terse` is for a note below a title, which says what kind of note it is."""
+def _section(section: Section, style: Style) -> str:
+    lines, findings = [], section.findings
+    if section.title:
+        codes = (BOLD, UNDERLINED, RED) if section.title == DANGERS else (BOLD, UNDERLINED)
+        lines.append(style.paint(printable(section.title), *codes))
+    if not section.numbered:
+        findings = tuple(sorted(findings, key=lambda finding: list(_COLOURS).index(finding.severity)))
+    for number, finding in enumerate(findings, 1):
+        step = number if section.numbered else 0
+        lines.append(format_finding(finding, style, terse=bool(section.title), number=step))
+    return "\n".join(lines)
+
+
+def format_finding(finding: Finding, style: Style = PLAIN, *, terse: bool = False, number: int = 0) -> str:
+    """`terse` is for a note below a title, which says what kind of note it is. A step has a `number`."""
     terse = terse and finding.severity == "note"
-    place = None if terse else location(finding.file, finding.line)
-    head = ": ".join(
-        str(part) for part in (place, app_label(finding), finding.object, finding.message) if part
-    )
-    first, *rest = head.split("\n")
-    lines = [
-        first + (f" [{finding.rule}]" if finding.rule and not terse else ""),
-        *(f"    {each}" for each in rest),
-    ]
-    lines += (f"    {each}" for each in (finding.detail.split("\n") if finding.detail else ()))
+    label = [f"{number}."] if number else ["-"] if terse else []
+    if not terse:
+        label.append(style.paint(f"{finding.severity}:", *_COLOURS[finding.severity]))
+    first, *rest = printable(finding.message).split("\n")
+    words = [*label, _headline(finding, first, style, terse=terse)]
+    if finding.rule and not terse:
+        words.append(style.paint(printable(f"[{finding.rule}]"), DIM))
+    lines = [style.wrap(" ".join(words), len(_INDENT)), *(_INDENT + line for line in rest)]
+    if finding.detail:
+        detail = highlight.detail(printable(finding.detail).split("\n"), style, finding.rule)
+        lines += (_INDENT + line for line in detail)
     if finding.fix:
-        lines.append("    fix: " + finding.fix.replace("\n", "\n         "))
-    label = "-" if terse else _paint(f"{finding.severity}:", _COLOURS[finding.severity], colour)
-    return f"{label} " + printable("\n".join(lines))
+        lines += _fix(finding.fix, style)
+    return "\n".join(lines)
+
+
+def _headline(finding: Finding, message: str, style: Style, *, terse: bool) -> str:
+    place = None if terse else location(finding.file, finding.line)
+    about = [
+        printable(str(part)).replace("\n", "\\n")
+        for part in (place, app_label(finding), finding.object)
+        if part
+    ]
+    if terse and (code := _PRESENCE.get(finding.rule)):
+        return style.paint(": ".join([*about, message]), code)
+    parts = [*(style.paint(part, BOLD) for part in about), highlight.sentence(message, style, finding.rule)]
+    return ": ".join(filter(None, parts))
+
+
+def _fix(fix: str, style: Style) -> Iterator[str]:
+    """Only the first line is wrapped, since the others may be commands or YAML."""
+    first, *rest = printable(fix).split("\n")
+    indent = len(f"{_INDENT}fix: ")
+    yield style.wrap(f"{_INDENT}{style.paint('fix:', CYAN)} {highlight.sentence(first, style)}", indent)
+    for line in rest:
+        is_command = highlight.is_command(line)
+        yield " " * indent + (style.paint(line, BOLD) if is_command else highlight.sentence(line, style))
 
 
 def app_label(finding: Finding) -> str | None:
@@ -69,7 +108,3 @@ def size(number: int) -> str:
     if number < 1024:
         return f"{number} B"
     return f"{number / 1024:.0f} KiB" if number < 1 << 20 else f"{number / (1 << 20):.1f} MiB"
-
-
-def _paint(text: str, code: str, colour: bool) -> str:
-    return f"\x1b[{code}m{text}\x1b[0m" if colour else text

@@ -10,6 +10,7 @@ exit codes:
 """
 
 import argparse
+import sys
 
 from talosmith.cli import access, console, options
 from talosmith.model import progress
@@ -30,6 +31,6 @@ def run(args: argparse.Namespace) -> int:
     repository = options.repository(args)
     with access.connect(args, repository) as api, progress.task("reading the cluster"):
         found = status(repository, options.sources(args), api)
-    print(as_json(found) if args.format == "json" else as_text(found))
+    print(as_json(found) if args.format == "json" else as_text(found, console.style_of(sys.stdout)))
     console.notes(Finding.from_error("", each, "warning") for each in found.gaps)
     return found.exit_code

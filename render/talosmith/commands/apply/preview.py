@@ -1,6 +1,6 @@
 """A plan as the report that the operator says yes or no to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +10,7 @@ from talosmith.commands.apply.session import Session
 from talosmith.commands.apply.upgrade import pods_lost, upgrade_steps
 from talosmith.compare.describe import describe
 from talosmith.compare.fold import fold
-from talosmith.model.findings import Finding, Report, Section, Severity, count, some
+from talosmith.model.findings import DANGERS, Finding, Report, Section, Severity, count, some
 from talosmith.model.objects import ObjectId
 from talosmith.talos import steps
 from talosmith.talos.nodes import NodeChange
@@ -44,14 +44,14 @@ def preview(session: Session, comparison: Comparison, plan: Plan) -> Report:
             if changes.syncs
         ],
         "Not foreseen": _blind_spots(comparison, plan),
-        "Dangers": (*_dangers(session, plan), *pods_lost(session, plan)),
+        DANGERS: (*_dangers(session, plan), *pods_lost(session, plan)),
         "Steps": plan.findings(partial(_remark, session, plan)),
         "Not done by this run": _postponed(plan),
     }
     scrubbed = session.snapshot.secrets.scrubbed
     return Report(
         title="Roll-out",
-        summary=_summary(session, plan),
+        summary=_summary(session, plan) + _reminder(sections[DANGERS]),
         sections=tuple(
             Section(title=title, findings=tuple(map(scrubbed, findings)), numbered=title == "Steps")
             for title, findings in sections.items()
@@ -195,6 +195,12 @@ def _summary(session: Session, plan: Plan) -> str:
     if silent := [n.name for n in session.cluster.nodes if all(c.node != n for c in plan.changes.nodes)]:
         sentences += [f"No answer yet from {some(silent, 'worker')}."] if session.options.bootstrap else []
     return " ".join(sentences)
+
+
+def _reminder(dangers: Iterable[Finding]) -> str:
+    """Dangers come first, so a long plan may have pushed them off the screen when the question is asked."""
+    number = sum(finding.severity != "note" for finding in dangers)
+    return f" See the {count(number, 'danger')} at the top." if number else ""
 
 
 def _finding(rule: str, message: str, severity: Severity = "note", id: ObjectId | None = None) -> Finding:

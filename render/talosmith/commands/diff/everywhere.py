@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from talosmith.commands.diff.review import diff
-from talosmith.model.findings import Finding, Report, Section, count
+from talosmith.model.findings import DANGERS, Finding, Report, Section, count
 from talosmith.programs import git
 from talosmith.programs.sources import Sources
 from talosmith.repo.layout import CLUSTER_FILES
@@ -38,6 +38,6 @@ def diff_all(start: Path, sources: Sources, base: str = "HEAD", *, full: bool = 
     return replace(
         report,
         summary=f"{count(len(gone), 'cluster')} removed.\n{report.summary}",
-        sections=(Section(title="Dangers", findings=gone), *report.sections),
+        sections=(Section(title=DANGERS, findings=gone), *report.sections),
         differs=True,
     )

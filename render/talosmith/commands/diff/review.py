@@ -14,7 +14,7 @@ from talosmith.commands.diff.secrets import unseen_edits
 from talosmith.commands.diff.sides import Sides
 from talosmith.compare.fold import fold
 from talosmith.model.errors import InputError, ProgramError
-from talosmith.model.findings import Finding, Report, Section, count, some
+from talosmith.model.findings import DANGERS, Finding, Report, Section, count, some
 from talosmith.programs import process, talosctl
 from talosmith.programs.sources import Sources
 from talosmith.repo.layout import BOOTSTRAP, CLUSTER_FILES
@@ -72,7 +72,7 @@ def _review(repository: Repository, sources: Sources, earlier: Base, base: str, 
     folded = fold(manifests.objects, full=full) + apps.folded
     failures = Section(title="Not compared", findings=(*sorted(sides.failures, key=repr), *apps.unread))
     sections = (
-        Section(title="Dangers", findings=tuple(dict.fromkeys([*risks, *apps.dangers]))),
+        Section(title=DANGERS, findings=tuple(dict.fromkeys([*risks, *apps.dangers]))),
         failures,
         _notes("Versions", [finding for finding in found if finding.rule == "pin-changed"] + apps.pins),
         _notes("Images", folded.images, most=2 * _MOST_UNFOLDED),

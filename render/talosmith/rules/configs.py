@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from talosmith.model.cluster import Node
 from talosmith.model.errors import InputError, ProgramError, TalosmithError
 from talosmith.model.findings import Finding
+from talosmith.programs import process
 from talosmith.rules.old_fields import old_fields
 from talosmith.snapshot.assemble import Assembler, NodeConfig, unvalidated
 from talosmith.snapshot.snapshot import Snapshot
@@ -31,11 +32,21 @@ def node_configs(snapshot: Snapshot) -> Configs:
     except ProgramError as error:
         error.message += f"; {_WITHOUT_TALOSCTL}"
         configs.errors[""] = error
-    for node in snapshot.repository.cluster.nodes:
+
+    def of_node(node: Node) -> Configs:
+        own = Configs()
         try:
-            _add(configs, snapshot, assembler, node)
+            _add(own, snapshot, assembler, node)
         except TalosmithError as error:
-            configs.errors.setdefault(re.sub(rf" (for|of) {re.escape(node.name)}:", "", str(error)), error)
+            own.errors[re.sub(rf" (for|of) {re.escape(node.name)}:", "", str(error))] = error
+        return own
+
+    for own in process.parallel(of_node, snapshot.repository.cluster.nodes):
+        configs.made += own.made
+        for place, finding in own.old_fields.items():
+            configs.old_fields.setdefault(place, finding)
+        for cause, failure in own.errors.items():
+            configs.errors.setdefault(cause, failure)
     return configs
 
 

@@ -61,25 +61,26 @@ def check(start: Path, sources: Sources, *, quick: bool = False, deploy: bool = 
         run.findings += (*stray_files(repository), *unused_layers(repository))
         with run.noting():
             run.findings += repository.check_versions()
-        if not quick:
-            snapshot = Snapshot(repository, sources)
-            run.files = with_files_of(run.root, snapshot.apps.apps if deploy else [], run.files)
-    run.check_files(with_key=not quick)
-    scope = count(len([file for file in run.files if file.documents]), "file")
-    if snapshot:
-        with run.noting():
-            context = run.check_objects(snapshot)
-            if deploy:
-                scope += f", {count(len(context.apps), 'app')}"
-            scope += f" and {count(len(context.applied), 'object')}"
-    return _report(run, scope)
+        snapshot = None if quick else Snapshot(repository, sources)
+    if snapshot is None:
+        run.check_files(with_key=not quick)
+        return _report(run, None)
+    # The rules keep Python busy, so helm gets on with the renders that they will ask for.
+    context, _ = process.both(lambda: run.check_all(snapshot), lambda: _render_ahead(snapshot))
+    return _report(run, context)
+
+
+def _render_ahead(snapshot: Snapshot) -> None:
+    with contextlib.suppress(TalosmithError):  # the rules meet it again, and report it
+        charts = (component for component in snapshot.rendering().components if component.chart)
+        snapshot.probe(each.id for chart in charts for each in chart.objects)
 
 
 class _Run:
     def __init__(self, root: Path, deploy: bool) -> None:
         self.root = root
         self.findings: list[Finding] = []
-        self._deploy = deploy
+        self.deploy = deploy
         self.files = read_files(root, self.note, deploy=deploy)
         self._clear: keyed.ClearValues = {}
 
@@ -94,6 +95,15 @@ class _Run:
             yield
         except TalosmithError as error:
             self.note(error)
+
+    def check_all(self, snapshot: Snapshot) -> Context | None:
+        """None if an error kept the objects from being checked."""
+        with self.noting():
+            self.files = with_files_of(self.root, snapshot.apps.apps if self.deploy else [], self.files)
+        self.check_files(with_key=True)
+        with self.noting():
+            return self.check_objects(snapshot)
+        return None
 
     def check_files(self, *, with_key: bool) -> None:
         opened = keyed.open_with_key(self.files) if with_key else keyed.Opened()
@@ -112,7 +122,7 @@ class _Run:
             file.in_bootstrap and not file.is_talos and file.path in failed for file in self.files
         )
         whole = whole and not any(stray.pinned for stray in unread_strays(snapshot.repository))
-        context = Context(snapshot, self.files, with_apps=self._deploy, files_whole=whole)
+        context = Context(snapshot, self.files, with_apps=self.deploy, files_whole=whole)
         # What a finding says of a stand-in need not hold for the secret.
         found = [
             finding
@@ -120,7 +130,7 @@ class _Run:
             for finding in rule(context)
             if snapshot.secrets.scrub(finding.message) == finding.message
         ]
-        found += snapshot.apps.findings if self._deploy else ()
+        found += snapshot.apps.findings if self.deploy else ()
         found += snapshot.terraform.findings
         found += (note for note in snapshot.rendering().notes if note.severity != "note")
         self.findings += _without_consequences(found, context)
@@ -131,7 +141,7 @@ class _Run:
             *(partial(self._check_app, context, app, use) for app in context.apps for use in app.chart_uses),
         ]
         process.parallel(self._attempt, steps, "checking charts and machine config")
-        self.findings += unlocked(snapshot, apps=self._deploy)
+        self.findings += unlocked(snapshot, apps=self.deploy)
         for unread in snapshot.unread():
             if unread.manifest and not isinstance(unread.error, InputError | LockError):
                 self.findings.append(Finding.from_error("unread", unread.error, "warning"))
@@ -219,7 +229,11 @@ def _distinct(findings: Sequence[Finding], files: Sequence[File]) -> list[Findin
     )
 
 
-def _report(run: _Run, scope: str) -> Report:
+def _report(run: _Run, context: Context | None) -> Report:
+    scope = count(len([file for file in run.files if file.documents]), "file")
+    if context:
+        scope += f", {count(len(context.apps), 'app')}" if run.deploy else ""
+        scope += f" and {count(len(context.applied), 'object')}"
     findings = kept = run.findings
     with contextlib.suppress(InputError):  # already a finding
         cluster_file = read_cluster_file(run.root)

@@ -89,3 +89,13 @@ def test_nothing_unverified_is_installed(repo, web, mirror, fault):
     install(repo, web, "--talos", "v1.13.9").expect(2, message)
 
     assert not [path for path in catalog.installed_folder().parent.rglob("*") if path.is_file()]
+
+
+def test_only_a_program_in_the_cache_has_its_version_read_from_its_folder(tmp_path):
+    for parent in (catalog.installed_folder().parent, tmp_path):
+        (parent / "talosctl-1.13.9" / "bin").mkdir(parents=True)
+        (parent / "talosctl-1.13.9" / "bin" / "talosctl").touch()
+    (tmp_path / "talosctl").symlink_to(catalog.installed("talosctl", (1, 13)))
+
+    assert str(catalog.version_installed(tmp_path / "talosctl")) == "1.13.9"
+    assert catalog.version_installed(tmp_path / "talosctl-1.13.9" / "bin" / "talosctl") is None

@@ -44,6 +44,15 @@ def installed(name: str, minor: Minor) -> Path | None:
     return by_version[max(known)] if (known := list(filter(None, by_version))) else None
 
 
+def version_installed(path: Path) -> Version | None:
+    """Of a program that `talosmith tools install` has got. Its folder tells, which spares starting it."""
+    real = path.resolve()
+    folder = real.parent.parent
+    if folder.parent != installed_folder().parent.resolve():
+        return None
+    return Version.parse(folder.name.removeprefix(f"{PROGRAMS[path.name].package}-"))
+
+
 def find(name: str) -> Path | None:
     found = shutil.which(name) or shutil.which(name, path=installed_folder())
     return Path(found).absolute() if found else None

@@ -31,7 +31,7 @@ def _series(path: Path, _changed: float) -> Minor | None:
 def require(config_version: Minor, talos: Minor | None = None) -> Version:
     """Its version. An older talosctl accepts any `--talos-version` and silently writes its own shape."""
     name = program(talos or config_version)
-    found = process.version_of(name)
+    found = catalog.version_installed(catalog.require(name)) or process.version_of(name)
     if found is None or not versions.knows(found, config_version):
         raise ProgramError(
             f"{catalog.require(name)} is {f'v{found}' if found else 'of an unknown version'}, "

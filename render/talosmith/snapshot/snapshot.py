@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Literal
 from talosmith.compare.marks import Fields
 from talosmith.compare.mask import Masker
 from talosmith.model.cluster import Node
-from talosmith.model.components import Component
+from talosmith.model.components import Component, ExternalManifest
 from talosmith.model.errors import DownloadError, InputError, LockError, StandInError, TalosmithError
 from talosmith.model.objects import KubeObject, ObjectId
+from talosmith.model.once import Once
 from talosmith.model.paths import leaves, lookup
 from talosmith.model.scopes import Scopes
 from talosmith.programs import process
@@ -23,17 +24,17 @@ from talosmith.snapshot.probe import Prober
 from talosmith.snapshot.renderer import Renderer, Rendering
 from talosmith.snapshot.secrets import Secrets, StandIns
 from talosmith.snapshot.stamps import digests
-from talosmith.snapshot.terraform import Terraform, read_terraform
 from talosmith.snapshot.variables import external_manifests
 from talosmith.talos import stamps
 from talosmith.talos.config import MachineConfig, tree_key
 from talosmith.talos.estimate import estimate
-from talosmith.talos.handover import Receiver
 from talosmith.talos.manifests import inline_manifests, settled
 from talosmith.talos.nodes import NodeState
 
 if TYPE_CHECKING:
     from talosmith.snapshot.argo import App, Apps, Found, Search
+    from talosmith.snapshot.terraform import Terraform
+    from talosmith.talos.handover import Receiver
 
 Part = Literal["component", "patch", "download", "secret", "probe"]
 """`secret` is a manifest that takes the key or a login, and `probe` a chart that takes no stand-ins."""
@@ -86,7 +87,7 @@ class Snapshot:
         self.secrets = secrets or StandIns(repository.cluster.stand_ins)
         self.renderer = Renderer(repository, sources, self.secrets)
         self._unread: dict[tuple[Part, str], Unread] = {}
-        self._renderings: dict[tuple[str, ...], Rendering] = {}
+        self._renderings: Once[tuple[str, ...], Rendering] = Once()
         self._manifests: dict[Manifest, Component | None] = {}
         self._prober = Prober(self.renderer, lambda error: self._note("probe", error))
         self.masker = Masker(self._prober)
@@ -102,12 +103,13 @@ class Snapshot:
     def rendering(self, names: Iterable[str] | None = None) -> Rendering:
         """All components of bootstrap/, or those named."""
         wanted = tuple(sorted(set(self.repository.component_names if names is None else names)))
-        if wanted not in self._renderings:
-            self._renderings[wanted] = self.renderer.render(
-                wanted, lambda error: self._note("component", error)
-            )
-            self._prober.learn(self._renderings[wanted])
-        return self._renderings[wanted]
+
+        def render() -> Rendering:
+            rendering = self.renderer.render(wanted, lambda error: self._note("component", error))
+            self._prober.learn(rendering)
+            return rendering
+
+        return self._renderings.get(wanted, render)
 
     def external(self, names: Container[str] | None = None) -> list[Manifest]:
         """All of `externalManifests` in cluster.yaml, or those named."""
@@ -175,15 +177,17 @@ class Snapshot:
             first_layer = [each.object for each in self.applied()]
         return Search(self.repository, self.sources, first_layer, twin=twin)
 
-    def receivers(self) -> list[Receiver]:
+    def receivers(self) -> "list[Receiver]":
         """It reads every app, so ask only when some object leaves Talos."""
         from talosmith.snapshot.argo.receivers import receivers
 
         return receivers(self.apps)
 
     @cached_property
-    def terraform(self) -> Terraform:
+    def terraform(self) -> "Terraform":
         """It carries its own note about what was not read."""
+        from talosmith.snapshot.terraform import read_terraform
+
         return read_terraform(self.repository.root)
 
     def applied_by_apps(self, apps: "Iterable[App] | None" = None) -> list[Applied]:
@@ -222,9 +226,9 @@ class Snapshot:
 
     @cached_property
     def manifests_patch(self) -> ManifestsPatch:
-        external = external_manifests(self.repository, self.sources)
+        external, stamped = self._external_and_stamps
         inline = inline_manifests(self.rendering().components)
-        if (stamped := digests(self.repository)) is not None:
+        if stamped is not None:
             names = [manifest.name for manifest in inline] + [manifest.name for manifest in external]
             inline.append(stamps.manifest(stamped, names, self.repository.cluster_file.path))
         return ManifestsPatch(inline, external, self.repository.config_version)
@@ -236,7 +240,7 @@ class Snapshot:
             self.rendering()
             self.require("component")
 
-        process.both(render, lambda: (self.assembler, self.external()))
+        process.both(render, lambda: (self.assembler, self._external_and_stamps))
         assembler, patch = self.assembler, self.manifests_patch
         return process.parallel(lambda node: assembler.config(node, patch), nodes, "making machine configs")
 
@@ -256,6 +260,11 @@ class Snapshot:
         except (StandInError, InputError):  # there is no telling where the secrets went
             return Fields(frozenset(path for path, _ in leaves(config.tree)))
         return fields
+
+    @cached_property
+    def _external_and_stamps(self) -> tuple[list[ExternalManifest], dict[str, str] | None]:
+        """The parts of `manifests_patch` that need not wait for helm."""
+        return external_manifests(self.repository, self.sources), digests(self.repository)
 
     def _estimate(self, node: Node, patches: Sequence[Patch]) -> MachineConfig:
         repository = self.repository

@@ -19,7 +19,7 @@ from talosmith.commands.rehearse.talos import first_boot
 from talosmith.commands.vendor import vendor
 from talosmith.model import yaml
 from talosmith.model.objects import to_stream
-from talosmith.programs import catalog, sandbox
+from talosmith.programs import catalog, git, sandbox
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
 from talosmith.report.text import table
@@ -45,11 +45,13 @@ class Bench:
         os.environ["TALOSMITH_VENDOR"] = str(folder / "charts")
         self.sources = Sources(offline=True)
 
-    def compare(self, work, ours, against, theirs, target, rounds=None):
-        mine, other = side_by_side([ours, theirs], rounds or self.rounds)
-        ratio = mine.seconds / other.seconds
-        figures = f"{mine.seconds:.3f} s", f"{other.seconds:.3f} s", f"{ratio:.2f}", f"{target}"
-        return work, against, *figures, "yes" if ratio <= target else "NO", f"{mine.megabytes:.0f} MB"
+    def compare(self, work, ours, against, theirs, target, rounds=None, *, cpu=False):
+        """A row of the table. Without a `target`, it only informs."""
+        costs = side_by_side([ours, theirs], rounds or self.rounds)
+        mine, other = (cost.cpu_seconds if cpu else cost.seconds for cost in costs)
+        verdict = (f"{target}", "yes" if mine / other <= target else "NO") if target else ("", "")
+        figures = f"{mine:.3f} s", f"{other:.3f} s", f"{mine / other:.2f}"
+        return work, against, *figures, *verdict, f"{costs[0].megabytes:.0f} MB"
 
     def file(self, name, text):
         (self.folder / name).write_text(text)
@@ -76,7 +78,7 @@ class Bench:
         script = self.file(
             "render.sh", rivals.shell_script(self.repository, self.sources, self.folder / "script.yaml")
         )
-        yield self.compare("render", self.render(), "shell script", ["bash", script], 1.0)
+        yield self.compare("render", self.render(), "shell script", ["bash", script], 0.85)
         helmfile = [
             "helmfile",
             "-f",
@@ -87,8 +89,17 @@ class Bench:
             self.render(),
             "helmfile",
             [*helmfile, "template", "--include-crds", "--skip-deps"],
-            1.15,
+            1.0,
         )
+        # What repo/quick_schema.py saves.
+        start = "import sys, jsonschema, talosmith.__main__ as main; sys.exit(main.run())"
+        eager = [sys.executable, "-c", start, *self.render()[1:]]
+        yield self.compare("render, importing jsonschema", eager, "render", self.render(), None)
+
+    def checking(self):
+        keyless = ["env", "-u", "SOPS_AGE_KEY_FILE", *TALOSMITH, "-C", self.repository.root]
+        render = [*keyless, "render", "--keyless", self.folder / "keyless-out"]
+        yield self.compare("check", [*keyless, "check"], "keyless render", render, 2)
 
     def growth(self):
         yield self.compare("40 charts", self.grown("forty", copies=10), "4 charts", self.render(), 10, 3)
@@ -98,6 +109,18 @@ class Bench:
 
     def reviewing(self):
         yield apps.one_bump(self, TALOSMITH)
+        for kind, value, target in (("like", "1", 1), ("unlike", "{{ node.name }}", None)):
+            render, root = self.grown(kind, nodes=100), self.folder / kind
+            patch = root / "bootstrap/talos.d/labels.yaml.j2"
+            patch.parent.mkdir()
+            patch.write_text(f"machine: {{nodeLabels: {{before: '{value}'}}}}\n")
+            git.commit_all(root, "nodes")
+            patch.write_text(patch.read_text().replace("before", "after"))
+            # Exit 1 says that there are differences.
+            diff = ["sh", "-c", '"$@"; [ $? = 1 ]', "sh", *TALOSMITH, "-C", root, "diff"]
+            yield self.compare(
+                f"diff of 100 {kind} nodes, CPU", diff, "their render", render, target, 1, cpu=True
+            )
 
     def drifting(self):
         repository = self.repository
@@ -169,7 +192,7 @@ def _kubeconfig(server):
 
 
 def main():
-    parts = ("rendering", "growth", "reviewing", "drifting", "rehearsing", "starting", "stopping")
+    parts = ("rendering", "checking", "growth", "reviewing", "drifting", "rehearsing", "starting", "stopping")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--charts", type=Path, help="a vendor folder; without it, the charts are downloaded")
     parser.add_argument("--rounds", type=int, default=11)

@@ -6,14 +6,17 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 
 import psutil
 import pytest
 
 from support.cluster import wait_for
-from support.commands import TALOSMITH
+from support.commands import TALOSMITH, talosmith
+from talosmith import api
 from talosmith.cli import guard
 from talosmith.model import yaml
+from talosmith.model.errors import TalosmithError
 from talosmith.programs.kubernetes import Api
 
 
@@ -22,6 +25,17 @@ def silent_server():
     """It takes connections, and never says a word."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         yield f"https://127.0.0.1:{listener.getsockname()[1]}"
+
+
+def write_kubeconfig(repo, server, user):
+    config = {
+        "current-context": "a",
+        "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+        "clusters": [{"name": "a", "cluster": {"server": server}}],
+        "users": [{"name": "a", "user": user}],
+    }
+    (path := repo.base / "kubeconfig").write_text(yaml.dump(config))
+    return path
 
 
 class Run:
@@ -53,11 +67,9 @@ class Run:
         started = wait_for(programs)
         send(self.child.pid, number)
         words = self.child.communicate(timeout=60)[1]
-        if number == signal.SIGKILL:
-            wait_for(lambda: not alive())
-        else:
+        if number != signal.SIGKILL:
             assert (self.child.returncode, words) == (2, b"error: interrupted\n")
-            wait_for(lambda: not alive(), 5)
+        wait_for(lambda: not alive())
         assert list(self.temporary.iterdir()) == []
 
 
@@ -73,13 +85,7 @@ def test_kubectl_and_its_login_plugin_end_with_drift(repo, silent_server, number
         "command": "sh",
         "args": ["-c", "trap '' INT HUP TERM; sleep 600; true"],
     }
-    config = {
-        "current-context": "a",
-        "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
-        "clusters": [{"name": "a", "cluster": {"server": silent_server}}],
-        "users": [{"name": "a", "user": {"exec": plugin}}],
-    }
-    (kubeconfig := repo.base / "kubeconfig").write_text(yaml.dump(config))
+    kubeconfig = write_kubeconfig(repo, silent_server, {"exec": plugin})
     repo.chart("app")
 
     Run(repo, "drift", "--kubeconfig", kubeconfig).stop("sleep", number, send)
@@ -153,3 +159,88 @@ def test_a_reader_that_has_stopped_reading_does_not_keep_the_command(repo):
 
         assert child.wait(60) == 2
         assert child.stderr.read().endswith(b"error: interrupted\n")
+
+
+def test_a_call_into_c_that_never_returns_is_ended_and_its_files_go(tmp_path):
+    script = """if True:
+        import ctypes, sys
+        from talosmith import __main__
+        from talosmith.cli import backstop
+        from talosmith.cli.commands import tools
+        from talosmith.programs import watcher, workers
+
+        def stuck():
+            # Unlike CDLL, PyDLL keeps the interpreter's lock, as jq and `re` do.
+            ctypes.PyDLL(None).system(b"echo stuck; read never")
+
+        def run(args):
+            with watcher.temporary_folder():
+                workers.in_worker(stuck)
+
+        tools.run, backstop._SECONDS, sys.argv = run, 0.1, ["talosmith", "tools"]
+        __main__.run()
+    """
+    with subprocess.Popen(
+        [sys.executable, "-c", script],
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    ) as child:
+        assert child.stdout.readline() == b"stuck\n"
+        assert list(tmp_path.iterdir())
+        child.terminate()
+
+        assert child.wait(60) == -signal.SIGKILL
+    wait_for(lambda: not list(tmp_path.iterdir()))
+
+
+@pytest.fixture
+def ctrl_c_while_writing(monkeypatch):
+    """Call it to have Ctrl-C come as the second file from then on goes to disk."""
+    written = []
+
+    def fsync(descriptor):
+        written.append(descriptor)
+        if len(written) == 2:
+            os.kill(os.getpid(), signal.SIGINT)
+            wait_for(lambda: threading.current_thread().team.stopped)
+
+    monkeypatch.setattr(guard, "_sweep_at_exit", lambda: None)
+    return lambda: monkeypatch.setattr(os, "fsync", fsync)
+
+
+def test_ctrl_c_in_mid_write_leaves_the_earlier_output_and_no_staged_file(repo, ctrl_c_while_writing):
+    repo.chart("app")
+    repo.render("--as=manifests").expect(0)
+    before = {path: path.read_bytes() for path in repo.out.iterdir()}
+    for name in ("app", "other"):
+        repo.chart(name, values="changed: true\n")
+    ctrl_c_while_writing()
+
+    repo.render("--as=manifests").expect(2, "error: interrupted")
+
+    assert {path: path.read_bytes() for path in repo.out.iterdir()} == before
+
+
+def test_ctrl_c_in_init_leaves_neither_a_file_nor_a_key(tmp_path, ctrl_c_while_writing):
+    ctrl_c_while_writing()
+
+    cluster = ("--name=new", "--endpoint=https://127.0.0.1:6443")
+    talosmith("init", tmp_path / "new", *cluster, "--key-file", tmp_path / "key").expect(2, "interrupted")
+
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_python_api_leaves_signals_to_its_caller(repo, monkeypatch):
+    repo.chart("app")
+    kubeconfig = write_kubeconfig(repo, "https://127.0.0.1:9", {"token": "none"})
+    calls = []
+
+    with monkeypatch.context() as patch:
+        for name in ("signal", "setitimer", "set_wakeup_fd", "pthread_sigmask"):
+            patch.setattr(signal, name, lambda *arguments: calls.append(arguments))
+        api.render(repo.root, form="manifests", offline=True).write(repo.out)
+        with pytest.raises(TalosmithError, match="cannot reach"):
+            api.drift(repo.root, kubeconfig=kubeconfig, offline=True)
+
+    assert calls == []

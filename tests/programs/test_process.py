@@ -82,7 +82,7 @@ def test_a_program_that_is_missing_or_cannot_start_is_an_error_that_quotes_nothi
 
 @either
 def test_a_program_that_takes_too_long_is_ended(run, tmp_path):
-    with pytest.raises(ProgramError, match=r"did not finish within 0\.5 s"):
+    with pytest.raises(ProgramError, match=r"did not finish within the time limit of 0\.5 s"):
         run("sh", ["-c", "echo $$ > pid; exec sleep 600 >&- 2>&-"], cwd=tmp_path, timeout=0.5)
 
     assert not is_running((tmp_path / "pid").read_text())

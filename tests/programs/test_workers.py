@@ -12,8 +12,9 @@ from talosmith.programs import process, workers
 
 @pytest.fixture
 def ctrl_c():
-    with workers.handling([signal.SIGINT], signal.default_int_handler):
-        yield lambda: os.kill(os.getpid(), signal.SIGINT)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: os.kill(os.getpid(), signal.SIGINT)
+    signal.signal(signal.SIGINT, before)
 
 
 def test_the_first_items_error_is_raised_and_later_items_are_not_begun():
@@ -74,17 +75,16 @@ def test_a_thread_on_a_silent_socket_is_not_waited_for_and_starts_no_program_whe
 
 
 @pytest.mark.parametrize("place", [lambda work: work(), workers.in_worker], ids=["main", "worker"])
-def test_an_interruption_waits_for_a_block_that_must_be_whole(ctrl_c, place):
+def test_two_interruptions_wait_for_work_that_must_be_whole(ctrl_c, place):
     steps = []
 
     def work():
-        with workers.uninterrupted():
-            other = threading.Timer(0, ctrl_c)  # any thread may be the one that takes a signal
-            other.start()
-            other.join()
-            threading.Event().wait(2 * workers.TICK)
-            steps.append("whole")
+        ctrl_c()
+        wait_for(lambda: threading.current_thread().team.stopped)
+        ctrl_c()
+        threading.Event().wait(5 * workers.TICK)
+        steps.append("whole")
 
     with pytest.raises(KeyboardInterrupt):
-        place(work)
+        place(lambda: workers.uninterrupted(work))
     assert steps == ["whole"]

@@ -8,16 +8,17 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Self, TextIO
 
-from talosmith.cli import console
+from talosmith.cli import backstop, console
 from talosmith.cli.display import showing_progress
 from talosmith.model.errors import TalosmithError
-from talosmith.programs import workers
 
 _CLEAN_UP_SECONDS = 1.2
 """After these, a clean-up that still waits, as for a silent server, is itself interrupted."""
+_STEP_SECONDS = 0.25
+"""The time for each further step of it, and for each stream to take the last words."""
 
 
 def run_guarded(args: argparse.Namespace) -> int:
@@ -84,14 +85,17 @@ class _Interruption(contextlib.ExitStack):
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
             under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-            heeded = [number for number in workers.SIGNALS if not (number == signal.SIGHUP and under_nohup)]
-            self.enter_context(workers.handling(heeded, self._interrupt))
+            for number in backstop.SIGNALS:
+                if not (number == signal.SIGHUP and under_nohup):
+                    self._handle(number, self._interrupt)
         return self
 
     @contextlib.contextmanager
     def unless_stuck(self, stream: TextIO) -> Iterator[None]:
         """For the last words. The terminal may be gone, or a pipe full."""
         try:
+            if self.has_happened:
+                signal.setitimer(signal.ITIMER_REAL, _STEP_SECONDS, _STEP_SECONDS)
             self.is_over = False
             yield
             self.is_over = True
@@ -99,14 +103,18 @@ class _Interruption(contextlib.ExitStack):
             self.is_over = True
             _drop(stream)
 
+    def _handle(self, number: int, handler: Callable[..., None]) -> None:
+        self.callback(signal.signal, number, signal.signal(number, handler))
+
     def _interrupt(self, *_: object) -> None:
         if self.has_happened:
             return  # a second signal must not cut the clean-up short
         self.has_happened = True
+        backstop.cancel()
         self.callback(_sweep_at_exit)
-        self.enter_context(workers.handling([signal.SIGALRM], self._give_up))
+        self._handle(signal.SIGALRM, self._give_up)
         self.callback(signal.setitimer, signal.ITIMER_REAL, 0)
-        signal.setitimer(signal.ITIMER_REAL, _CLEAN_UP_SECONDS, _CLEAN_UP_SECONDS / 4)
+        signal.setitimer(signal.ITIMER_REAL, _CLEAN_UP_SECONDS, _STEP_SECONDS)
         self._give_up()
 
     def _give_up(self, *_: object) -> None:

@@ -25,12 +25,16 @@ from talosmith.programs.workers import both as both
 from talosmith.programs.workers import parallel as parallel
 
 TIMEOUT_VARIABLE = "TALOSMITH_TIMEOUT"
-_DEFAULT_TIMEOUT = 120.0
+MORE_TIME = f"try again, or set {TIMEOUT_VARIABLE} to a larger number of seconds"
 # These Go programs live for a moment and run side by side: collecting garbage and spreading out only cost.
 _UNLESS_SET = {"GOGC": "400", "GOMAXPROCS": str(max(1, (os.cpu_count() or 1) // 2))}
 _ALWAYS = {"SOPS_DISABLE_VERSION_CHECK": "1", "NO_COLOR": "1"}  # `sops --version` would go online
 
 _slots = threading.BoundedSemaphore(workers.COUNT)
+
+
+class TimeLimitError(ProgramError):
+    """It says nothing about the input, or about whether the program is installed."""
 
 
 @dataclass(frozen=True)
@@ -68,12 +72,12 @@ def refuse_killed(program: str, result: Result) -> None:
         )
 
 
-def time_limit() -> float:
-    """Seconds that one call to a program or a server may take."""
+def time_limit(usual: float = 120.0) -> float:
+    """Seconds that one call to a program or a server may take. The variable replaces the `usual` ones."""
     text = os.environ.get(TIMEOUT_VARIABLE, "")
     if text and not (re.fullmatch(r"\d{1,6}(\.\d+)?", text) and float(text)):
         raise ProgramError(f"{TIMEOUT_VARIABLE} is not a number of seconds", fix="set it to, say, 300")
-    return float(text or _DEFAULT_TIMEOUT)
+    return float(text or usual)
 
 
 def run(
@@ -118,17 +122,23 @@ def _run(
     limit = timeout or time_limit()
     env = {**{name: os.environ.get(name, value) for name, value in _UNLESS_SET.items()}, **(env or {})}
     slot = contextlib.nullcontext() if callable(stdin) else _slots  # the function may need one itself
-    # No interruption may land between the program's start and our learning of it, so `finish` looks for one.
-    with workers.uninterrupted(), slot, _Child(program, arguments, "", env, cwd, public=public) as child:
+
+    def start() -> _Child:
+        stack.enter_context(slot)
+        return stack.enter_context(_Child(program, arguments, "", env, cwd, public=public))
+
+    def finish() -> int | None:
+        with stack:
+            return child.finish(limit)
+
+    with contextlib.ExitStack() as stack:
+        child = workers.uninterrupted(start)  # or a program could start without our learning of it
         child.stdin = stdin() if callable(stdin) else stdin
-        code = child.finish(limit)
-        workers.raise_if_stopped()  # Ctrl-C also reaches the program, whose failure then means nothing
-        if code is None:
-            raise ProgramError(
-                f"{program} did not finish within {limit:g} s",
-                fix=f"try again, or allow more seconds with {TIMEOUT_VARIABLE}",
-            )
-        return Result(code, bytes(child.stdout), child.stderr.decode(errors="replace"))
+        code = workers.uninterrupted(finish)
+    workers.raise_if_stopped()  # Ctrl-C also reaches the program, whose failure then means nothing
+    if code is None:
+        raise TimeLimitError(f"{program} did not finish within the time limit of {limit:g} s", fix=MORE_TIME)
+    return Result(code, bytes(child.stdout), child.stderr.decode(errors="replace"))
 
 
 class Service:
@@ -161,15 +171,19 @@ def serve(
 ) -> Iterator[Service]:
     """Run a program for as long as the block lasts. `interactive` lets it talk to a terminal."""
     done = threading.Event()
+
+    def start() -> tuple[_Child, threading.Thread]:
+        stdin = None if interactive and os.isatty(2) else ""
+        child = stack.enter_context(_Child(program, arguments, stdin, env, None))
+        pump = threading.Thread(target=child.pump, args=(done.is_set,), daemon=True)
+        pump.start()
+        stack.callback(pump.join)
+        stack.callback(done.set)
+        stack.callback(child.kill)
+        return child, pump
+
     with contextlib.ExitStack() as stack:
-        with workers.uninterrupted():
-            stdin = None if interactive and os.isatty(2) else ""
-            child = stack.enter_context(_Child(program, arguments, stdin, env, None))
-            pump = threading.Thread(target=child.pump, args=(done.is_set,), daemon=True)
-            pump.start()
-            stack.callback(pump.join)
-            stack.callback(done.set)
-            stack.callback(child.kill)
+        child, pump = workers.uninterrupted(start)
         yield Service(child, pump)
         child.end()
 

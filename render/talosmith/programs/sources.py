@@ -25,6 +25,7 @@ from talosmith.model.paths import lookup
 from talosmith.programs import helm
 from talosmith.programs.cache import cache_folder, write_whole
 from talosmith.programs.watcher import temporary_folder
+from talosmith.programs.workers import uninterrupted
 
 VENDOR_VARIABLE = "TALOSMITH_VENDOR"
 MAX_CHART_BYTES = 128 << 20
@@ -147,7 +148,7 @@ class Sources:
         self._hold(source, data, "the download", _REPUBLISHED)
         result = read(data, fix)
         try:
-            write_whole(path := _cache_path(source), data)
+            uninterrupted(partial(write_whole, path := _cache_path(source), data))
         except OSError:  # a cache that cannot be written only costs time
             return result, data, None
         return result, data, path

@@ -24,7 +24,10 @@ def kill_tree(pid: int, group: int) -> None:
 
 
 def sweep(run: str, variable: str, group: int, parents: Iterable[str]) -> None:
-    """End the programs that have `run` in their environment, and remove the folders named after it."""
+    """End the programs that have `run` in their environment, and remove the folders named after it.
+
+    macOS hides the environment only of its own programs, such as /bin/sh. They end with their parents.
+    """
     for pid in psutil.pids():
         with contextlib.suppress(psutil.Error, OSError):
             if os.getpgid(pid) == group and psutil.Process(pid).environ().get(variable) == run:

@@ -7,18 +7,16 @@ blocked on a server that never answers.
 import contextlib
 import ctypes
 import os
-import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from talosmith.model import progress
 
 COUNT = max(4, os.cpu_count() or 1)
-SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 TICK = 0.1
 """The most seconds for which a wait may keep a thread from noticing an interruption."""
 _GRACE = 0.3
@@ -87,32 +85,16 @@ def raise_if_stopped() -> None:
         raise KeyboardInterrupt
 
 
-@contextlib.contextmanager
-def uninterrupted() -> Iterator[None]:
-    """An interruption waits for the end of the block, which is short or calls `raise_if_stopped`."""
-    if worker := _current():
-        with worker.shield:
-            yield
-    elif threading.current_thread() is threading.main_thread():
-        # Blocking the signals would not do: another thread takes them, and Python raises here all the same.
-        arrived: list[int] = []
-        try:
-            with handling((*SIGNALS, signal.SIGALRM), lambda number, _: arrived.append(number)):
-                yield
-        finally:
-            for number in arrived[:1]:
-                signal.raise_signal(number)
-    else:
-        yield
+def uninterrupted(work: Callable[[], _T]) -> _T:
+    """An interruption waits for the end of `work`, which is short or calls `raise_if_stopped`.
 
-
-@contextlib.contextmanager
-def handling(numbers: Iterable[int], handler: Callable[[int, Any], None]) -> Iterator[None]:
-    """Use `handler` for some signals, in the main thread."""
-    with contextlib.ExitStack() as stack:
-        for number in numbers:
-            stack.callback(signal.signal, number, signal.signal(number, handler))
-        yield
+    It runs in a worker because Python raises for a signal only in the main thread. That takes no
+    signal handler, which a library must not install for its caller.
+    """
+    if not (worker := _current()):
+        return in_worker(lambda: uninterrupted(work))
+    with worker.shield:
+        return work()
 
 
 @dataclass
@@ -127,10 +109,11 @@ class _Team:
         self.stopped = True
         deadline = time.monotonic() + _GRACE
         while self.workers:
-            reached = [worker.interrupt() for worker in list(self.workers)]
-            if all(reached) and time.monotonic() > deadline:
-                return
-            time.sleep(0.005)
+            with contextlib.suppress(KeyboardInterrupt):  # a second one must not cut `uninterrupted` short
+                reached = [worker.interrupt() for worker in list(self.workers)]
+                if all(reached) and time.monotonic() > deadline:
+                    return
+                time.sleep(0.005)
 
 
 class _Worker(threading.Thread):
@@ -154,7 +137,7 @@ class _Worker(threading.Thread):
             self.done.set()
 
     def interrupt(self) -> bool:
-        """Raise KeyboardInterrupt in this thread, once. False if it is in an `uninterrupted` block."""
+        """Raise KeyboardInterrupt in this thread, once. False if its work is `uninterrupted`."""
         if not self.shield.acquire(blocking=False):
             return False
         try:

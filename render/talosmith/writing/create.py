@@ -8,7 +8,7 @@ from pathlib import Path
 
 from talosmith.model.errors import TalosmithError
 from talosmith.programs.cache import write_whole
-from talosmith.programs.workers import uninterrupted
+from talosmith.programs.workers import raise_if_stopped, uninterrupted
 
 
 def refuse_existing(root: Path, paths: list[str]) -> None:
@@ -34,18 +34,23 @@ def change_files(root: Path, files: Mapping[str, bytes | None], before: Mapping[
                 raise TalosmithError(
                     "it was changed meanwhile", file=name, fix="nothing was written; try again"
                 )
-        with uninterrupted(), contextlib.ExitStack() as undo:
-            # Removals come last, so that even a crash loses nothing.
-            for name, data in sorted(files.items(), key=lambda item: item[1] is None):
-                if name in before:
-                    _replace(root / name, data, before[name], undo)
-                elif data is not None:
-                    _create(root / name, data, undo)
-            undo.pop_all()
+        uninterrupted(lambda: _change(root, files, before))
     except OSError as error:
         raise TalosmithError(
             f"cannot write to {root}: {error.strerror}", fix="nothing was changed; try again"
         ) from None
+
+
+def _change(root: Path, files: Mapping[str, bytes | None], before: Mapping[str, bytes]) -> None:
+    with contextlib.ExitStack() as undo:
+        # Removals come last, so that even a crash loses nothing.
+        for name, data in sorted(files.items(), key=lambda item: item[1] is None):
+            raise_if_stopped()
+            if name in before:
+                _replace(root / name, data, before[name], undo)
+            elif data is not None:
+                _create(root / name, data, undo)
+        undo.pop_all()
 
 
 def _create(path: Path, data: bytes, undo: contextlib.ExitStack) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from talosmith.model.errors import TalosmithError
 from talosmith.programs.cache import staged, write_whole
-from talosmith.programs.workers import uninterrupted
+from talosmith.programs.workers import raise_if_stopped, uninterrupted
 from talosmith.repo.repository import Repository
 
 KEYLESS_WARNING = (
@@ -27,7 +27,7 @@ def write_private(folder: Path, files: Mapping[str, str], *, remove_stale: bool 
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with _locked(folder):
-            _write(folder, files, remove_stale)
+            uninterrupted(lambda: _write(folder, files, remove_stale))
     except FileExistsError:
         raise TalosmithError(
             f"{folder} is a file, not a folder", fix="name a folder, or `-` for stdout"
@@ -54,19 +54,18 @@ def _write(folder: Path, files: Mapping[str, str], remove_stale: bool) -> None:
     new = {name: _digest(text.encode()) for name, text in files.items()}
     kept = {} if remove_stale else ours
     with contextlib.ExitStack() as stack:
-        ready = {
-            name: stack.enter_context(staged(folder / name, text.encode(), 0o600))
-            for name, text in files.items()
-        }
+        ready = {}
+        for name, text in files.items():
+            ready[name] = stack.enter_context(staged(folder / name, text.encode(), 0o600))
+            raise_if_stopped()  # so far, the earlier output is untouched
         ledger = stack.enter_context(staged(folder / LEDGER, _ledger(kept | new), 0o600))
         # Until the end, both the old and the new contents count as ours.
         write_whole(folder / LEDGER, _ledger(ours) + _ledger(new), 0o600)
-        with uninterrupted():
-            for name, temporary in ready.items():
-                temporary.replace(folder / name)
-            for name in ours.keys() - kept.keys() - files.keys():
-                (folder / name).unlink()
-            ledger.replace(folder / LEDGER)
+        for name, temporary in ready.items():
+            temporary.replace(folder / name)
+        for name in ours.keys() - kept.keys() - files.keys():
+            (folder / name).unlink()
+        ledger.replace(folder / LEDGER)
 
 
 def _our_files(folder: Path) -> dict[str, str]:

@@ -49,16 +49,19 @@ def new_key(root: Path, name: str, chosen: Path | None) -> NewKey:
 
 def create(root: Path, files: Mapping[str, str], key: NewKey | None) -> Created:
     """Write the files, and the key that opens them."""
-    with uninterrupted():
+
+    def write() -> None:
         if key:
             key.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_whole(key.file, key.key.file_text.encode(), 0o600)
         try:
             create_files(root, files)
-        except Exception:
+        except BaseException:
             if key:
                 key.file.unlink()  # it opens nothing
             raise
+
+    uninterrupted(write)
     return Created(sorted(files), key.file if key else None)
 
 

@@ -70,13 +70,13 @@ def test_a_failure_leaves_the_repository_as_it_was(repo, add, web, snapshot):
         (["old", "--repo", web.url], "bootstrap/ already has old"),
         (["plain", "--repo", web.url, "--chart", "web"], "would both be the component"),
         (["web", "--repo", web.url, "--secret", "password"], "is empty"),
-        (["web", "--repo", web.url, "--secret", "a", "--secret", "a.b"], "lies below it"),
+        (["web", "--repo", web.url, "--secret", "a", "--secret", "a.b"], "is nested below it"),
         (["cilum"], "did you mean 'cilium'"),
         (["grafana", "--secret", "a"], "neither a preset nor a chart"),
         (["kwatch", "--secret", "a"], "asks for its own secrets"),
         (["cilium", "--to", "deploy"], "belongs in bootstrap/"),
         (["cilium", "--version", "1.x"], "not an exact version"),
-        (["cilium", "--namespace", "cni"], "count on cilium being in the namespace kube-system"),
+        (["cilium", "--namespace", "cni"], "depend on cilium being in the namespace kube-system"),
         (["gateway-api", "--version", "1.0.0"], "has no chart"),
         (["gateway-api", "--namespace", "a"], "has no namespace"),
     ):
@@ -99,7 +99,7 @@ def test_a_write_that_fails_halfway_is_undone(repo, add, snapshot, monkeypatch):
 
 def test_a_file_that_changed_meanwhile_is_not_overwritten(tmp_path):
     (tmp_path / "a").write_text("the user's")
-    with pytest.raises(TalosmithError, match="changed meanwhile"):
+    with pytest.raises(TalosmithError, match="changed while talosmith was running"):
         create.change_files(tmp_path, {"a": b"ours", "b": b"new"}, {"a": b"as it was read"})
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("a", "the user's")]
 

@@ -50,7 +50,7 @@ def test_an_encrypted_file_is_encrypted_afresh_and_needs_its_key(repo, add, snap
     before = snapshot()
     with monkeypatch.context() as keyless:
         keyless.delenv("SOPS_AGE_KEY_FILE")
-        add("web", "--secret", "db.pass", stdin="x").expect(2, "needs its key")
+        add("web", "--secret", "db.pass", stdin="x").expect(2, "needs its age key")
     assert snapshot() == before
     add("web", *NEW, "--secret", "db.pass", stdin="second\n").expect(0)
     text = repo.read("bootstrap/web-values.sops.yaml")
@@ -137,10 +137,10 @@ def test_what_would_lose_or_change_something_is_refused(repo, add, snapshot):
         ("web", "auth.user.x", "x", "auth.user is not a mapping"),
         ("web", "list[1]", "x", "not a list with an item [1]"),
         ("web", "shared", "x", "without changing something else"),
-        ("web", "auth.name", "x1", "would also hide an object's metadata.name"),
+        ("web", "auth.name", "x1", "would also encrypt an object's metadata.name"),
         ("web", "auth.pass", b"\xff\xfe", "not UTF-8"),
-        ("web", "sops.key", "x", "keeps the top-level key"),
-        ("noted", "password", "x", "would leave comments in clear"),
+        ("web", "sops.key", "x", "reserves the top-level key"),
+        ("noted", "password", "x", "would leave comments in plain text"),
         ("keys", "password", "x", "sops would change the meaning"),
         ("two", "password", "x", "who can read it"),
     ):

@@ -115,7 +115,7 @@ def test_secrets_stay_encrypted_and_nothing_is_lost(repo, script, tmp_path, monk
     repo.render("--keyless").expect(0)
 
     repo.write("bootstrap/moved.yaml", manifest)
-    script.adopt().expect(0, "this patch inlines 1 object that bootstrap/moved.yaml gives too")
+    script.adopt().expect(0, "this patch inlines 1 object that bootstrap/moved.yaml also defines")
 
 
 @pytest.mark.parametrize(
@@ -142,10 +142,10 @@ def test_the_bundle_is_encrypted_whole_whatever_the_rule_says(repo, script):
     script.config(flags=["--install-image", "ghcr.io/siderolabs/installer:v1.8.0"])
     shutil.rmtree(repo.root / "bootstrap")
     repo.write(".sops.yaml", f"creation_rules: [{{encrypted_regex: ^data$, age: {repo.recipient}}}]\n")
-    script.adopt("--key-file", repo.base / "new").expect(2, "already says to whom")
+    script.adopt("--key-file", repo.base / "new").expect(2, "already names the recipients")
     # That installer is too old for this Kubernetes, so the node was upgraded since.
     script.adopt().expect(
-        1, "does not tell which Talos runs", "installer:v1.8.0", "1 difference", "[narrow-rule]"
+        1, "does not say which Talos runs", "installer:v1.8.0", "1 difference", "[narrow-rule]"
     )
     assert repo.read("bootstrap/talos-secrets.sops.yaml").count("type:str]") >= 14
 
@@ -160,7 +160,7 @@ def test_what_is_not_a_control_planes_config_is_refused(repo, script, tmp_path):
         ("- a\n", "not a machine config"),
         (f"a: [{MARKER}\n", "not valid YAML"),
         (as_resources(good, "192.0.2.1", "192.0.2.1"), "2 configs of one node"),
-        (f"{good}---\n{good}", "several plain configs"),
+        (f"{good}---\n{good}", "several configs"),
         (good.replace("\nmachine:\n", f"\nmachine:\n    unknown: {MARKER}\n"), "withheld"),
         (repo.read("bootstrap/talos-secrets.sops.yaml"), "it is encrypted"),
         ((repo.out / "controlplane.keyless.yaml").read_text(), "keyless render"),

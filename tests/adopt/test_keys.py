@@ -71,7 +71,7 @@ def test_a_config_version_that_loses_the_bundles_key_is_refused(repo):
 
     patch = "bootstrap/talos-controlplane.sops.yaml"
     repo.encrypt(patch, WITH_AESCBC)  # by a rule that does not cover this name
-    repo.run("check", "--quick").expect(1, "Secrets in etcd is in clear", "aescbcEncryptionSecret")
+    repo.run("check", "--quick").expect(1, "Secrets in etcd is in plain text", "aescbcEncryptionSecret")
     repo.encrypt(patch, WITH_AESCBC, "--encrypted-regex=Secret$")
     repo.render("--keyless").expect(0)
     repo.render().expect(0)
@@ -81,7 +81,7 @@ def test_a_config_version_that_loses_the_bundles_key_is_refused(repo):
 def test_a_bundle_with_both_keys_is_told_where_one_goes(repo):
     set_keys(repo, aescbcencryptionsecret=AESCBC, secretboxencryptionsecret=AESCBC)
     for flags in ((), ("--keyless",)):
-        repo.render(*flags).expect(2, "talosctl takes only one", "cluster.aescbcEncryptionSecret")
+        repo.render(*flags).expect(2, "talosctl accepts only one", "cluster.aescbcEncryptionSecret")
 
 
 def test_1_14_with_aescbc_alone_is_refused(repo, script, tmp_path, monkeypatch):

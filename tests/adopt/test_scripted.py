@@ -152,12 +152,12 @@ def test_every_remaining_difference_is_listed_and_masked(repo, script, tmp_path)
         'ConfigMap/web/web: data.level: (masked) -> "debug"',
         "ConfigMap/web/web: data.url: changed",
         "Namespace/web: would be added",
-        "no file gives the inline manifest 'forgotten'",
+        "no file defines the inline manifest 'forgotten'",
         "ConfigMap/default/lost",
-        "no file gives 1 object of the inline manifest 'web'",
+        "no file defines 1 object of the inline manifest 'web'",
         "the inline manifest 'broken' would be lost",
         "https://(masked)@example.com/a.yaml?(masked) would be lost",
-        "Secret/web/random: the chart makes 1 field anew",
+        "Secret/web/random: the chart gives 1 field a new value",
         "9 differences",
     )
     assert not any(gone.encode() in data for data in files(repo.root).values())

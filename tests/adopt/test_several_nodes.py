@@ -107,7 +107,7 @@ def test_the_two_files_of_gen_config_become_two_nodes(repo, script):
     inline = yaml.dump({"cluster": {"inlineManifests": [{"name": "mine", "contents": MANIFEST}]}})
     texts = {role: config(script, inline, role=role) for role in ("controlplane", "worker")}
     shutil.rmtree(repo.root)
-    adopt(repo, texts).expect(0, "address of controlplane, worker", "only control planes apply any")
+    adopt(repo, texts).expect(0, "address of controlplane, worker", "only control planes apply manifests")
     assert nodes(repo) == [{"name": role, "role": role, "hostname": False} for role in texts]
     repo.render().expect(0)
     assert list(repo.inline("controlplane")) == ["mine"]

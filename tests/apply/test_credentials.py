@@ -53,12 +53,12 @@ def test_nothing_of_the_users_is_overwritten_and_no_key_gets_out(repo, authoriti
     repo.out.mkdir()
     (repo.out / "kubeconfig").write_text("mine")
 
-    watch.run("-C", repo.root, "--debug", "credentials", repo.out).expect(2, "is in the way")
+    watch.run("-C", repo.root, "--debug", "credentials", repo.out).expect(2, "cannot be overwritten")
     assert (repo.out / "kubeconfig").read_text() == "mine"
     assert not (repo.out / "talosconfig").exists()
 
     watch.run("-C", repo.root, "credentials", tmp_path / "new").expect(0)
-    repo.run("credentials", repo.root / "bootstrap").expect(2, "a folder of its own")
+    repo.run("credentials", repo.root / "bootstrap").expect(2, "a separate folder")
 
 
 def test_it_needs_the_key(repo, no_key):

@@ -82,10 +82,10 @@ def test_apply_waits_for_argo_cd_and_a_later_run_finishes(site, newer_talosctl):
     assert not reviewed.of("pruned") and not planned.of("pruned")
     drift = site.repo.run("drift", "--kubeconfig", site.cluster.kubeconfig)
     assert drift.expect(1, "hands it over").out.count("moved to the app shop") == 1
-    assert "talosctl" not in drift.out and "let it go" not in drift.out
+    assert "talosctl" not in drift.out and "to delete it" not in drift.out
 
     site.apply("--yes", "--wait=1s", "--allow=*").expect(
-        2, "it has not marked 2 objects", "nothing was deleted"
+        2, "it does not track 2 objects", "nothing was deleted"
     )
     assert site.untouched and site.live("Application", "shop", "argoproj.io/v1alpha1")
 
@@ -95,7 +95,7 @@ def test_apply_waits_for_argo_cd_and_a_later_run_finishes(site, newer_talosctl):
     assert len(listed(site, "shop")) == 4 and syncs() == []
 
     node.slow_reads = 0
-    site.apply("--yes").expect(0, "took 4 objects out of Talos's inventory", "No drift")
+    site.apply("--yes").expect(0, "removed 4 objects from Talos's inventory", "No drift")
     assert listed(site, "shop") == [] and len(syncs()) == 1 and not site.cluster.api.get(MARK)
     live = site.live("ConfigMap", "tuning", namespace="shop")
     assert [entry["manager"] for entry in live["metadata"]["managedFields"]] == ["argocd-controller"]
@@ -131,19 +131,19 @@ def test_a_crd_has_no_mark_so_the_app_has_to_list_it(site, newer_talosctl):
 
     argo_syncs(site, "kinds", [], [identify(gadgets)._asdict() | {"status": "Synced"}])
     assert paste(site, wait) == 0
-    site.apply("--yes").expect(0, "took 1 object out of Talos's inventory")
+    site.apply("--yes").expect(0, "removed 1 object from Talos's inventory")
 
 
 def test_an_app_that_cannot_be_read_keeps_what_argo_cd_has_marked(site, newer_talosctl):
     objects, _ = begin(site, "news", "v1.13.0"), newer_talosctl()
     elsewhere = with_value(application("news"), ("spec", "source", "plugin"), {"name": "own"})
     save(site.repo, "bootstrap/apps.yaml", APPLICATIONS, elsewhere)
-    site.apply("--yes").expect(2, "counts as removed: news", "cannot be undone for Namespace/news")
+    site.apply("--yes").expect(2, "count as removed: news", "cannot be undone for Namespace/news")
 
     argo_syncs(site, "news", objects)
     drift = ("drift", "--kubeconfig", site.cluster.kubeconfig)
     site.repo.run(*drift).expect(1, "it has moved to the app news with 1 other")
-    site.apply("--yes").expect(0, "took 4 objects out of Talos's inventory")
+    site.apply("--yes").expect(0, "removed 4 objects from Talos's inventory")
     assert listed(site, "news") == []
 
 

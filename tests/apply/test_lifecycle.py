@@ -296,7 +296,7 @@ def test_a_backup_is_private_and_a_failure_harms_no_earlier_one(site, tmp_path):
     path = folder / "etcd.snapshot"
     cp1.down = True
 
-    site.repo.run("backup", path).expect(0, "cp1", "asked the next")
+    site.repo.run("backup", path).expect(0, "cp1", "tried the next")
 
     assert site.apis["cp2"].calls == [("cp2", "EtcdStatus"), ("cp2", "EtcdSnapshot")]
     earlier = path.read_bytes()
@@ -309,5 +309,5 @@ def test_a_backup_is_private_and_a_failure_harms_no_earlier_one(site, tmp_path):
 
     path.write_bytes(earlier[:5000] + b"?" + earlier[5001:])
     site.apply("--yes", "--bootstrap", "--recover-from", path).expect(2, "damaged or cut short")
-    site.repo.run("backup", site.repo.root / "bootstrap/cluster.yaml").expect(2, "holds sources")
+    site.repo.run("backup", site.repo.root / "bootstrap/cluster.yaml").expect(2, "holds source files")
     site.repo.run("backup", site.repo.key_file).expect(2, "exists, and is not an etcd snapshot")

@@ -107,9 +107,9 @@ def view(id, members="ab", learners="", alarms=(), **status):
         (view("b", LEADER="0" * 16), "etcd on cp2 has no leader"),
         (view("b", LEADER="b"), "the etcd members follow different leaders"),
         (view("b", learners="b"), "the etcd member host-b is still a learner"),
-        (view("b", members="abc"), "the etcd member host-c (c) is no control plane of cluster.yaml"),
+        (view("b", members="abc"), "the etcd member host-c (c) is not a control plane in cluster.yaml"),
         (view("b", members="b"), "etcd on cp2 does not list cp1 as a member"),
-        (view("a"), "the etcd member host-b (b) is no control plane of cluster.yaml"),
+        (view("a"), "the etcd member host-b (b) is not a control plane in cluster.yaml"),
     ],
 )
 def test_the_etcd_gate(second, fault):

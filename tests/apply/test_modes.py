@@ -28,7 +28,7 @@ def test_a_reboot_has_to_be_asked_for_and_ends_before_the_next_one_begins(site):
     site.repo.remove("bootstrap/app.yaml")
     first.booting_reads, left = 1000, []
     site.nodes["cp2"].on_apply = lambda mode: left.append(first.is_booting)
-    site.apply("--yes", "--mode=reboot", "--wait=1s").expect(2, "it is still booting", "no later node")
+    site.apply("--yes", "--mode=reboot", "--wait=1s").expect(2, "it is still booting", "no further node")
     assert left == []
 
     first.booting_reads = 2
@@ -105,7 +105,7 @@ def test_a_try_that_was_left_unconfirmed_is_saved_though_the_running_config_is_g
     site.repo.talos("debug: true\n")
     assert node.saved is None
 
-    site.apply("--yes", "--mode=try").expect(0, "may not boot with the config that it runs")
+    site.apply("--yes", "--mode=try").expect(0, "may not be the one saved for its next boot")
 
     assert modes(node) == ["try", "no-reboot"]
     assert "debug: true" in node.saved

@@ -41,9 +41,9 @@ def test_a_node_lags_until_it_serves_what_its_config_says_and_nothing_older():
         )
 
     assert lag() is None
-    assert lag(app=[old]) == "it does not serve the new app"
+    assert lag(app=[old]) == "it does not list the new app"
     assert lag(crds=[old]) == "it has yet to download 1 external manifest"
-    assert lag(gone=[old]) == "it still serves 1 manifest that git has dropped"
+    assert lag(gone=[old]) == "it still lists 1 manifest that git no longer has"
 
 
 def test_switching_off_one_of_taloss_own_manifests_prunes_it():

@@ -51,7 +51,7 @@ def test_kubernetes_moves_up_by_one_minor_at_most(site):
     site.repo.talos(kubernetes="v1.33.4")
     site.apply("--yes").expect(2, "bootstrap/talos.yaml:4", "below the live v1.33.5")
     site.repo.talos(kubernetes="v1.35.0")
-    site.apply("--yes").expect(2, "more than one minor above the live v1.33.5", "pin a v1.34 release")
+    site.apply("--yes").expect(2, "more than one minor version above the live v1.33.5", "pin a v1.34 release")
 
     assert site.untouched
 
@@ -68,7 +68,7 @@ def test_talos_is_never_upgraded_and_comes_first_where_kubernetes_needs_it(site)
 
     node.talos, node.schematic = "v1.12.6", "a" * 64
     site.repo.talos(f"# schematic: {'b' * 64}\n")
-    site.apply("--dry-run").expect(1, "runs another schematic", f"{'b' * 64}:v1.12.6 --nodes")
+    site.apply("--dry-run").expect(1, "runs a different schematic", f"{'b' * 64}:v1.12.6 --nodes")
 
 
 def test_renaming_a_node_needs_allow(site):

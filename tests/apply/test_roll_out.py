@@ -91,7 +91,7 @@ def test_only_upgrade_k8s_moves_the_images_and_a_half_done_upgrade_is_finished(s
     for each in site.nodes.values():
         each.on_apply = lambda mode, each=each: first.setdefault(each.name, images(each.documents))
 
-    site.apply("--yes").expect(0, "Kubernetes moves from v1.33.5")
+    site.apply("--yes").expect(0, "Kubernetes is upgraded from v1.33.5")
 
     assert [each.rpartition(":")[2] for each in first["cp1"]] == ["v1.34.3", "v1.33.5", "v1.33.5"]
     assert first["w1"] == ["ghcr.io/siderolabs/kubelet:v1.33.5"]
@@ -176,7 +176,7 @@ def test_it_stops_at_a_node_that_refuses_and_does_not_begin_with_one_down(site):
     site.apply("--yes", "--node=cp1").expect(0, "cp1: configured")
     site.nodes["w1"].down = False
     site.nodes["cp2"].refusal = "no disks matched the expression: disk.size > 0"
-    site.apply("--yes").expect(2, "cp2 (192.0.2.12) did not take the config: it has no such install disk")
+    site.apply("--yes").expect(2, "cp2 (192.0.2.12) did not accept the config: it has no such install disk")
     assert [len(each.applied) for each in site.nodes.values()] == [1, 0, 0]
     assert not site.synced
 
@@ -186,7 +186,7 @@ def test_it_stops_at_a_node_that_does_not_come_back(site):
     site.repo.talos(LABEL)
     node.on_apply = lambda mode: setattr(node, "down", True)
 
-    site.apply("--yes", "--wait=1s").expect(2, "gave up waiting for cp1", "no later node was touched")
+    site.apply("--yes", "--wait=1s").expect(2, "gave up waiting for cp1", "no further node was changed")
 
     assert not site.nodes["cp2"].applied
 

@@ -89,7 +89,7 @@ def test_old_manifests_are_told_in_and_after_an_unprintable_one(lone):
     assert lag(broken, shifted) is None
     assert lag(thing("a", args=["run\n"], data={"harmless": "\ntext\n"}), shifted).endswith("the new a")
     assert lag(broken, thing("b", args=["  one\n  two\n  three\n"])).endswith("the new b")
-    assert lag(shifted) == lag(broken) == "it still serves 1 manifest that git has dropped"
+    assert lag(shifted) == lag(broken) == "it still lists 1 manifest that git no longer has"
 
 
 def test_an_unprintable_download_is_read_from_its_source(lone):

@@ -32,7 +32,10 @@ def ci(site, monkeypatch):
             roles = site.repo.run("drift", *flags, "--print-rbac", user).expect(0).out
             site.cluster.load(yaml.load_all(roles, ""), "apply")
             for _ in range(20):  # until the server has read the new roles
-                if "may not" not in (outcome := site.repo.run("drift", *flags, *access, "--format=json")).out:
+                if (
+                    "not allowed to"
+                    not in (outcome := site.repo.run("drift", *flags, *access, "--format=json")).out
+                ):
                     break
             drift.roles = roles
             return outcome

@@ -55,7 +55,7 @@ def test_a_setting_that_is_read_at_boot_is_not_in_force_until_a_reboot(site, tal
     site.repo.write("bootstrap/talos-controlplane.yaml", patch)
     before = node.running
 
-    site.apply("--yes").expect(0, "not in force until it reboots", "a reboot of cp1 is due", reboot)
+    site.apply("--yes").expect(0, "not in effect until it reboots", "a reboot of cp1 is due", reboot)
     assert node.booted == before != node.running
 
     for mode in ("auto", "reboot"):

@@ -247,7 +247,7 @@ def test_secrets_and_random_fields_never_show(repo):
     write("old")
     repo.commit()
     write("new")
-    outcome = diff(repo, "--full").expect(1, "every render makes anew")
+    outcome = diff(repo, "--full").expect(1, "whose value changes on every render")
 
     assert said(outcome, "object-changed", "secret-changed") == [
         ("a", "data.a: changed"),

@@ -256,7 +256,7 @@ def test_argo_cds_verdict_is_one_finding_for_each_cause_and_quotes_no_message(ar
         "unsynced out-of-sync error",
     ]
     here = f"ConfigMap/{argo.namespace}"
-    found.expect(1, f"out of sync: {here}/unsynced, {here}/new; left git, and not pruned: {here}/old")
+    found.expect(1, f"out of sync: {here}/unsynced, {here}/new; removed from git, and not pruned: {here}/old")
     found.expect(1, f"failed on {here}/failed (is invalid, field is immutable)", "the apps stale1, stale2")
     assert PASSWORD not in found.text
 

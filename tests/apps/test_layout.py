@@ -83,8 +83,8 @@ def test_no_path_leaves_the_git_repository(repo):
     move_down(repo)
     found = repo.run("check", "--format", "json").of("invalid-input")
     assert sorted((f["app"], f["message"]) for f in found) == [
-        ("linked", "../../link lies outside the repository"),
-        ("up", "../../../outside lies outside the repository"),
+        ("linked", "../../link is outside the repository"),
+        ("up", "../../../outside is outside the repository"),
     ]
 
 

@@ -85,7 +85,7 @@ def test_a_plugin_that_may_claim_an_app_is_named_and_makes_no_false_error(web):
     text = yaml.dump(plugin("make", discover={"fileName": "kustomization.yaml"}))
     save(web, "bootstrap/settings.yaml", argocd_cm(""), thing("ConfigMap", "cmp", data={"plugin.yaml": text}))
     ((_, message),) = said(web, "check", "invalid-input", "unread")
-    assert "the plugin builder may claim apps" in message
+    assert "the plugin builder may be used for apps" in message
 
 
 HELM = "kustomize build --enable-helm"

@@ -193,9 +193,9 @@ def test_no_option_makes_helm_read_what_is_outside(repo):
     says(read(repo, {"helm": {"parameters": [sly]}}), "unread: talosmith cannot set helm.parameters[0]")
     says(read(repo, {"helm": {"releaseName": '{{ env "HOME" }}'}}), "unread: talosmith does not evaluate")
     outside = {"fileParameters": [{"name": "a", "path": "../../key.txt"}]}
-    says(read(repo, {"helm": outside}), "invalid-input: ../key.txt lies outside")
+    says(read(repo, {"helm": outside}), "invalid-input: ../key.txt is outside")
     (repo.root / "app/key.txt").symlink_to(repo.key_file)
-    says(read(repo, {}), "invalid-input: app/key.txt lies outside")
+    says(read(repo, {}), "invalid-input: app/key.txt is outside")
 
 
 def test_helms_other_options(repo):
@@ -388,7 +388,7 @@ def test_build_options_are_held_to_only_where_they_are_known(repo):
     for options in (None, "--load-restrictor LoadRestrictionsNone --enable-exec"):
         assert names(read(repo, {}, build_options=options)) == ["a"]
     reading = read(repo, {}, build_options="--load-restrictor=LoadRestrictionsNone --helm-command /bin/x")
-    says(reading, "unread: talosmith does not model --helm-command")
+    says(reading, "unread: talosmith does not support --helm-command")
 
 
 def test_what_is_not_modelled_is_named_and_is_no_mistake(repo):
@@ -402,7 +402,7 @@ def test_what_is_not_modelled_is_named_and_is_no_mistake(repo):
     options = ("helm.novel", "helm.version", "helm.valueFiles", "helm.parameters[0].json", "tagPrefix")
     says(
         read(repo, {"path": "app/charts/web", "helm": helm, "tagPrefix": "v"}),
-        *(f"unread: talosmith does not model the option {option} " for option in options),
+        *(f"unread: talosmith does not support the option {option} " for option in options),
         "unread: helm cannot render",
     )
     write(repo, {"plain/.argocd-source.yaml": {"directory": {"disableExtensionFilter": True}}})
@@ -415,8 +415,8 @@ def test_what_is_not_modelled_is_named_and_is_no_mistake(repo):
     write(repo, files)
     says(
         read(repo, {"kustomize": {"version": "v4"}}, build_options=""),
-        "unread: talosmith does not model the option kustomize.version",
-        "unread: talosmith does not model helmCharts[0].novel",
+        "unread: talosmith does not support the option kustomize.version",
+        "unread: talosmith does not support helmCharts[0].novel",
         "unread: helm cannot render",
         "unread: talosmith does not run the plugin Script",
     )

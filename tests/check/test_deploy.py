@@ -167,8 +167,8 @@ def test_what_cannot_be_read_is_said(repo):
         "chart web 1.0.0",
         "another repository",
         "pullRequest",
-        "deploy/loose.yaml: no Application points here",
-        "deploy/stray: no Application points here",
+        "deploy/loose.yaml: no Application points to this file",
+        "deploy/stray: no Application points to this folder",
     )
     assert "hunter2" not in repo.run("check").expect(0, *fragments).text
 
@@ -216,7 +216,7 @@ def test_an_app_stays_inside_the_repository(repo):
     save(repo, "deploy/b/kustomization.yaml", {"resources": ["absent.yaml"]})
     hand_over(repo)
     repo.run("check").expect(
-        1, "lies outside the repository", "deploy/b/kustomization.yaml:1: app b: resources names absent.yaml"
+        1, "is outside the repository", "deploy/b/kustomization.yaml:1: app b: resources names absent.yaml"
     )
 
 

@@ -149,7 +149,7 @@ def test_sops_mistakes(repo, found):
     expected = {
         "clear": "but it is not",
         "misnamed": "name does not say so",
-        "edited": "token is in clear",
+        "edited": "token is in plain text",
         "nomac": "mac_only_encrypted",
         "other": "sops updatekeys",
         "whole": "nor Renovate can read the pin",

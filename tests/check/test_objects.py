@@ -159,7 +159,7 @@ def test_known_makers_count_and_one_cause_is_one_finding(repo):
     assert affected(namespace) == {"ConfigMap/absent/a", "ConfigMap/absent/b"}
     assert affected(kind) == {"A/shop/a", "B/shop/b"}
     assert affected(forgotten) == {"Pod/shop/forgotten-1", "Pod/shop/forgotten-2"}
-    assert all(text in note["detail"] for text in ("the Queue jobs may make it", "by-script"))
+    assert all(text in note["detail"] for text in ("the Queue jobs may create it", "by-script"))
     assert slip["fix"].startswith("did you mean 'login'?")
 
     repo.write("main.tf", 'resource "kubectl_manifest" "a" { yaml_body = var.manifest }\n')

@@ -43,7 +43,7 @@ def test_each_kind_of_recipient_is_compared():
             assert recipients_differ(same, block, "f") is None, same
             assert recipients_differ(same, {}, "f")[0].startswith("lacks")
         for other, _, _ in KINDS:
-            assert other is rule or "still opens to" in recipients_differ(other, block, "f")[0]
+            assert other is rule or "can still be decrypted by" in recipients_differ(other, block, "f")[0]
 
 
 def test_ssh_keys_key_groups_and_the_threshold_with_real_sops(repo, found):
@@ -63,13 +63,13 @@ def test_ssh_keys_key_groups_and_the_threshold_with_real_sops(repo, found):
 
     three = ([own], [other], [ssh])
     cases = {
-        "left": ({"age": f"{own},{ssh} me@laptop"}, {"age": own}, f"still opens to {ssh}"),
+        "left": ({"age": f"{own},{ssh} me@laptop"}, {"age": own}, f"can still be decrypted by {ssh}"),
         "joined": ({"age": own}, {"age": [own, ssh]}, f"lacks {ssh}"),
         "moved": (groups([own, ssh], [own, other]), groups([own], [own, ssh, other]), "other key groups"),
         "lower": (
             groups(*three, shamir_threshold=2),
             groups(*three),
-            "takes 2 of its key groups to open, not 3",
+            "needs 2 of its key groups to decrypt, not 3",
         ),
         "same": (groups(*three), groups(*reversed(three), shamir_threshold=3), None),
         "single": (groups([own, ssh]), {"age": f"{ssh}, {own}"}, None),
@@ -86,7 +86,7 @@ def test_ssh_keys_key_groups_and_the_threshold_with_real_sops(repo, found):
     )
     for name in ("left", "joined", "moved"):
         program("sops", "updatekeys", "--yes", f"deploy/{name}.sops.yaml", cwd=repo.root)
-    assert ["afresh" in finding["fix"] for finding in said().values()] == [True]
+    assert ["encrypt the file again" in finding["fix"] for finding in said().values()] == [True]
 
 
 def test_a_rules_regex_is_read_as_sops_reads_it():

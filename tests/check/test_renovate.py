@@ -42,7 +42,7 @@ def test_each_config_file_is_read_and_wins_over_the_later_ones(judge):
         off = {"enabled": False}
         text = {"renovate": off} if name == "package.json" else f"// a comment\n{json.dumps(off)[:-1]},}}"
         (finding,) = judge({name: text})
-        assert (finding.file, "switched off" in finding.message) == (f"../../{name}", True)
+        assert (finding.file, "turned off" in finding.message) == (f"../../{name}", True)
 
 
 def test_a_config_below_the_top_of_the_repository_is_not_read(judge):
@@ -54,7 +54,7 @@ def test_a_config_below_the_top_of_the_repository_is_not_read(judge):
 def test_a_config_that_cannot_be_read_is_one_warning(judge):
     for text in ("{", '{"a": 1, "a": 2}', "[" * 5000):
         (finding,) = judge({"renovate.json": text})
-        assert "were not tried" in finding.message
+        assert "were not checked" in finding.message
     for odd in ([], 1, {"customManagers": [1, {"matchStrings": 1}], "extends": 1, "ignorePaths": 1}):
         (finding,) = judge({"renovate.json": odd})
         assert "file pattern" in finding.message

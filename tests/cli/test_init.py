@@ -51,7 +51,7 @@ def test_a_new_key_is_kept_outside_and_opens_the_new_bundle(tmp_path):
 
     before = key.read_bytes()
     talosmith("init", tmp_path / "second", *NEW).expect(0, "home.txt")
-    talosmith("init", tmp_path / "third", *NEW).expect(2, "a key is never overwritten")
+    talosmith("init", tmp_path / "third", *NEW).expect(2, "an age key is never overwritten")
     assert key.read_bytes() == before
 
 

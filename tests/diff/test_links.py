@@ -161,7 +161,7 @@ def test_a_link_to_what_git_does_not_hold_has_no_base(repo, path, place):
     link(repo, path, place)
     commit = repo.commit()
 
-    repo.run("diff").expect(2, f"{path} leads to", "which git does not hold")
+    repo.run("diff").expect(2, f"{path} leads to", "which is not in git")
     with git.checkout(repo.root, commit) as base:
         assert (base / "bootstrap/thing.yaml").samefile(repo.root / "bootstrap/thing.yaml")
 

@@ -154,7 +154,7 @@ def test_the_bundle(repo, monkeypatch):
     monkeypatch.delenv("SOPS_AGE_KEY_FILE")
     assert diff(repo).expect(1, "unless it was only re-encrypted").findings[0]["severity"] == "warning"
     repo.write("bootstrap/apiserver-ca.crt", "two\n")
-    assert diff(repo).expect(1, "makes this another cluster").findings[0]["severity"] == "error"
+    assert diff(repo).expect(1, "makes this a different cluster").findings[0]["severity"] == "error"
 
 
 def test_external_manifests_and_those_in_a_patch(repo):

@@ -80,7 +80,11 @@ def test_new_manifests_reach_the_node_first_without_swapping_the_images(repo):
 @pytest.mark.parametrize(
     ("patch", "expected", "words"),
     [
-        ("network: {nameservers: [192.0.2.1]}", ["--mode=try", "--mode=no-reboot"], "undone after a minute"),
+        (
+            "network: {nameservers: [192.0.2.1]}",
+            ["--mode=try", "--mode=no-reboot"],
+            "reverted after a minute",
+        ),
         ("files: [{path: /var/a, op: create, content: a}]", ["--file"], "(reboots"),
         ("install: {disk: /dev/sdb}", ["--mode=no-reboot"], "takes effect only on reinstall"),
     ],
@@ -151,6 +155,6 @@ def test_a_talosctl_that_is_too_old_still_gives_the_plan(repo):
     repo.configure(configVersion="v1.99")
     repo.talos(talos="v1.99.0", kubernetes="v1.33.1")
     outcome, commands = run(repo, 2)
-    assert "would write the wrong shape" in outcome.of("not-compared")[0]["message"]
+    assert "would write the wrong config shape" in outcome.of("not-compared")[0]["message"]
     assert outcome.of("skipped-minor")
     assert [command[0] for command in commands[:2]] == ["render", "apply-config"]

@@ -28,7 +28,7 @@ def rotated(repo):
 def test_without_the_key_it_says_that_the_key_can_tell(rotated, monkeypatch):
     monkeypatch.delenv("SOPS_AGE_KEY_FILE")
 
-    outcome = rotated.run("diff", "--format=json").expect(1, "With the key at hand", "upgrade-k8s")
+    outcome = rotated.run("diff", "--format=json").expect(1, "If the age key is available", "upgrade-k8s")
 
     secrets = outcome.of("secret-changed")
     assert {finding["file"] for finding in secrets} == set(FILES[:3])

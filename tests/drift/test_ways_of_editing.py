@@ -382,4 +382,6 @@ def test_a_stamp_excuses_no_field_that_left_git_and_outlived_the_roll_out(cluste
     found = findings(cluster, new, rolled_out=True)
 
     assert [finding.severity for finding in found] == ["error", "error"]
-    assert all("it left git, and the roll-out did not remove it" in finding.message for finding in found)
+    assert all(
+        "it was removed from git, and the roll-out did not remove it" in finding.message for finding in found
+    )

@@ -222,7 +222,7 @@ def test_a_template_that_jinja_cannot_say_is_filled_in_and_refuses_a_new_node(re
     repo.write("all/disk.yaml.tpl", "# {#\nmachine: {nodeLabels: {disk: {{ base .Node.Data.disk }} }}\n")
     # In Jinja this would be two items.
     repo.write("all/list.yaml.tpl", 'machine: {sysctls: {a: "{{ list 1 2 }}"}}\n')
-    topf.run().expect(0, "nothing like `base`", "another result in Jinja", "compared nothing")
+    topf.run().expect(0, "nothing like `base`", "a different result in Jinja", "compared nothing")
     repo.render().expect(0)
     for name, disk, gpu in (("aurora", "vda", "true"), ("w1.example.com", "vdb", "false")):
         machine = repo.config(name)[0]["machine"]
@@ -243,7 +243,7 @@ def test_a_template_that_jinja_cannot_say_is_filled_in_and_refuses_a_new_node(re
         ("topf.yaml", CLUSTER + ONE_NODE + "data: {a: ref+vault://x}\n", ["data.a in", "vals eval"]),
         ("all/a.yaml", "machine: {token: ref+file://x}\n", ["all/a.yaml", "machine.token in", "vals eval"]),
         ("secrets.yaml", "cluster: {id: ref+file://x}\n", ["secrets.yaml", "--secret-file -"]),
-        ("topf.yaml", CLUSTER + ONE_NODE + "secretsPath: none.yaml\n", ["none.yaml", "another cluster"]),
+        ("topf.yaml", CLUSTER + ONE_NODE + "secretsPath: none.yaml\n", ["none.yaml", "a different cluster"]),
         ("topf.yaml", CLUSTER.replace("talosVersion", "#") + ONE_NODE, ["no talosVersion"]),
         ("topf.yaml", CLUSTER + ONE_NODE.replace("control-plane", "master"), ["cp1 has no known role"]),
         ("topf.yaml", CLUSTER + "nodes: [{role: worker}]\n", ["nodes[0].host is missing"]),
@@ -271,7 +271,7 @@ def test_a_block_of_text_at_the_end_of_a_file_gains_no_line_break(repo, topf):
 def test_encrypted_names_are_not_put_in_clear(topf):
     topf.encrypt("topf.yaml", CLUSTER + ONE_NODE)
     topf.run().expect(
-        2, "in clear: clusterName, clusterEndpoint, talosVersion, kubernetesVersion, host, role"
+        2, "in plain text: clusterName, clusterEndpoint, talosVersion, kubernetesVersion, host, role"
     )
 
 

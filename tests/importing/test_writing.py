@@ -110,7 +110,7 @@ def test_a_missing_bundle_stops_it_and_can_be_piped_in(old, tmp_path):
 
 def test_an_encrypted_talconfig_or_version_is_refused(old):
     old.encrypt("talconfig.yaml", HEAD + ONE_NODE)
-    old.init().expect(2, "would end up in clear")
+    old.init().expect(2, "would end up in plain text")
     old.encrypt("talenv.sops.yaml", "v: v1.12.6\n")
     old.talconfig(ONE_NODE, HEAD.replace("v1.12.6", "${v}"))
     old.init().expect(2, "talosVersion comes from an encrypted variable")
@@ -120,7 +120,7 @@ def test_a_go_template_may_pass_a_secret_on_but_not_compute_with_it(old):
     old.encrypt("talenv.sops.yaml", f"TOKEN: {MARKER}\n")
     old.talconfig(f"patches: ['@env.yaml']\n{ONE_NODE}")
     old.write("env.yaml", 'machine:\n  env:\n    A: {{ env "TOKEN" | b64enc }}\n')
-    old.init().expect(2, "env.yaml: a Go template computes with values that may be secret")
+    old.init().expect(2, "env.yaml: a Go template uses values that may be secret")
 
     old.write("env.yaml", 'machine:\n  env:\n    A: {{ env "TOKEN" }}\n')
     old.init().expect(0)

@@ -128,7 +128,7 @@ def test_the_token_is_random_and_only_where_it_was_asked_for(repo, with_ca):
         "certificate-authority-data": base64.b64encode(with_ca.certificate.encode()).decode(),
     }
     watch.run("-C", repo.root, "--offline", "join", "edge", "--out", out, "--debug").expect(
-        2, "already there"
+        2, "already exists"
     )
 
 
@@ -149,7 +149,7 @@ def test_nothing_is_overwritten_or_written_through_a_link(repo, with_ca):
     (mine := repo.base / "mine").write_text("mine")
     (link := repo.base / "link").symlink_to(repo.base / "target")
     for path in (mine, link, repo.vendor):
-        assert repo.run("join", "edge", "--out", path).expect(2, "nothing is overwritten").out == ""
+        assert repo.run("join", "edge", "--out", path).expect(2, "is never overwritten").out == ""
     assert mine.read_text() == "mine"
     assert not (repo.base / "target").exists()
 

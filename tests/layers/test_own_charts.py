@@ -85,7 +85,7 @@ def test_its_dependencies_are_fetched_and_locked(own):
 @pytest.mark.parametrize(
     ("file", "text", "message"),
     [
-        ("bootstrap/own-values.yaml", charts.pin("own"), "has a `path`, and a pin"),
+        ("bootstrap/own-values.yaml", charts.pin("own"), "has both a `path` and a pin"),
         (
             "charts/own/templates/map.yaml",
             "{{ nonsense }}",

@@ -71,7 +71,7 @@ def test_an_include_from_outside_is_refused(repo, name, git):
     if git:
         repo.commit()
 
-    outcome = repo.render().expect(2, f"bootstrap/talos.yaml.j2:2: {name} lies outside the git repository")
+    outcome = repo.render().expect(2, f"bootstrap/talos.yaml.j2:2: {name} is outside the git repository")
     assert "AGE-SECRET" not in outcome.text
 
 

@@ -118,7 +118,7 @@ def test_a_failure_writes_nothing(repo, web, served):
 def test_a_manifest_behind_a_login_is_left_out(repo, no_key):
     repo.talos(f"cluster: {{extraManifests: [{URL}], extraManifestHeaders: {{Authorization: x}}}}")
 
-    repo.run("lock").expect(0, "takes a login", "0 sources")
+    repo.run("lock").expect(0, "needs a login", "0 sources")
 
 
 def test_only_entries_that_are_known_to_be_unused_are_dropped(repo, locked):

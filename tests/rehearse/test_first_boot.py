@@ -161,7 +161,7 @@ def test_what_a_cluster_takes_is_not_reported(run, about, name):
 @pytest.mark.parametrize(
     ("name", "rule", "severity", "words"),
     [
-        ("cel", "rejected", "error", "size must be under 10\nTalos skips it and goes on."),
+        ("cel", "rejected", "error", "size must be under 10\nTalos skips it and continues."),
         ("schema", "rejected", "error", "must be of type integer"),
         ("other-subnet", "rejected", "error", "failed to allocate IP 10.96.0.50"),
         ("In_Patch", "rejected", "error", "RFC 1123"),

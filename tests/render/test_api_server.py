@@ -115,7 +115,7 @@ def test_render_and_check_stop_at_an_exemption_that_talos_has_already(repo):
 
     repo.configure(nodes=[{"name": "cp1"}, {"name": "cp2"}])
     exempt("storage", "kube-system")
-    repo.render().expect(2, "talos-controlplane.yaml:9: kube-system would stand twice", "remove it here")
+    repo.render().expect(2, "talos-controlplane.yaml:9: kube-system would appear twice", "remove it here")
     (finding,) = repo.run("check", "--format=json").expect(1).findings
     assert (finding["file"], finding["line"]) == ("bootstrap/talos-controlplane.yaml", 9)
     exempt("storage")

@@ -159,7 +159,7 @@ def test_drop_takes_objects_and_fields_and_says_when_it_takes_nothing(repo):
         {"c": "2"},
         [2],
     )
-    repo.render().expect(0, "drop matches nothing: Job")
+    repo.render().expect(0, "`drop` matches nothing: Job")
 
 
 @pytest.mark.parametrize(

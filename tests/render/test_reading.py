@@ -19,14 +19,14 @@ SECRET = "---\napiVersion: v1\nkind: Secret\nmetadata:\n  name: extra\nstringDat
         ("node: []", 3, "did you mean 'nodes'?"),
         ("charts:\n  app:\n    namespce: a", 5, "did you mean 'namespace'?"),
         ("charts: {ap: {}}", 3, "the chart ap has no bootstrap/ap-values.yaml"),
-        ("skip:\n  - gone.yaml", 4, "skip names gone.yaml"),
+        ("skip:\n  - gone.yaml", 4, "`skip` names gone.yaml"),
         ("configVersion: 1.10", 3, "put it in quotes"),
         ("nodes: [{name: a, role: control-plane}]", 3, "did you mean 'controlplane'?"),
         ("nodes: [{name: ../a}]", 3, "must be a hostname"),
-        ("nodes:\n  - name: a\n  - name: a", 5, "a second node named a"),
+        ("nodes:\n  - name: a\n  - name: a", 5, "two nodes are named a"),
         ("nodes: [{name: a, role: worker}]", 3, "no node is a control plane"),
         ("nodes: [{role: worker}]", 3, "lacks the key 'name'"),
-        ("name: again", 3, "a key stands twice"),
+        ("name: again", 3, "a key appears twice"),
         ("externalManifests: {a: file:///etc/passwd}", 3, "is not an https://"),
         ("externalManifests:\n  a: https://example.com/{{ pins['b'] }}", 4, "the template fails"),
         ("externalManifests: {A b: https://example.com}", 3, "must be a name"),
@@ -52,7 +52,7 @@ def test_a_fault_in_cluster_yaml_is_named_with_its_line(repo, text, line, cause)
             (SOURCE + f"# version: {each}\n", 2, "range")
             for each in ("^1.0.0", "1.x", ">=1 <2", "1.0", "latest")
         ),
-        (f"a: 1\n{PIN}---\nb: 2\n", 2, "trails a document"),
+        (f"a: 1\n{PIN}---\nb: 2\n", 2, "is at the end of a document"),
         (f"a: 1\n---\n{PIN}b: 2\n", 3, "not in the first document"),
         (
             "# renovate: depName=app datasource=helm\n" + VERSION,
@@ -137,16 +137,16 @@ def test_values_may_be_empty(repo, values, further):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("app-values.sops.yaml", b"a: 1", "only one of the two can count"),
+        ("app-values.sops.yaml", b"a: 1", "can use only one of the two"),
         ("app.yaml", b"", "would both be the component 'app'"),
         ("other.yaml", "a: 1".encode("utf-16"), "UTF-16"),
         ("other.yaml", "# a\n# é".encode("latin-1"), "other.yaml:2: it is not UTF-8"),
         ("other.yaml", b"#" * (17 << 20), "larger than 16 MiB"),
         ("talos-node-nobody.yaml", b"", "no node named nobody"),
-        ("other.yaml.j2", b"", "only Talos patches can be templates"),
+        ("other.yaml.j2", b"", "only values files and Talos patches can be templates"),
         ("kustomization.yaml", b"resources: []", "list it under `skip`"),
         ("-x-values.yaml", PIN.encode(), "cannot be the name"),
-        ("app-secrets.yaml", SECRET.replace("extra", "more").encode(), "both give the inline manifest"),
+        ("app-secrets.yaml", SECRET.replace("extra", "more").encode(), "both define the inline manifest"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )

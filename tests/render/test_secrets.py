@@ -69,7 +69,7 @@ def test_each_way_of_failing_to_decrypt_is_explained(repo, monkeypatch):
 
     repo.chart("app", values="password: a\n", secret=True)
     repo.write(FILE, repo.read(FILE).replace("password:", f"token: {MARKER}\npassword:").encode())
-    fails("in clear under a key that `encrypted_regex` covers")
+    fails("in plain text under a key that `encrypted_regex` covers")
 
     repo.edit(".sops.yaml", "mac_only_encrypted: true", "mac_only_encrypted: false")
     repo.chart("app", values=f"plain: one\npassword: {MARKER}\n", secret=True)

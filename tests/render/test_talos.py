@@ -143,7 +143,7 @@ def test_versions_that_talosctl_would_let_through_are_refused(repo):
     repo.render().expect(2, "talos.yaml:4", "supports Kubernetes v1.30 to v1.35")
 
     repo.talos(talos="v1.15.0-alpha.2")
-    repo.render().expect(2, "wrong shape for configVersion v1.15")
+    repo.render().expect(2, "wrong config shape for configVersion v1.15")
 
     repo.configure(configVersion="v1.12")
     repo.render().expect(0, "does not know which Kubernetes versions Talos v1.15.0-alpha.2 supports")
@@ -239,4 +239,4 @@ def test_an_object_that_a_patch_inlines_too_is_warned_of(repo):
     twin = "{apiVersion: v1, kind: ConfigMap, metadata: {name: app, namespace: app}}"
     repo.talos(yaml.dump({"cluster": {"inlineManifests": [{"name": "old", "contents": twin}]}}))
 
-    repo.render().expect(0, "talos.yaml:5", "1 object that bootstrap/app-values.yaml gives too")
+    repo.render().expect(0, "talos.yaml:5", "1 object that bootstrap/app-values.yaml also defines")

@@ -85,7 +85,9 @@ def test_in_a_shared_folder_only_its_own_files_are_hidden_from_git(repo):
     assert repo.git("status", "--porcelain", "-uall", "docs") == "?? docs/notes.md\n"
 
 
-@pytest.mark.parametrize(("place", "cause"), [("bootstrap", "holds sources"), (".sops.yaml", "not a folder")])
+@pytest.mark.parametrize(
+    ("place", "cause"), [("bootstrap", "holds source files"), (".sops.yaml", "not a folder")]
+)
 def test_output_does_not_go_among_the_sources(repo, place, cause):
     repo.run("render", repo.root / place, "--as=patch").expect(2, cause)
 

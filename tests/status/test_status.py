@@ -147,7 +147,9 @@ def test_what_may_not_be_read_is_unknown(repo, live):
     add_chart(repo, "app")
     user, token = live.account()
     flags = ("status", "--server", live.url, "--ca", live.ca_file, "--token-file", live.file(token))
-    outcome = repo.run(*flags).expect(2, "may not list nodes", "may not get Deployments in default")
+    outcome = repo.run(*flags).expect(
+        2, "not allowed to list nodes", "not allowed to get Deployments in default"
+    )
     assert {"cp1 controlplane 192.0.2.10 unknown unknown unknown", "app 1.0.0 unknown unknown"} <= {
         *rows(outcome)
     }

@@ -34,7 +34,7 @@ class Outcome:
     def expect(self, code, *fragments):
         """Assert the exit code, and that the output has each fragment."""
         assert self.code == code, self.text
-        assert "talosmith has a fault" not in self.text, self.text
+        assert "talosmith has a bug" not in self.text, self.text
         for fragment in fragments:
             assert fragment in self.text, self.text
         return self

@@ -38,7 +38,9 @@ def state(root):
 def judged(repo, command="check"):
     outcome = repo.run(command, "--format", "json").expect(2)
     left_out = outcome.of("incomplete" if command == "check" else "not-compared")
-    assert any("wrong shape for configVersion v1.14; so the patches were" in f["message"] for f in left_out)
+    assert any(
+        "wrong config shape for configVersion v1.14; so the patches were" in f["message"] for f in left_out
+    )
     return outcome
 
 
@@ -107,7 +109,7 @@ def test_init_refuses_a_talos_and_writes_nothing(tmp_path, arguments, cause):
 
 def test_a_preset_writes_typed_documents_where_a_worker_takes_them(repo):
     for preset in ("cilium", "lvm-localpv"):
-        assert "otherwise" not in repo.run("add", preset, "--yes").expect(0).text
+        assert "differently from" not in repo.run("add", preset, "--yes").expect(0).text
     every, control_planes = (
         MachineConfig(yaml.load_all(repo.read(f"bootstrap/{name}.yaml"), "")).tree
         for name in ("talos", "talos-controlplane")
@@ -174,7 +176,7 @@ def test_an_old_field_never_shows_a_secret(repo):
 
         assert "marker" not in outcome.text
         assert yaml.load(kubelet["detail"], "")["extraArgs"] == {"token": "(masked)", "v": "2"}
-        assert "machine.kubelet.extraMounts has no typed form" in kubelet["fix"]
+        assert "machine.kubelet.extraMounts has no equivalent in the typed documents" in kubelet["fix"]
         assert not server.get("detail") and "holds a secret" in server["fix"]
         assert not key.get("detail") and "KubeEtcdEncryptionConfig" in key["message"]
 
@@ -194,7 +196,7 @@ def test_the_rules_judge_typed_patches(repo):
     exempt = "name: PodSecurity\nconfiguration: {exemptions: {namespaces: [kube-system]}}"
     repo.talos(document("KubeAdmissionControlConfig", exempt), talos="v1.14.0")
     twice, on_a_worker = sorted(f["message"] for f in judged(repo).of("invalid-input"))[::-1]
-    assert "kube-system would stand twice" in twice and "only on a control plane" in on_a_worker
+    assert "kube-system would appear twice" in twice and "only on a control plane" in on_a_worker
 
 
 def test_diff_compares_typed_patches_and_masks_them(repo):

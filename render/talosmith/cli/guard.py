@@ -58,7 +58,7 @@ def _explain(error: BaseException) -> TalosmithError:
         return TalosmithError(error.strerror, file=error.filename and str(error.filename))
     # Its own message could quote a value that was being worked on.
     return TalosmithError(
-        f"talosmith has a fault ({type(error).__name__})", fix="report it, with the output of --debug"
+        f"talosmith has a bug ({type(error).__name__})", fix="report it, with the output of --debug"
     )
 
 

@@ -92,13 +92,13 @@ def _set_up(folder: Path, key: age.AgeKey, keep_key: bool) -> None:
 def _drift_steps(snapshot: Snapshot) -> Iterator[Step]:
     with sandbox.api_server() as server:
         first_boot(server.api, snapshot.rendering().objects, snapshot.repository.talos)
-        title = "With no key: a throwaway API server, loaded as Talos would load it, matches git."
+        title = "With no key: a temporary API server, loaded as Talos would load it, matches git."
         yield Step(title, "talosmith drift", drift(snapshot, server.api, Selection(show_live=True)))
         path = "/api/v1/namespaces/greeter/configmaps/greeter?fieldManager=kubectl-edit"
         edit = {"data": {"debug": "true"}}
         response = server.api.request("PATCH", path, edit, content_type="application/merge-patch+json")
         if not response.ok:
-            raise ClusterError(f"the throwaway API server refused an edit: {response.message}")
+            raise ClusterError(f"the temporary API server refused an edit: {response.message}")
         yield Step(
             "Then one key of the ConfigMap is edited by hand.",
             "talosmith drift",

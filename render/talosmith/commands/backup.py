@@ -25,7 +25,7 @@ def backup(repository: Repository, path: Path, names: Sequence[str] = ()) -> lis
         raise TalosmithError(f"{path} is a folder", fix=f"name a file, such as {path / 'etcd.snapshot'}")
     if path.parent.resolve() != repository.root and holds_sources(path.parent, repository):
         raise TalosmithError(
-            f"{path.parent} holds sources, and a snapshot holds secrets", fix="put it elsewhere"
+            f"{path.parent} holds source files, and a snapshot holds secrets", fix="put it elsewhere"
         )
     authorities = Authorities.from_bundle(read_bundle(repository, Decrypted()))
     login = partial(authorities.talosconfig, cluster.name, role="etcd:backup")

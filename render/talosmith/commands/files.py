@@ -46,9 +46,7 @@ def list_files(repository: Repository, name: str | None, field: str | None = Non
         sections.append(Section(title=stack.title, findings=tuple(findings), numbered=True))
     number = sum(len(section.findings) for section in sections)
     if not field:
-        summary = (
-            f"{count(number, 'file')} for {node.name}. In each list, a later one is laid over the earlier."
-        )
+        summary = f"{count(number, 'file')} for {node.name}. In each list, later files override earlier ones."
     elif number:
         summary = f"{count(number, 'setting')} for {node.name}. A later one wins, but a patch adds to a list."
     else:

@@ -35,7 +35,7 @@ def lock(repository: Repository, sources: Sources) -> Locked:
     for source in used.behind_login:
         if isinstance(errors.get(source), DownloadError):
             del errors[source]
-            notes.append(_warning(f"{title(source)} was not read, since it takes a login"))
+            notes.append(_warning(f"{title(source)} was not read, since it needs a login"))
     if errors or used.errors:
         return Locked(notes=notes, errors=distinct([*errors.values(), *used.errors]))
 

@@ -149,5 +149,5 @@ def _readiness(live: Body) -> tuple[State, int, int]:
 
 def _gap(action: str, error: ClusterError) -> TalosmithError:
     if isinstance(error, ForbiddenError):
-        return TalosmithError(f"this identity may not {action}")
+        return TalosmithError(f"these credentials are not allowed to {action}")
     return TalosmithError(f"cannot {action}: {error.message}", fix=error.fix)

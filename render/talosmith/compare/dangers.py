@@ -8,7 +8,9 @@ from talosmith.model.objects import CRD, ObjectId
 from talosmith.model.paths import ABSENT, FieldPath, to_dotted, to_pointer
 from talosmith.model.workloads import WORKLOADS, is_older, split_image
 
-REPLACED_SECRET = "its chart makes it anew on each render, so the sync replaces the live keys or passwords"
+REPLACED_SECRET = (
+    "its chart generates it again on each render, so the sync replaces the live keys or passwords"
+)
 _LOSSES = {
     ("", "Namespace"): "everything in it",
     ("apiextensions.k8s.io", CRD): "every object of that kind",

@@ -39,7 +39,7 @@ def fold(objects: Sequence[MaskedChange], *, full: bool = False) -> Folded:
     for each in objects:
         if not each.change.changes:
             verb = "added" if each.change.after else "removed"
-            doubt = " (its name is random, or a secret decides on it)" if each.is_unknown else ""
+            doubt = " (its name is random, or depends on a secret)" if each.is_unknown else ""
             folded.presence.append(each.finding(f"object-{verb}", verb + doubt))
         elif each.change.id.kind == CRD and not full:
             text = _crd_summary(each)

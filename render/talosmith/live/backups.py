@@ -44,7 +44,9 @@ def take_snapshot(clients: Sequence[EtcdClient], path: Path) -> list[Finding]:
                 if client is clients[-1]:
                     raise
                 warnings.append(
-                    Finding(rule="", severity="warning", message=f"{error.message}; asked the next")
+                    Finding(
+                        rule="", severity="warning", message=f"{error.message}; tried the next control plane"
+                    )
                 )
         partial.replace(path)
     except OSError as error:
@@ -76,8 +78,8 @@ def verify_snapshot(path: Path, label: str) -> None:
     if stated != digest.digest():
         raise DamagedError(
             f"{label} is damaged or cut short: its checksum does not match",
-            fix="use another; a copy of etcd's own database has no checksum, and needs "
-            "`talosctl bootstrap --recover-from FILE --recover-skip-hash-check`",
+            fix="use another snapshot; a copy of etcd's own database has no checksum, "
+            "and needs `talosctl bootstrap --recover-from FILE --recover-skip-hash-check`",
         )
 
 

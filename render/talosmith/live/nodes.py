@@ -17,7 +17,7 @@ NODES = Resource("v1", "nodes", namespaced=False)
 def list_nodes(api: Api) -> list[Body]:
     items = lookup(api.get(NODES.path()), "items")
     if not isinstance(items, list):
-        raise ClusterError(f"{api.address} answered with something else than nodes")
+        raise ClusterError(f"{api.address} answered with something other than nodes")
     return items
 
 

@@ -20,11 +20,13 @@ class Access:
     def __post_init__(self) -> None:
         if self.direct and (self.kubeconfig or self.context):
             raise TalosmithError(
-                "a kubeconfig cannot be combined with a server, CA or token", fix="use one of the two ways"
+                "a kubeconfig cannot be combined with a server, CA or token",
+                fix="use either --kubeconfig and --context, or --server, --ca and a token",
             )
         if self.direct and (self.token is None) == (self.github_oidc is None):
             raise TalosmithError(
-                "a server needs one source of a token", fix="pass --token-file or --github-oidc"
+                "a direct connection to the server needs exactly one token",
+                fix="pass --token-file or --github-oidc",
             )
 
     @property

@@ -36,7 +36,7 @@ class ChartRef:
             )
         if not Version.parse(self.version):
             raise InputError(
-                f"{self.version!r} is not an exact version, so helm would take it for a range",
+                f"{self.version!r} is not an exact version, so helm would treat it as a range",
                 fix="pin all three numbers, such as 1.2.3",
             )
 

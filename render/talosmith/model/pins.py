@@ -48,7 +48,7 @@ def parse_pins(text: str, file: str) -> list[Pin]:
             continue  # `# renovate:` above a value belongs to some other rule of the user's
         if not in_header and _trails(lines, index):
             raise InputError(
-                "this pin trails a document, where sops may move or drop it",
+                "this pin is at the end of a document, where sops may move or drop it",
                 file=file,
                 line=index + 1,
                 fix="move its two lines to the top of the file",
@@ -79,7 +79,7 @@ def missing_pin(text: str, file: str, what: str, example: str) -> InputError:
                 f"the header is encrypted, so neither talosmith nor Renovate can read the pin of {what}",
                 file=file,
                 line=index + 1,
-                fix="set `encrypted_regex` for this file in .sops.yaml, then decrypt and encrypt it afresh",
+                fix="set `encrypted_regex` for this file in .sops.yaml, then decrypt and encrypt it again",
             )
     fix = f"start the file with these two lines:\n{example}"
     for index, _, _ in _comments(lines):
@@ -110,7 +110,9 @@ def parse_schematic_comment(text: str, file: str) -> str | None:
         if match := _SCHEMATIC.fullmatch(lines[index].lstrip()):
             if found or not re.fullmatch(r"[0-9a-f]{64}", match[1]):
                 raise InputError(
-                    "a second `# schematic:` line" if found else "a schematic ID is 64 hexadecimal digits",
+                    "there is a second `# schematic:` line"
+                    if found
+                    else "a schematic ID is 64 hexadecimal digits",
                     file=file,
                     line=index + 1,
                     fix="keep one line, with the ID that the Image Factory gave you",
@@ -150,7 +152,7 @@ def _fields(text: str, file: str, line: int) -> dict[str, str]:
         return fields
     mended = {"datasource": "...", "depName": "..."} | {name: fields[name] for name in ordered}
     raise InputError(
-        f"Renovate would not see this pin: it takes {', '.join(_FIELDS)}, once each and in that order, "
+        f"Renovate would not see this pin: it expects {', '.join(_FIELDS)}, once each and in that order, "
         "and needs the first two",
         file=file,
         line=line,
@@ -167,7 +169,7 @@ def _exact(text: str, file: str, line: int) -> str:
         f"{text!r} is a range, not an exact version" if text else "the pin has no version",
         file=file,
         line=line,
-        fix="pin one release, such as 1.2.3, and let Renovate move it",
+        fix="pin one release, such as 1.2.3, and let Renovate bump it",
     )
 
 
@@ -175,7 +177,7 @@ def _refuse_second_version(lines: list[str], pins: list[Pin]) -> None:
     for pin in pins:
         if _VERSION.fullmatch(lines[pin.line]):
             raise InputError(
-                f"a second version for {pin.name}; the first is on line {pin.line}",
+                f"this is a second version for {pin.name}; the first is on line {pin.line}",
                 file=pin.file,
                 line=pin.line + 1,
                 fix="keep one",
@@ -184,7 +186,7 @@ def _refuse_second_version(lines: list[str], pins: list[Pin]) -> None:
 
 def doubled(what: str, first: Pin, second: Pin) -> InputError:
     return InputError(
-        f"a second pin for {what}; the first is at {first.file}:{first.line}",
+        f"this is a second pin for {what}; the first is at {first.file}:{first.line}",
         file=second.file,
         line=second.line,
         fix="keep one",

@@ -127,7 +127,9 @@ def load(text: str, file: str, reader: Reader = Reader.KUBERNETES) -> Any:
     """The value of a text that holds one document."""
     documents = [each for each in load_documents(text, file, reader) if each.value is not None]
     if len(documents) > 1:
-        raise InputError("a second YAML document", file=file, line=documents[1].line, fix="keep one document")
+        raise InputError(
+            "a second YAML document starts here", file=file, line=documents[1].line, fix="keep one document"
+        )
     return documents[0].value if documents else None
 
 
@@ -176,7 +178,7 @@ def _way_out(text: str, index: int) -> str:
         return "indent with spaces, not tabs"
     if any(re.match(r"[^#]*(^|[ :-])[\xa0\u3000]", line) for line in near):
         return "this line or the one above has a no-break or full-width space: make it an ordinary one"
-    return "mend this line or the one above"
+    return "correct this line or the one above"
 
 
 class _Builder:
@@ -241,7 +243,7 @@ class _Builder:
             if strict and key in mapping:
                 if depth == 1 and key in _HEADER:
                     raise _second_object(event)
-                raise _refusal("a key stands twice in one mapping", event)
+                raise _refusal("a key appears twice in one mapping", event)
             if depth == 1 and key in mapping:
                 replaced.setdefault(key, (mapping[key], event))
             mapping[key] = value

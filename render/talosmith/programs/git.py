@@ -19,7 +19,7 @@ def resolve(root: Path, revision: str) -> str:
     if shallow.code:
         raise ProgramError(
             f"git cannot read {root}: {shallow.complaint}",
-            fix="there is no base until `git init` and a commit",
+            fix="run `git init` and make a commit, so that there is a revision to compare with",
         )
     result = run_git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
     if result.code == 0:
@@ -47,7 +47,10 @@ def checkout(root: Path, commit: str, folders: Sequence[str] = (".",)) -> Iterat
     source = Commit(top, git_dir, commit)
     start = source.follow(str(root.resolve()))
     if not source.contains(start):
-        raise ProgramError(f"at {commit[:12]}, {root} is a link out of git", fix="choose a later base")
+        raise ProgramError(
+            f"at {commit[:12]}, {root} is a link that leads out of the git repository",
+            fix="choose a later base",
+        )
     for folder in folders:
         source.take(top if folder == "." else f"{start}/{folder}", strict=folder != ".")
         if folder != ".":

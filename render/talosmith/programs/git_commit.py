@@ -88,7 +88,7 @@ class Commit:
             found = self.follow(path) if path not in self._entries or path in self._targets else path
             if strict and found != normpath(path) and self._is_beyond_git(found):
                 raise self._error(
-                    path, f"leads to {found}, which git does not hold", "commit the files themselves"
+                    path, f"leads to {found}, which is not in git", "commit the files themselves"
                 )
             if found in self._entries and found not in self._taken:
                 self._taken.add(found)

@@ -81,7 +81,7 @@ def template(
         cause = result.complaint.replace("\nUse --debug flag to render out invalid YAML", "")
         raise RejectedError(
             f"helm cannot render the chart: {cause}",
-            fix="mend the values, or the chart's entry in cluster.yaml",
+            fix="correct the values, or the chart's entry in cluster.yaml",
         )
     return result.stdout
 

@@ -24,10 +24,13 @@ def connect(server: str, ca: str, *, token: str | None = None, identity: "Identi
         host = None
     if not host or url.scheme != "https" or "@" in url.netloc:
         raise ClusterError(
-            "the server's address is not of the form https://HOST:PORT", fix="credentials go only over TLS"
+            "the server's address is not of the form https://HOST:PORT",
+            fix="give an https:// address, since credentials are sent only over TLS",
         )
     if token is not None and not re.fullmatch(r"[!-~]+", token):
-        raise ClusterError("the token is empty, or more than one word", fix="give the bare token")
+        raise ClusterError(
+            "the token is empty, or more than one word", fix="give only the token, with no prefix"
+        )
     return Api(server, _context(ca, identity), token=token)
 
 

@@ -89,7 +89,7 @@ class Api:
         try:
             self._client = self._new_client()
         except web.WebError as error:
-            raise ClusterError(str(error), fix="mend or unset it") from None
+            raise ClusterError(str(error), fix="correct or unset it") from None
 
     def __enter__(self) -> "Api":
         return self
@@ -158,7 +158,7 @@ class Api:
         found: Body | None = self.get(resource.path(id.namespace, id.name)) if resource else None
         if found and found.get("kind") != id.kind:
             raise ClusterError(
-                f"{self.address} answered with something else than a {id.kind}", fix=_IN_BETWEEN
+                f"{self.address} answered with something other than a {id.kind}", fix=_IN_BETWEEN
             )
         return found
 

@@ -52,7 +52,7 @@ def patch(manifests: str, patches: Sequence[Mapping[str, Any]]) -> str:
 def edit(folder: Path, command: Sequence[str], values: Sequence[str]) -> None:
     """Change the folder's kustomization in place. No value can become a flag."""
     result = process.run_public("kustomize", ["edit", *command, "--", *values], env=_NO_NETWORK, cwd=folder)
-    _check(result, folder, f"cannot {' '.join(command[:2])}", "mend the `kustomize` options of the app")
+    _check(result, folder, f"cannot {' '.join(command[:2])}", "correct the `kustomize` options of the app")
 
 
 def _check(result: process.Result, root: Path, failure: str, fix: str) -> None:

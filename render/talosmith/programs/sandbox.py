@@ -166,6 +166,6 @@ def _await_ready(api: Api, services: Mapping[str, process.Service]) -> None:
                 return
         time.sleep(0.05)
     raise ProgramError(
-        "the throwaway API server did not become ready",
+        "the temporary API server did not become ready",
         fix=f"allow more seconds with {process.TIMEOUT_VARIABLE}",
     )

@@ -18,18 +18,19 @@ _YAML = ("--input-type", "yaml", "--output-type", "yaml")
 _CAUSES: dict[int, tuple[type[TalosmithError], str, str]] = {
     128: (
         ProgramError,
-        "none of your keys opens this file",
-        "point SOPS_AGE_KEY_FILE at the cluster's age key; `render --keyless` needs no key",
+        "none of your keys can decrypt this file",
+        "point SOPS_AGE_KEY_FILE at the cluster's age key; `render --keyless` needs no age key",
     ),
     51: (
         InputError,
         "the file was edited outside sops, so its MAC no longer matches",
         "undo the edit and use `sops edit`; to edit plain values by hand, "
-        "encrypt the file afresh with `mac_only_encrypted: true` in .sops.yaml",
+        "encrypt the file again with `mac_only_encrypted: true` in .sops.yaml",
     ),
     25: (
         InputError,
-        "a value does not decrypt: it is in clear under a key that `encrypted_regex` covers, or it was moved",
+        "a value does not decrypt: it is in plain text under a key that `encrypted_regex` covers, "
+        "or it was moved",
         "undo the edit and use `sops edit`",
     ),
     1: (
@@ -49,7 +50,7 @@ def decrypt(text: str, file: str) -> str:
     _refuse_locked(result, file)
     if result.code == 0:
         return result.stdout
-    unknown = (ProgramError, f"sops failed with exit code {result.code}", f"`sops decrypt {file}` tells why")
+    unknown = (ProgramError, f"sops failed with exit code {result.code}", f"`sops decrypt {file}` shows why")
     kind, cause, fix = _CAUSES.get(result.code, unknown)
     raise kind(f"cannot decrypt: {cause}", file=file, fix=fix)
 
@@ -100,7 +101,7 @@ def _refuse_locked(result: process.Result, file: str) -> None:
     if _says(result, "could not read passphrase"):
         cause = "none was given" if age.has_terminal() else "there is no terminal to ask for it"
         raise ProgramError(
-            f"cannot decrypt: your key has a passphrase, and {cause}",
+            f"cannot decrypt: your age key has a passphrase, and {cause}",
             file=file,
             fix="run this on a terminal, or put the unlocked key in SOPS_AGE_KEY; "
             "`render --keyless` needs no key",

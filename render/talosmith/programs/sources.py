@@ -32,8 +32,8 @@ MAX_CHART_BYTES = 128 << 20
 """Unpacked. helm's own limit is 100 MiB."""
 
 _REPUBLISHED = (
-    "it was published anew or tampered with, so find out which; "
-    "to accept it, delete this line of the lock and run `talosmith lock`"
+    "find out whether it was published again or tampered with; to accept it, "
+    "delete this line of the lock and run `talosmith lock`"
 )
 _T = TypeVar("_T")
 _Read = Callable[[bytes, str], _T]
@@ -140,7 +140,10 @@ class Sources:
             )
         if isinstance(source, ChartRef):
             with progress.task(f"downloading the chart {source.name} {source.version}"):
-                data, fix = helm.pull(source), f"try again; if it stays so, {source.repository} is at fault"
+                data, fix = (
+                    helm.pull(source),
+                    f"try again; if it happens again, {source.repository} is at fault",
+                )
         else:
             from talosmith.programs.download import download
 

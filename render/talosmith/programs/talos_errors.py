@@ -39,7 +39,7 @@ _NETWORK = re.compile(
 # What follows these is talosctl's help, or quotes the config. Either may hold any of the words below.
 _NOT_THE_CAUSE = re.compile(r"^Usage:$|^diff:$|(?<=unknown keys found)", re.MULTILINE)
 _CLOCKS = "check the clocks of this machine and of the node"
-_NOT_READY = "see with kubectl why it is not ready, mend that in git, and run apply again"
+_NOT_READY = "use kubectl to find out why it is not ready, correct that in git, and run apply again"
 # A pattern, what it means, and the way out.
 _KNOWN = (
     (
@@ -50,7 +50,7 @@ _KNOWN = (
     (
         r"etcd data directory is not empty",
         "it has etcd data already",
-        "run apply again, which asks the control planes afresh",
+        "run apply again, which checks the control planes again",
     ),
     (
         r"error validating etcd for upgrade",
@@ -65,27 +65,27 @@ _KNOWN = (
     (
         r"error validating installer image|error pulling upgrade image",
         "it cannot pull or run the installer image",
-        "check the pin and the schematic, which the Image Factory must have been sent once",
+        "check the pin and the schematic, which you must upload to the Image Factory once",
     ),
     (
         r"upgrade failed with exit code|pre-flight checks failed",
-        "the installer failed, or refuses this step of Talos or this Kubernetes",
+        "the installer failed, or refuses this Talos upgrade or this Kubernetes version",
         "run the `talosctl upgrade` of the plan by hand to read its output",
     ),
     # Before the certificates, since a registry's may be what failed.
     (
         r"(failed|error) pre-pulling",
         "a node cannot pull the new images",
-        "check the pin, and the node's way to the registry",
+        "check the pin, and that the node can reach the registry",
     ),
     (
         r"admission webhook|failed calling webhook",
         "an admission webhook refused or did not answer",
-        "see that the webhook's Pods run, and run apply again",
+        "check that the webhook's Pods run, and run apply again",
     ),
     (
         r"compatibility with version \S+ is not supported|unsupported upgrade path",
-        "this talosctl does not know the nodes' Talos, or this step of Kubernetes",
+        "this talosctl does not know the nodes' Talos version, or this Kubernetes upgrade",
         "use the talosctl of the nodes' minor version",
     ),
     (
@@ -136,7 +136,7 @@ _KNOWN = (
     ),
     (
         r"code = PermissionDenied|tls: (bad|unknown) certificate",
-        "it does not accept an admin of this bundle",
+        "it does not accept an admin certificate signed by this secrets bundle",
         _CLOCKS,
     ),
     (
@@ -184,7 +184,7 @@ def explain(stderr: str, what: str, by_hand: str, objects: Iterable[ObjectId] = 
         r"(bootstrap is not available|time is not in sync|not ready for recovery) yet", text
     ):
         return NodeError(
-            Cause.NOT_YET, f"{what}: {early[0]}", "see that it reaches a time server, and try again"
+            Cause.NOT_YET, f"{what}: {early[0]}", "check that it reaches a time server, and try again"
         )
     about = [id for id in objects if _names(text, id)]
     if about:

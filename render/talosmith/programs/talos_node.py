@@ -150,7 +150,7 @@ class NodeClient:
         result = self._run(command[1:], process.time_limit(), config, signed=signed)
         if result.code:
             by_hand = f"talosmith render - --node {self.node.name} | {shlex.join([*command, '--dry-run'])}"
-            raise explain(result.stderr, f"{self._name} did not take the config", by_hand)
+            raise explain(result.stderr, f"{self._name} did not accept the config", by_hand)
 
     def _get(self, resource: str) -> list[Any]:
         return list(_json_stream(self._read(["get", resource, "--output=json", *self._reach])))
@@ -226,7 +226,7 @@ def _json_stream(text: str) -> Iterator[Any]:
         except ValueError:
             raise ProgramError(
                 "talosctl printed something that is not JSON",
-                fix="use the talosctl that `talosmith tools install` gets",
+                fix="use the talosctl that `talosmith tools install` installs",
             ) from None
         yield value
         rest = rest[end:].lstrip()

@@ -35,7 +35,7 @@ def require(config_version: Minor, talos: Minor | None = None) -> Version:
     if found is None or not versions.knows(found, config_version):
         raise ProgramError(
             f"{catalog.require(name)} is {f'v{found}' if found else 'of an unknown version'}, "
-            f"and would write the wrong shape for configVersion {spell(config_version)}",
+            f"and would write the wrong config shape for configVersion {spell(config_version)}",
             fix=f"run `talosmith tools install talosctl`, or put talosctl {spell(config_version)} "
             f"or newer first on PATH ({catalog.PROGRAMS['talosctl'].download}), "
             "or set an older configVersion in cluster.yaml",

@@ -137,7 +137,7 @@ def _send_once(
                     raise WebError(f"the answer is larger than the limit of {most >> 20} MiB")
         return Answer(response.status_code, response.headers, bytes(data))
     except (httpx2.TimeoutException, TimeoutError):
-        raise TimedOutError(f"no whole answer within {seconds:g} s") from None
+        raise TimedOutError(f"no complete answer within {seconds:g} s") from None
     except (httpx2.InvalidURL, httpx2.UnsupportedProtocol, UnicodeError):
         raise WebError("its address is not valid") from None
     except httpx2.TooManyRedirects:

@@ -41,7 +41,7 @@ def with_bases_of(disk: Disk, part: ClusterPart, parts: Sequence[ClusterPart]) -
 
 def ambiguous(first: str, second: str) -> InputError:
     return InputError(
-        f"{first} stands beside it, and only one of the two can count",
+        f"{first} exists too, and talosmith can use only one of the two",
         file=second,
         fix="merge them into one file",
     )
@@ -63,14 +63,14 @@ def _base(disk: Disk, index: int, trail: Sequence[ClusterPart]) -> str:
     folder, place = disk.join(part.folder, entry), ("base", index)
     passed = [_real(disk, each.folder) for each in trail]
     if Path(entry).is_absolute() or not disk.is_in_git(folder):
-        message = f"the base {entry} lies outside the git repository, where no other checkout has it"
-        raise part.error(place, message, "move it inside, and give its path from this file")
+        message = f"the base {entry} is outside the git repository, so other checkouts do not have it"
+        raise part.error(place, message, "move it inside, and give its path relative to this file")
     if _real(disk, folder) in passed:
         cycle = [each.folder for each in trail[passed.index(_real(disk, folder)) :]]
         message = f"the bases form a cycle: {' -> '.join([*cycle, cycle[0]])}"
         raise part.error(place, message, "remove one of these `base` entries")
     if not disk.below(folder):
-        fix = "give the path of a folder that is laid out like bootstrap/, counted from this file"
+        fix = "give the path of a folder that is laid out like bootstrap/, relative to this file"
         raise part.error(place, f"the base {entry} is not a folder with files in it", fix)
     return folder
 

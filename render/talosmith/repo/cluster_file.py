@@ -111,7 +111,7 @@ class ClusterFile:
         for index, entry in enumerate(self._get("nodes", default=[])):
             if entry["name"] in nodes:
                 raise self.error(
-                    ("nodes", index), f"a second node named {entry['name']}", "rename one of them"
+                    ("nodes", index), f"two nodes are named {entry['name']}", "rename one of them"
                 )
             groups = tuple(dict.fromkeys(one_or_many(entry.get("groups"))))
             nodes[entry["name"]] = Node(**entry | {"vars": entry.get("vars") or {}, "groups": groups})
@@ -144,7 +144,7 @@ class ClusterFile:
                 target = _kustomize_target(Target(target))
             if not (patch and isinstance(patch, dict | list)):
                 fix = "write the fields to merge, or a list of JSON patch operations"
-                raise self.error((*path, index, "patch"), "this is no patch", fix)
+                raise self.error((*path, index, "patch"), "this is not a valid patch", fix)
             if not (target or (lookup(patch, "kind") and lookup(patch, "metadata", "name"))):
                 fix = "add `target: {kind: ..., name: ...}`"
                 raise self.error((*path, index), "this patch does not say which objects it is for", fix)

@@ -46,9 +46,9 @@ def require_rule(text: str, path: str) -> tuple[int, Rule]:
     if found := find_rule(text, path):
         return found
     raise InputError(
-        f"no creation rule says to whom {path} is encrypted",
+        f"no creation rule matches {path}, so its recipients are not known",
         file=RULES_FILE,
-        fix=f"add one to {_RULES}, with `path_regex: \\.sops\\.yaml$` and `age:` your recipient",
+        fix=f"add one to {_RULES}, with `path_regex: \\.sops\\.yaml$` and your age recipient under `age`",
     )
 
 
@@ -59,7 +59,7 @@ def matches(regex: str, text: str) -> bool:
         raise InputError(
             f"cannot read the regular expression {regex!r}: {error}",
             file=RULES_FILE,
-            fix="mend it: sops reads Go's syntax, which has no look-around or back-reference",
+            fix="rewrite it in Go's syntax, which sops uses and which has no look-around or back-references",
         ) from None
 
 

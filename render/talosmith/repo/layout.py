@@ -75,7 +75,7 @@ def find_root(start: Path) -> Path:
             return folder
     raise InputError(
         f"no {CLUSTER_FILES[0]} in {folders[0]} or above it",
-        fix="pass `-C DIR`, or make one with `talosmith init` (`--from-config` adopts a running cluster); "
+        fix="pass `-C DIR`, or create one with `talosmith init` (`--from-config` adopts a running cluster); "
         "`check --all` and `diff --all` find the clusters by themselves",
     )
 

@@ -53,7 +53,9 @@ def read_release(name: str, disk: Disk, cluster_file: ClusterFile, layout: Layou
         pinned_in = found[-1].file.rpartition("/")[0] if found else None
         if pinned_in == stated_in:
             raise cluster_file.error(
-                entry, f"the chart {name} has a `path`, and a pin in {found[-1].file}", "keep one"
+                entry,
+                f"the chart {name} has both a `path` and a pin in {found[-1].file}",
+                "remove the `path` or the pin",
             )
         if pinned_in is None or order(pinned_in) < order(stated_in):
             return Release(name, files, None, _from_folder(name, folder, disk, cluster_file), options)
@@ -84,11 +86,11 @@ def _from_folder(name: str, folder: str, disk: Disk, cluster_file: ClusterFile) 
     entry = ("charts", name, "path")
     written, path = lookup(cluster_file.value, *entry), f"{folder}/Chart.yaml"
     if Path(written).is_absolute() or not disk.is_in_git(folder):
-        message = f"the chart {written} lies outside the git repository, where no other checkout has it"
-        raise cluster_file.error(entry, message, "move it inside, and give its path from this file")
+        message = f"the chart {written} is outside the git repository, so other checkouts do not have it"
+        raise cluster_file.error(entry, message, "move it inside, and give its path relative to this file")
     if not disk.has(path):
         raise cluster_file.error(
-            entry, f"there is no {path}", "give the chart's folder, counted from this file"
+            entry, f"there is no {path}", "give the chart's folder, relative to this file"
         )
     chart = yaml.load(disk.read(path).text, path)
     texts = (str(lookup(chart, key, default="")) for key in ("name", "version", "appVersion"))

@@ -120,7 +120,9 @@ class Repository:
             return schematic_id(file.text, file.path)
         path = ("nodes", self.cluster.nodes.index(node), "schematic")
         raise self.cluster_file.error(
-            path, f"there is no schematic {BOOTSTRAP}/{node.schematic}", "add the file, or give an ID"
+            path,
+            f"there is no schematic {BOOTSTRAP}/{node.schematic}",
+            "add the file, or give the schematic's ID instead",
         )
 
     def installer_for(self, node: Node) -> str:
@@ -149,7 +151,7 @@ class Repository:
                 f"not v{self.kubernetes}",
                 file=pin.file,
                 line=pin.line,
-                fix="pin a Kubernetes in that range, or move Talos first",
+                fix="pin a Kubernetes version in that range, or upgrade Talos first",
             )
         return []
 

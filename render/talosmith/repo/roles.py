@@ -141,7 +141,7 @@ class _Reader:
             self._missing.remove(found.chart)
             cause = f"it looks like the values of the chart {found.chart}, but its name does not say so"
         elif is_read and holds_settings(file):
-            cause = "it holds no manifests, and its name gives it no other role"
+            cause = "it holds no manifests, and its name is not that of a patch or a values file"
         else:
             if is_read:
                 self._place(file, file.stem, folder)
@@ -165,10 +165,11 @@ class _Reader:
             self._place_patch(file, stem, folder)
         elif file.is_template:
             raise InputError(
-                "besides values files, only Talos patches can be templates",
+                "only values files and Talos patches can be templates",
                 file=file.path,
                 fix="name it talos, talos-<role>, talos-group-<name>, talos-node-<name> or <chart>-values, "
-                f"then .yaml.j2; a file for others to include goes in a folder, such as {folder}/include/",
+                "then .yaml.j2; a file that other templates include belongs in a folder, "
+                f"such as {folder}/include/",
             )
         elif stem == "talos-secrets":
             layout.bundle = file if folder == BOOTSTRAP else None  # a base's is another cluster's
@@ -229,7 +230,10 @@ class _Reader:
             if RELEASE_NAME.fullmatch(name) and name not in self._layout.manifests:
                 self._layout.values[name] = []
             else:
-                fix = "rename it: at most 53 lower-case letters, digits and `-`, unlike any other component"
+                fix = (
+                    "rename it: use at most 53 lower-case letters, digits and `-`, "
+                    "and a name that no other component has"
+                )
                 self._on_error(
                     self._cluster_file.error(("charts", name), f"{name!r} cannot be a chart's name", fix)
                 )
@@ -248,7 +252,7 @@ class _Reader:
                 group not in groups
                 or _GROUP + group in self._layout.manifests.keys() - self._layout.patches.keys()
             ):
-                fix = f"add {BOOTSTRAP}/{_GROUP}{group}.yaml, empty if only templates use the group"
+                fix = f"add {BOOTSTRAP}/{_GROUP}{group}.yaml; it can be empty if only templates use the group"
                 close = did_you_mean(group, set(groups) - {group})
                 self._on_error(
                     self._cluster_file.error(entry, f"the group {group} has no patch file", close or fix)

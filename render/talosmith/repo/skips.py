@@ -27,6 +27,6 @@ def skipped_files(
             if not (found or (entry.startswith(".") and disk.has(exact) and is_within(exact, part.folder))):
                 where = f"{part.folder}/{' or a base' if part.texts('base') else ''}"
                 fix = did_you_mean(entry, [name for name, _ in paths]) or "remove the entry"
-                on_error(part.error(("skip", index), f"skip names {entry}, which is not in {where}", fix))
+                on_error(part.error(("skip", index), f"`skip` names {entry}, which is not in {where}", fix))
             skipped |= dict.fromkeys(found, part.folder)
     return skipped

@@ -32,7 +32,9 @@ def refused_apps(context: Context) -> Iterator[Finding]:
     if not projects:
         return
     if lookup(settings, "data", "globalProjects"):
-        message = "argocd-cm has globalProjects, so no app was held to the limits of its project"
+        message = (
+            "argocd-cm has globalProjects, so the apps were not checked against the limits of their projects"
+        )
         file = next(iter(projects.values())).file
         yield Finding(rule="unread", severity="note", message=message, file=file, fix="check them by hand")
         return
@@ -54,7 +56,11 @@ def _refusal(app: App, message: str, fix: str) -> Finding:
 def _invalid_fields(app: App) -> Iterator[Finding]:
     destination = lookup(app.application, "spec", "destination")
     if lookup(destination, "server") and lookup(destination, "name"):
-        yield _refusal(app, f"the destination of the app {app.name} has both a server and a name", "keep one")
+        yield _refusal(
+            app,
+            f"the destination of the app {app.name} has both a server and a name",
+            "remove the server or the name",
+        )
 
 
 def _duplicates(apps: Sequence[App]) -> Iterator[Finding]:
@@ -65,7 +71,7 @@ def _duplicates(apps: Sequence[App]) -> Iterator[Finding]:
             continue
         message = f"the ApplicationSet {first.generated_by.id.name} generates an app named {app.name}"
         if app.generated_by is first.generated_by:
-            yield _refusal(app, f"{message} twice", "put into its name what tells them apart")
+            yield _refusal(app, f"{message} twice", "add a parameter that differs between them to the name")
         elif app.generated_by:
             yield _refusal(app, f"{message}, and so does {app.generated_by.id.name}", "rename one of them")
         # With the same source, this is how a set takes over the Application that started it.

@@ -12,8 +12,8 @@ from talosmith.snapshot.assemble import Assembler, NodeConfig, unvalidated
 from talosmith.snapshot.snapshot import Snapshot
 
 _WITHOUT_TALOSCTL = (
-    "so the patches were judged on top of Talos's usual defaults, "
-    "and not checked for unknown keys, wrong values or their size"
+    "so the patches were checked on top of Talos's usual defaults, but not for unknown keys, "
+    "wrong values or their size"
 )
 
 

@@ -45,7 +45,7 @@ def faulty_exemptions(cluster_file: ClusterFile) -> Iterator[Finding]:
             yield Finding(
                 rule="invalid-input",
                 severity="error",
-                message=f"{each.rule!r} is not a rule that can be switched off",
+                message=f"{each.rule!r} is not a rule that can be turned off",
                 file=cluster_file.part_with(("check", "ignore")).path,
                 line=each.line,
                 fix=choose_among(each.rule, RULES, "rules"),

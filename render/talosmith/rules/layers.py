@@ -176,6 +176,6 @@ def inline_jobs(context: Context) -> Iterator[Finding]:
         is_inline_job = each.object.id.is_job and not (each.app or each.is_downloaded)
         # With a hash in its name, a changed Job is a new one.
         if is_inline_job and not (expires(each.object.body) or _HASHED.search(each.object.id.name)):
-            message = "this Job stays once it has finished, so its next change breaks `talosctl upgrade-k8s`"
-            fix = "set ttlSecondsAfterFinished, switch the Job off, or `drop` it in cluster.yaml"
+            message = "this Job stays after it has finished, so its next change breaks `talosctl upgrade-k8s`"
+            fix = "set ttlSecondsAfterFinished, turn the Job off, or `drop` it in cluster.yaml"
             yield context.finding("inline-job", "warning", each, message, fix)

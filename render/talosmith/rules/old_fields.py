@@ -68,7 +68,10 @@ def _replacement(patch: Patch, moves: list[typed.Move]) -> tuple[Values, list[st
         name, source = to_dotted(move.name), move.sources[0]
         is_secret = any(_has_secret(patch.config.main, path, hidden) for path in move.sources)
         if move.values is None:
-            remarks.append(f"{name} has no typed form: {move.way_out}, or stay at configVersion v1.13")
+            remarks.append(
+                f"{name} has no equivalent in the typed documents: {move.way_out}, "
+                "or stay at configVersion v1.13"
+            )
         elif move.keeps_value:
             values |= {path: masked(value, source, hidden) for path, value in move.values.items()}
             if is_secret:
@@ -77,7 +80,9 @@ def _replacement(patch: Patch, moves: list[typed.Move]) -> tuple[Values, list[st
             remarks.append(f"{name} holds a secret, so write its document by hand, in an encrypted patch")
         else:
             values |= move.values
-            remarks += (f"{to_dotted(path)} can go too" for path in move.sources if path[0] != source[0])
+            remarks += (
+                f"{to_dotted(path)} can be removed too" for path in move.sources if path[0] != source[0]
+            )
     if any(path[:2] == ("KubeProxyConfig", "extraArgs") for path in values):
         remarks.append("kube-proxy now reads a config file and may ignore arguments: prefer `config`")
     return values, list(dict.fromkeys(remarks))

@@ -53,14 +53,14 @@ _CREDENTIAL = re.compile(r"(?i)pass|pwd|token|secret|key|credential|auth|bearer|
 _RANDOM = re.compile(r"(?i)(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{12}")
 _ETCD_KEY = re.compile(r"(?i).*\b(aescbc|secretbox)(EncryptionSecret|\.keys\[\d+\]\.secret)")
 _ETCD_KEY_IN_TEXT = re.compile(r"(aescbc|secretbox)EncryptionSecret: *[\"']?[A-Za-z0-9+/]{22}")
-_ETCD_KEY_IN_CLEAR = "the key that encrypts the cluster's Secrets in etcd is in clear"
+_ETCD_KEY_IN_CLEAR = "the key that encrypts the cluster's Secrets in etcd is in plain text"
 
 
 def plaintext_secrets(file: File) -> Iterator[Finding]:
     text = file.source.text
     keyless = text.startswith(_KEYLESS)
     if not keyless and "\ncluster:" in text and (match := _CONFIG.search(text)):
-        yield _at(file, match, "this is a machine config, which holds the cluster's keys in clear")
+        yield _at(file, match, "this is a machine config, which holds the cluster's keys in plain text")
         return
     found = [] if keyless else list(_keys_in_text(file))
     yield from found
@@ -88,11 +88,11 @@ def _keys_in_text(file: File) -> Iterator[Finding]:
             yield _at(file, match, _ETCD_KEY_IN_CLEAR)
     for pattern, what in ((_PEM, "a private key"), (_AGE, "an age key")):
         for match in pattern.finditer(file.source.text):
-            yield _at(file, match, f"{what} stands here in clear")
+            yield _at(file, match, f"{what} appears here in plain text")
         for match in _ENCODED.finditer(file.source.text):
             with contextlib.suppress(ValueError):
                 if pattern.search(base64.b64decode(match[0][: len(match[0]) // 4 * 4]).decode()):
-                    yield _at(file, match, f"{what} stands here, and base64 is no encryption")
+                    yield _at(file, match, f"{what} appears here in base64, which is not encryption")
 
 
 def _at(file: File, match: re.Match[str], message: str) -> Finding:
@@ -124,15 +124,15 @@ def _in_document(file: File, document: yaml.Document) -> Iterator[Finding]:
         # In a chart of the user's own, helm fills the value in.
         if not ("/templates/" in file.path and "{{" in str(lookup(body, *path))):
             is_setting = _is_setting(str(path[-1]), str(lookup(body, *path)))
-            message = f"{to_dotted(path)} is in clear"
+            message = f"{to_dotted(path)} is in plain text"
             clear = finding(path, "note" if is_setting else "error", message, _how_to_encrypt(file, "it"))
-            yield caused_by(f"{id or 'a Secret'} in {file.path} has values in clear", clear)
+            yield caused_by(f"{id or 'a Secret'} in {file.path} has values in plain text", clear)
     for index, generator in enumerate(items_at(body, "secretGenerator")):
         for key in ("literals", "files", "envs"):
             if items_at(generator, key) and encrypted.MARK not in str(generator[key]):
                 # A file may hold no more than a CA's certificate.
                 severity: Severity = "warning" if key == "files" else "error"
-                message = f"this secretGenerator takes its {key} from git, in clear"
+                message = f"this secretGenerator takes its {key} from git, in plain text"
                 yield finding(("secretGenerator", index, key), severity, message, "use a SopsSecret")
     if lookup(body, "kind") in ("CustomResourceDefinition", "SealedSecret", "ExternalSecret"):
         return
@@ -140,11 +140,11 @@ def _in_document(file: File, document: yaml.Document) -> Iterator[Finding]:
         if path and _ETCD_KEY.fullmatch(to_dotted(path[-4:])) and _is_clear(value):
             yield finding(path, "error", _ETCD_KEY_IN_CLEAR, _how_to_encrypt(file, f"`{path[-1]}`"))
         elif file.is_encrypted and file.source.stem == "talos-vars" and path and _is_clear(value):
-            message = f"the variable {to_dotted(path)} is in clear, though its file is meant for secrets"
-            fix = f"move it to talos-vars.yaml if it is no secret, or else {_how_to_encrypt(file, 'it')}"
+            message = f"the variable {to_dotted(path)} is in plain text, though its file is meant for secrets"
+            fix = f"move it to talos-vars.yaml if it is not a secret, or else {_how_to_encrypt(file, 'it')}"
             yield finding(path, "warning", message, fix)
         elif path and path not in data and _looks_secret(body, path, value):
-            message = f"{to_dotted(path)} looks like a secret, and is in clear"
+            message = f"{to_dotted(path)} looks like a secret, and is in plain text"
             yield finding(path, "warning", message, _how_to_encrypt(file, f"`{path[-1]}`"))
 
 
@@ -230,7 +230,7 @@ def _looks_secret(body: Any, path: FieldPath, value: Any) -> bool:
 
 def _how_to_encrypt(file: File, what: str) -> str:
     if file.is_encrypted:
-        return f"make `encrypted_regex` in .sops.yaml cover {what}, then decrypt and encrypt the file afresh"
+        return f"make `encrypted_regex` in .sops.yaml cover {what}, then decrypt and encrypt the file again"
     if file.source.is_sops:
         return f"run `sops encrypt --in-place {file.path}`"
     if file.in_bootstrap and (file.source.is_template or file.source.stem in ("cluster", "talos-vars")):

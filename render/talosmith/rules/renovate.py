@@ -40,18 +40,20 @@ def renovate_blind(root: Path, files: Sequence[File]) -> Iterator[Finding]:
     top = (root, *root.parents)[depth]
     if not (name := _config_name(top)):
         if name := _config_name(root):
-            message = "Renovate will bump no pin: it reads its config only at the top of the git repository"
+            message = (
+                "Renovate will not bump any pin: it reads its config only at the top of the git repository"
+            )
             yield _finding(message, "move it there, and put this folder in its file patterns", name)
         return
     place = "../" * depth + name
     try:
         config = _load(top, name)
     except (ValueError, RecursionError, InputError):
-        message = "it is not valid JSON5, or repeats a key, so the pins were not tried"
+        message = "it is not valid JSON5, or repeats a key, so the pins were not checked"
         yield _finding(message, "run `renovate-config-validator`", place)
         return
     if obstacle := _obstacle(config):
-        yield _finding(f"Renovate will bump no pin: {obstacle[0]}", obstacle[1], place)
+        yield _finding(f"Renovate will not bump any pin: {obstacle[0]}", obstacle[1], place)
         return
     left_to_presets = []
     has_presets = any(re.search(r"[>/]", preset) for preset in _texts(config, "extends"))
@@ -107,9 +109,9 @@ def _pins(files: Sequence[File]) -> Iterator[tuple[File, Pin]]:
 def _obstacle(config: Any) -> tuple[str, str] | None:
     """What stops every pin at once, and the fix."""
     if _option(config, "enabled") is False:
-        return "the regex manager is switched off", "remove `enabled: false`"
+        return "the regex manager is turned off", "remove `enabled: false`"
     if (enabled := _texts(config, "enabledManagers")) and not {"regex", "custom.regex"} & set(enabled):
-        return "the regex manager is switched off", "add `custom.regex` to `enabledManagers`"
+        return "the regex manager is turned off", "add `custom.regex` to `enabledManagers`"
     try:
         for manager in _managers(config):
             for pattern in _texts(manager, "matchStrings"):
@@ -117,7 +119,7 @@ def _obstacle(config: Any) -> tuple[str, str] | None:
             for pattern in _file_patterns(manager):
                 _file_matches(pattern, "")
     except ValueError as error:
-        fix = "mend it; RE2 has no back-references and no look-around"
+        fix = "rewrite it; RE2 has no back-references and no look-around"
         return f"RE2 rejects a pattern of a custom manager ({error}), so the config is invalid", fix
     return None
 

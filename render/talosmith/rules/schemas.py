@@ -137,7 +137,7 @@ def _own_faults(value: Any, schema: dict[str, Any], path: FieldPath) -> Iterator
     for error in Draft4Validator(rules).iter_errors(value):
         wanted = error.validator_value
         if error.validator == "type":
-            fix = "put it in quotes" if wanted == "string" else "mend it"
+            fix = "put it in quotes" if wanted == "string" else "correct it"
             yield "error", path, f"must be {_TYPES.get(str(wanted), f'a number ({wanted})')}", fix
             return
         if error.validator == "enum":
@@ -149,9 +149,9 @@ def _own_faults(value: Any, schema: dict[str, Any], path: FieldPath) -> Iterator
                 did_you_mean(str(value), choices) or "choose one",
             )
         else:
-            yield "error", path, f"breaks its CRD's {error.validator} of {wanted}", "mend it"
+            yield "error", path, f"violates its CRD's {error.validator} of {wanted}", "correct it"
     if isinstance(value, str) and not _fits(str(schema.get("pattern", "")), value):
-        yield "error", path, f"does not match {schema['pattern']}", "mend it"
+        yield "error", path, f"does not match {schema['pattern']}", "correct it"
 
 
 def _fits(pattern: str, text: str) -> bool:

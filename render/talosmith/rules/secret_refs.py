@@ -19,7 +19,9 @@ from talosmith.rules.scripts import Scripts, is_manifest
 from talosmith.snapshot.snapshot import Applied
 
 _ALWAYS_THERE = ("kube-root-ca.crt", "extension-apiserver-authentication")
-_NOT_IN_GIT = "some Secrets or ConfigMaps are not in git, and talosmith cannot tell whether they get made"
+_NOT_IN_GIT = (
+    "some Secrets or ConfigMaps are not in git, and talosmith cannot tell whether something creates them"
+)
 _STORES = ("Secret", "SopsSecret", "SealedSecret", "ClusterSecret", "ExternalSecret", "OnePasswordItem")
 
 _MOST_NAMED = 40
@@ -54,8 +56,10 @@ class _Judge:
             elif not self._providers.is_noted(ref):
                 unexplained[_id(ref)].append((user, ref))
         yield from self._forgotten_or_unknown(unexplained)
-        message = "the names of its Secrets are encrypted, so any Secret is taken to exist in this namespace"
-        fix = "encrypt it afresh with `encrypted_regex: ^(data|stringData)$`"
+        message = (
+            "the names of its Secrets are encrypted, so any Secret is assumed to exist in this namespace"
+        )
+        fix = "encrypt it again with `encrypted_regex: ^(data|stringData)$`"
         for about in self._context.applied:
             if about.object.id in hidden:
                 yield self._context.finding("unread", "note", about, message, fix)
@@ -96,7 +100,7 @@ class _Judge:
         if made := local.by_maker.get(ref.name):
             names = sorted({provider.name for provider in made})
             message = f"{ref.name} is the name of a {made[0].by.id.kind}, not of a {ref.kind}"
-            return "warning", f"{message}; it makes {', '.join(names)}", f"name {' or '.join(names)} here"
+            return "warning", f"{message}; it creates {', '.join(names)}", f"name {' or '.join(names)} here"
         if not self._is_users_choice(ref):
             return None
         other = "ConfigMap" if ref.kind == "Secret" else "Secret"
@@ -128,7 +132,7 @@ class _Judge:
         if id.kind == "ClusterIssuer":
             fix = f"move it to {ref.namespace}, or use an Issuer"
         elif elsewhere.is_terraforms:
-            fix = f"have Terraform make it in {ref.namespace} too, beside {_place(elsewhere.first.by)}"
+            fix = f"have Terraform create it in {ref.namespace} too, beside {_place(elsewhere.first.by)}"
             if ref.kind == "Secret":
                 fix += ", or share it with a ClusterSecret"
         elif ref.kind != "Secret" or not user.app:
@@ -200,11 +204,11 @@ def _nothing(ref: Reference) -> str:
 
 
 def _declare(ref: Reference) -> str:
-    return f"if something else makes it, add {_id(ref)} to `check.secrets` in cluster.yaml"
+    return f"if something else creates it, add {_id(ref)} to `check.secrets` in cluster.yaml"
 
 
 def _may_make(ref: Reference, maker: ObjectId) -> Fault:
-    return "note", f"{_nothing(ref)}, though the {maker.kind} {maker.name} may make it", _declare(ref)
+    return "note", f"{_nothing(ref)}, though the {maker.kind} {maker.name} may create it", _declare(ref)
 
 
 def _issuer_namespace(context: Context) -> str:

@@ -21,14 +21,14 @@ def config_size(length: int, components: Sequence[Component]) -> Iterator[Findin
     yield Finding(
         rule="size",
         severity="error" if length >= 2 * LIMIT else "warning",
-        message=f"a control plane's config is {size(length)}; above {size(LIMIT)} Talos cannot hand it back, "
-        f"and above {size(2 * LIMIT)} it refuses it",
+        message=f"a control plane's config is {size(length)}; above {size(LIMIT)} Talos cannot return it "
+        f"through its API, and above {size(2 * LIMIT)} it refuses it",
         file=ranked[0] if ranked else largest.file,
         line=1,
         detail="\n".join(
             f"{file}: {count(len(crds[file]), 'CRD')}, {size(sum(crds[file]))}" for file in ranked
         )
         or None,
-        fix="switch the CRDs off in the values and list their URL under `externalManifests`, "
+        fix="turn the CRDs off in the values and list their URL under `externalManifests`, "
         "or move the component to deploy/",
     )

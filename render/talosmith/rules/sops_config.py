@@ -23,7 +23,7 @@ from talosmith.repo.files import read_text
 from talosmith.rules.causes import caused_by
 from talosmith.rules.files import File
 
-_AFRESH = "then decrypt and encrypt the file afresh"
+_AFRESH = "then decrypt and encrypt the file again"
 
 
 def sops_config(root: Path, files: Sequence[File], cluster_keys: set[str]) -> Iterator[Finding]:
@@ -93,7 +93,7 @@ def _against_rule(root: Path, file: File) -> Iterator[Finding]:
         message = f"its recipients differ from those of its creation rule: it {difference[0]}"
         yield _habit(file, "error", message, difference[1])
     if found[1].get("unencrypted_comment_regex") or lookup(_metadata(file), "unencrypted_comment_regex"):
-        message = "`unencrypted_comment_regex` also leaves the values below a matching comment in clear"
+        message = "`unencrypted_comment_regex` also leaves the values below a matching comment in plain text"
         yield _habit(file, "warning", message, f"use `encrypted_regex`, which keeps the header, {_AFRESH}")
 
 
@@ -108,15 +108,15 @@ def recipients_differ(rule: Rule, metadata: Any, path: str) -> tuple[str, str] |
     ]
     actual = set().union(*groups)
     parts = [f"lacks {name}" for name in sorted(wanted - actual)]
-    parts += [f"still opens to {name}" for name in sorted(actual - wanted)]
+    parts += [f"can still be decrypted by {name}" for name in sorted(actual - wanted)]
     if not parts and sorted(map(sorted, groups)) != sorted(map(sorted, wanted_groups)):
         parts.append("has them in other key groups")
     fix = f"run `sops updatekeys {path}`"
     if actual - wanted:
         fix += f", then `sops rotate --in-place {path}`, since the old recipient knows the data key"
     if threshold(metadata) != threshold(rule):
-        parts.append(f"takes {threshold(metadata)} of its key groups to open, not {threshold(rule)}")
-        fix = "decrypt and encrypt the file afresh, since `sops updatekeys` does not take a rule's threshold"
+        parts.append(f"needs {threshold(metadata)} of its key groups to decrypt, not {threshold(rule)}")
+        fix = "decrypt and encrypt the file again, since `sops updatekeys` does not apply a rule's threshold"
     return (" and ".join(parts), fix) if parts else None
 
 
@@ -128,11 +128,13 @@ def _content(file: File) -> Iterator[Finding]:
         yield _finding(file, "error", message, f"set `encrypted_regex` in {RULES_FILE}, {_AFRESH}", 1)
     plain = [(each, path) for each in file.documents for path in _plain_paths(each)]
     if plain and not lookup(metadata, "mac_only_encrypted"):
-        message = "editing one of its plain values without the key will break its MAC"
+        message = "editing one of its plain values without the age key will break its MAC"
         yield _habit(file, "warning", message, f"set `mac_only_encrypted: true` in {RULES_FILE}, {_AFRESH}")
     for document, path in plain:
         if regex and covers(regex, path):
-            message = f"{to_dotted(path)} is in clear though `encrypted_regex` covers it, so decrypting fails"
+            message = (
+                f"{to_dotted(path)} is in plain text though `encrypted_regex` covers it, so decrypting fails"
+            )
             fix = f"remove it, and enter it with `sops edit {file.path}`"
             yield _finding(file, "error", message, fix, document.line_of(path))
     for document in [] if file.in_bootstrap else file.documents:
@@ -160,7 +162,7 @@ def _cluster_access(files: Sequence[File], known: set[str]) -> Iterator[Finding]
     for file in secrets:
         recipients = age_recipients(_metadata(file))
         if keys and recipients and not keys & recipients:
-            whose = "the cluster's key" if known else "the key of the other SopsSecrets"
-            message = f"{whose} ({', '.join(sorted(keys))}) cannot open this SopsSecret"
+            whose = "the cluster's age key" if known else "the age key of the other SopsSecrets"
+            message = f"{whose} ({', '.join(sorted(keys))}) cannot decrypt this SopsSecret"
             fix = f"add that recipient to its rule in {RULES_FILE}, and run `sops updatekeys {file.path}`"
             yield _finding(file, "error" if known else "warning", message, fix)

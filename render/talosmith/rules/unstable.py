@@ -78,7 +78,7 @@ def _fix(each: KubeObject, path: str, app: App | None) -> str:
     if each.id.kind == "Secret":
         return "set the value, encrypted, or give the chart an existing Secret"
     if "checksum" in path:
-        return "mend the object that this is a checksum of"
+        return "correct the object that this is a checksum of"
     return "set the value, or " + (
         "add it to `ignoreDifferences`" if app else "`drop` the field in cluster.yaml"
     )

@@ -38,7 +38,7 @@ def yaml_traps(file: File) -> Iterator[Finding]:
             elif token.is_key and token.text != "<<":
                 siblings = lines[token.path[:-1]]
                 if token.text in siblings:
-                    message = f"stands twice, and what line {siblings[token.text]} says is lost"
+                    message = f"appears twice, so the value on line {siblings[token.text]} is lost"
                     # sops, talosctl and kustomize refuse the file; helm takes the last.
                     yield finding(
                         token, "error" if file.source.is_sops else "warning", message, "merge the two"
@@ -63,7 +63,7 @@ def _trap(
     short = len(text) <= _SHORT and not re.search("(?i)pass|secret|token|pin|data", to_dotted(token.path))
     said, read = (f"`{text}`", as_key(value)) if short else ("as written", "another value")
     if is_text and not isinstance(typed, str | None):
-        return "error", "must be text, but is read as a number or a switch", "put it in quotes"
+        return "error", "must be text, but is read as a number or a boolean", "put it in quotes"
     if text in YES_NO and not file.is_talos:
         # Text is what `mode: Off`, or `on` among a container's arguments, is meant to be.
         meant_as_text = token.is_key or text.lower() in ("on", "off") or token.path[-2:-1] == ("args",)
@@ -75,10 +75,14 @@ def _trap(
         if kustomized:
             return "warning", f"is `{text}`, which kustomize turns into text", fix
         if file.source.is_sops:
-            return "warning", f"is `{text}`, which sops turns into text, and any text is true to a chart", fix
+            return (
+                "warning",
+                f"is `{text}`, which sops turns into text, and a chart treats any text as true",
+                fix,
+            )
         message = f"is `{text}`, which is read as {as_key(value)}"
         if file.in_bootstrap:
-            return "warning", f"{message}, but as text once sops has the file", fix
+            return "warning", f"{message}, but as text once sops has encrypted the file", fix
         # An app's values never pass through sops, and there `yes` is mostly meant as true.
         return "note" if text.lower() in ("yes", "no") else "warning", message, fix
     if token.is_key:

@@ -90,7 +90,7 @@ def require_whole_bundle(bundle: object, file: str) -> None:
 
 def missing_bundle() -> InputError:
     return InputError(
-        "the secrets bundle is missing, and a new one would make this another cluster",
+        "the secrets bundle is missing, and a new one would make this a different cluster",
         file=BUNDLE_FILE,
         fix="restore it from git, or recover it with `talosmith init --from-config`; for a new cluster, run "
         f"`talosctl gen secrets -o - | sops encrypt --filename-override {BUNDLE_FILE} /dev/stdin "
@@ -294,7 +294,7 @@ def _refuse_same_names(patches: Sequence[Patch], manifests: ManifestsPatch) -> N
     for patch in patches:
         for name in sorted(patch.config.inline_texts.keys() & manifests.texts.keys()):
             raise InputError(
-                f"this patch has an inline manifest {name!r}, and so has a file in bootstrap/",
+                f"this patch has an inline manifest {name!r}, and so does a file in bootstrap/",
                 file=patch.file.path,
                 line=patch.document.line,
                 fix="remove it from the patch, or rename it",
@@ -307,7 +307,7 @@ def _confirm_intact(config: MachineConfig, manifests: ManifestsPatch) -> None:
     if lost := damaged + [url for url in manifests.urls if url not in urls]:
         raise ProgramError(
             f"talosctl changed or lost {', '.join(lost)} on the way into the config",
-            fix="try the talosctl that `talosmith tools install` gets, and report this",
+            fix="try the talosctl that `talosmith tools install` installs, and report this",
         )
 
 
@@ -319,7 +319,7 @@ def _also_in_patches(patches: Sequence[Patch], manifests: ManifestsPatch) -> Ite
             yield Finding(
                 rule="defined-twice",
                 severity="warning",
-                message=f"this patch inlines {count(number, 'object')} that {file} gives too",
+                message=f"this patch inlines {count(number, 'object')} that {file} also defines",
                 file=patch.file.path,
                 line=patch.document.line,
                 fix="remove that manifest from the patch",

@@ -31,7 +31,7 @@ def patched(
                     message="this patch matches no object of the chart",
                     file=patch.file,
                     line=patch.line,
-                    fix="mend its target, or remove it if the chart no longer needs it",
+                    fix="correct its target, or remove it if the chart no longer needs it",
                 )
             )
     touched = set().union(*targets)

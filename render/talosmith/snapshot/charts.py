@@ -60,8 +60,8 @@ def dependencies(disk: Disk, folder: str, *, all: bool = False) -> Iterator[Char
         elif disk.is_in_git(path := disk.join(folder, address.removeprefix("file://"))) and disk.below(path):
             yield path
         else:
-            message = f"the dependency {name} is at {address}, which is no folder of the git repository"
-            raise InputError(message, file=file, fix="mend its path")
+            message = f"the dependency {name} is at {address}, which is not a folder in the git repository"
+            raise InputError(message, file=file, fix="correct its path")
 
 
 def chart_contents(disk: Disk, chart: ChartFolder) -> dict[str, bytes]:
@@ -83,7 +83,9 @@ def chart_contents(disk: Disk, chart: ChartFolder) -> dict[str, bytes]:
                 continue
             if not disk.is_in_git(path):
                 raise InputError(
-                    "this link leads out of the git repository", file=path, fix="copy what it leads to"
+                    "this link leads out of the git repository",
+                    file=path,
+                    fix="replace the link with a copy of its target",
                 )
             if disk.has(path):
                 contents[path] = (disk.root / path).read_bytes()

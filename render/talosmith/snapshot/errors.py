@@ -101,9 +101,12 @@ def _keyless(
 
 def _way_out(suspects: Sequence[EncryptedValue]) -> str:
     if any(each.path in (("kind",), ("version",)) for each in suspects if is_talos_patch(each.file)):
-        return "encrypt the file afresh, with an `encrypted_regex` in .sops.yaml that covers only its secrets"
+        return "encrypt the file again, with an `encrypted_regex` in .sops.yaml that covers only its secrets"
     entry = f"{{file: {suspects[0].file}, path: {to_pointer(suspects[0].path)}, value: ...}}"
-    return f"if it renders with the key, give it a shape under `standIns` in cluster.yaml: `{entry}`"
+    return (
+        "if it renders with the age key, declare a format or a value for the stand-in under `standIns` "
+        f"in cluster.yaml: `{entry}`"
+    )
 
 
 def _quotes(message: str, key: EncryptedValue, value: Any) -> bool:

@@ -24,7 +24,7 @@ def drop(
                 fix="leave out `path`",
             )
         if not _selected(objects, selector):
-            message = f"drop matches nothing: {_spell(selector)}"
+            message = f"`drop` matches nothing: {_spell(selector)}"
             fix = "remove the entry if the chart no longer needs it"
             notes.append(
                 Finding(
@@ -53,7 +53,7 @@ def verify(name: str, objects: Sequence[KubeObject], options: ChartOptions) -> N
         if found := _selected(objects, selector):
             ids = ", ".join(str(each.id) for each in found)
             raise InputError(
-                f"the chart {name} gives {ids}, but forbid names {_spell(selector)}",
+                f"the chart {name} renders {ids}, but `forbid` names {_spell(selector)}",
                 file=selector.file,
                 line=selector.line,
                 fix="change the values so that it does not, or `drop` it",
@@ -76,7 +76,7 @@ def verify(name: str, objects: Sequence[KubeObject], options: ChartOptions) -> N
 def _unmet(objects: Sequence[KubeObject], selector: Selector) -> str | None:
     matching = [each for each in objects if selector.target.matches(each.id)]
     if not matching:
-        return f"it gives no {selector.target}"
+        return f"it renders no {selector.target}"
     for each in matching:
         value, pointer = find(each.body, selector.path), to_pointer(selector.path)
         if value is ABSENT:

@@ -22,8 +22,8 @@ def find_include(repository: Repository, name: str, parent: str) -> SourceFile |
     path = next(filter(disk.has, paths), near)
     if Path(name).is_absolute() or not _is_inside(repository, path):
         raise InputError(
-            f"{name} lies outside the git repository, so a template cannot include it",
-            fix="move it inside, and give its path from this file",
+            f"{name} is outside the git repository, so a template cannot include it",
+            fix="move it inside, and give its path relative to this file",
         )
     if not disk.has(path):
         return None

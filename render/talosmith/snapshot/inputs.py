@@ -154,7 +154,7 @@ def _refuse_misread(
         if not any(value.strip() in text for text in texts):
             # Not an `InputError`, whose message `guarded` would withhold.
             raise TalosmithError(
-                f"the variable {key} is printed with no quotes, and YAML would not read it as it is",
+                f"the variable {key} is printed with no quotes, and YAML would misread its value",
                 file=file.path,
                 fix=f"write `{{{{ vars.{key} | tojson }}}}`, or `| safe` if it is meant as YAML",
             )

@@ -52,14 +52,14 @@ def expand(
             f"not a valid template: {error.message}",
             file=error.name or file.path,
             line=error.lineno,
-            fix="mend it; text that only looks like Jinja goes between {% raw %} and {% endraw %}",
+            fix="correct it; put text that only looks like Jinja between {% raw %} and {% endraw %}",
         ) from None
     except Exception as error:  # an expression can fail in any way that Python can
         message = f"the template fails: {error}"
         fix = f"it can use {', '.join(variables)}; `| default(...)` covers a value that may be missing"
         if isinstance(error, jinja2.TemplateNotFound):
             message = f"there is no file {error.name} to include"
-            fix = "give its path from this file, or from the root of the git repository"
+            fix = "give its path relative to this file, or to the root of the git repository"
         elif isinstance(error, RecursionError):
             message, fix = "the template includes or calls itself without end", "break the cycle"
         path, line = _place(error, environment)

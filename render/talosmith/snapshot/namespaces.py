@@ -53,9 +53,9 @@ def refuse_duplicates(
     for each in all_objects(components):
         if (first := seen.setdefault(each.id, each)) is not each:
             origin = location(first.file, first.line)
-            fix = "remove one, or `drop` a chart's in cluster.yaml"
+            fix = "remove one; if a chart renders it, `drop` it in cluster.yaml"
             if first.file == each.file and not (first.line or each.line):
-                fix = "switch one off in the values, or `drop` both in cluster.yaml and add your own"
+                fix = "turn one off in the values, or `drop` both in cluster.yaml and add your own"
             on_error(
                 InputError(
                     f"{spell(each)} is defined twice; the first comes from {origin}",
@@ -81,7 +81,8 @@ def _labelled(namespace: KubeObject, chart: str, options: ChartOptions) -> KubeO
         for key, value in wanted.items():
             if lookup(namespace.body, "metadata", field, key, default=value) != value:
                 raise InputError(
-                    f"cluster.yaml gives the chart {chart} another {key} than {namespace.id} already has",
+                    f"cluster.yaml gives the chart {chart} a value for {key} that differs from the one on "
+                    f"{namespace.id}",
                     file=namespace.file,
                     line=namespace.line,
                     fix="set it in one place",

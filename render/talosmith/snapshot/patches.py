@@ -61,7 +61,7 @@ def node_patches(
                     "a patch must be a mapping; talosctl refuses JSON patches on multi-document configs",
                     file=path,
                     line=line,
-                    fix="write the fields as they stand in the config, with `$patch: delete` to remove one",
+                    fix="write the fields as they appear in the config, with `$patch: delete` to remove one",
                 )
             if document.value:
                 patches.append(Patch(opened, document))
@@ -93,7 +93,7 @@ def refuse_repeats(config: MachineConfig, patches: Sequence[Patch]) -> None:
             shown = "an entry" if patch.input.secrets else value
             file, line = patch.place(paths[-1] if paths else ())
             raise InputError(
-                f"{shown} would stand twice among {what}, and kube-apiserver would not start",
+                f"{shown} would appear twice among {what}, and kube-apiserver would not start",
                 file=file,
                 line=line,
                 fix="remove it here: a patch adds to the lists of earlier patches and to Talos's own, "
@@ -108,7 +108,7 @@ def refuse_control_plane_documents(config: MachineConfig, patches: Sequence[Patc
             if is_refused_on_workers((key,)):
                 file, line = patch.place(("kind",))
                 raise InputError(
-                    f"a worker gets this patch, and Talos takes {kind_of((key,))} only on a control plane",
+                    f"a worker gets this patch, and Talos accepts {kind_of((key,))} only on a control plane",
                     file=file,
                     line=line,
                     fix="move the document to talos-controlplane.yaml",

@@ -35,8 +35,8 @@ def stray_files(repository: Repository) -> list[Finding]:
             findings += [_warning(stray.path, _what(stray), stray.fix) for stray in strays]
             continue
         fix = (
-            "move patches to a layer's folder, such as talos.d/, and manifests up beside it; "
-            "or add the folder to `skip` in cluster.yaml"
+            "move patches to a layer's folder, such as talos.d/, "
+            "and manifests to the folder above this one; or add the folder to `skip` in cluster.yaml"
         )
         detail = "\n".join(f"{stray.path}: {stray.fix.partition(';')[0]}" for stray in strays)
         findings.append(_warning(folder, f"the {len(strays)} files in it are", fix, detail))
@@ -95,7 +95,7 @@ def _what(stray: Stray) -> str:
 
 
 def _warning(file: str, what: str, fix: str, detail: str | None = None) -> Finding:
-    message = f"this name has no role, so {what} left out of the render"
+    message = f"talosmith does not recognise this name, so {what} left out of the render"
     return Finding(rule="stray-file", severity="warning", message=message, file=file, fix=fix, detail=detail)
 
 

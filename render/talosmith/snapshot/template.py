@@ -121,7 +121,7 @@ class Templater:
             and (chart.archive / own[1]).is_file()
             and "execution error" not in error.message
         ):
-            error.fix = "mend the template"
+            error.fix = "correct the template"
             return f"{release.source}/{own[1]}"
         return layers[count - 1][0].file.path if count else release.file.path
 
@@ -209,10 +209,10 @@ def _written_objects(
         for path in (path for path in document.secrets if path in IDENTITY):
             raise StandInError(
                 f"{document.secrets[path]} is encrypted, "
-                "so without the key nobody can tell which object this is",
+                "so without the age key talosmith cannot tell which object this is",
                 file=file.path,
                 line=document.line_of(path),
-                fix="encrypt the file afresh with `encrypted_regex: ^(data|stringData)$` in .sops.yaml"
+                fix="encrypt the file again with `encrypted_regex: ^(data|stringData)$` in .sops.yaml"
                 if file.is_sops
                 else "take an object's kind, name and namespace from plain variables",
             )

@@ -122,7 +122,7 @@ def _url(repository: Repository, sources: Sources | None, name: str) -> str:
         for secret in used:
             raise cluster_file.error(
                 entry,
-                f"the variable {secret} is encrypted, and this address stands in reports and in the lock",
+                f"the variable {secret} is encrypted, and this address appears in reports and in the lock",
                 "give the address under `cluster.extraManifests` in a template for the control planes",
             )
         url = expansion.text

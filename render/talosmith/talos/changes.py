@@ -113,7 +113,7 @@ class ChangeSet:
     @property
     def sync_reason(self) -> str | None:
         reasons = {
-            f"Kubernetes moves from v{self.behind}": self.behind,
+            f"Kubernetes is upgraded from v{self.behind}": self.behind,
             "the manifests change": any(change.needs_sync for change in self.nodes),
             "an earlier run did not finish": self.live.unfinished,
             "the cluster differs from git": self.live.drifted,

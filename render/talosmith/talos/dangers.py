@@ -35,7 +35,7 @@ def allow_flags(ids: Iterable[ObjectId]) -> str:
 
 
 def loss(rule: str, id: ObjectId, shown: ObjectId, message: str) -> Danger:
-    fix = f"if you mean it, give `talosmith apply` {allow_flags([shown])}"
+    fix = f"if you intend this, run `talosmith apply` with {allow_flags([shown])}"
     return Danger(Finding(rule=rule, severity="error", message=message, object=shown, fix=fix), loses=id)
 
 
@@ -91,7 +91,9 @@ def _moved_source(each: MaskedChange) -> Iterator[Finding]:
         and {"path", "directory"}.intersection(change.path[2:4])
         for change in each.fields
     ):
-        message = "its path or include changed; Argo CD reads the branch, and prunes what it does not find"
+        message = (
+            "its path or include changed; Argo CD reads the git branch, and prunes what it does not find"
+        )
         yield each.finding("merge-first", message, "warning", fix="merge this change before you apply it")
 
 
@@ -102,8 +104,8 @@ def _without_namespace(changes: ChangeSet) -> Iterator[Finding]:
         yield Finding(
             rule="no-namespace",
             severity="error",
-            message=f"the sync fails on {names}: "
-            "`upgrade-k8s` needs a namespace, though a node takes `default`",
+            message=f"the sync fails on {names}: `upgrade-k8s` needs a namespace, "
+            "though a booting node would use `default`",
             fix="give the manifest a namespace, or move it to a file in bootstrap/, where talosmith adds one",
         )
 
@@ -111,8 +113,8 @@ def _without_namespace(changes: ChangeSet) -> Iterator[Finding]:
 def _stale(changes: ChangeSet) -> Iterator[Finding]:
     shown = changes.masker.shown
     fix = (
-        "the plan restarts them; "
-        "a chart's own checksum option, such as rollOutCiliumPods, makes the sync do it"
+        "the plan restarts them; to have the sync do it instead, turn on the chart's checksum option, "
+        "such as rollOutCiliumPods"
     )
     for id, sources in changes.stale_workloads.items():
         if sources:

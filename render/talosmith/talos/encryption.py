@@ -44,7 +44,7 @@ def keys_patch(config: MachineConfig) -> list[dict[str, Any]]:
 def require_one_key(ciphers: list[str], file: str) -> None:
     if len(ciphers) > 1:
         raise InputError(
-            "it has both an AES-CBC key and a secretbox key, and talosctl takes only one",
+            "it has both an AES-CBC key and a secretbox key, and talosctl accepts only one",
             file=file,
             fix=f"move secrets.{bundle_key(AESCBC)} to cluster.{_field(AESCBC)} in {_PATCH}",
         )

@@ -57,7 +57,7 @@ def fault(views: Mapping[str, View]) -> str | None:
             if member["LEARNER"] == "true":
                 return f"the etcd member {member['HOSTNAME']} is still a learner"
             if id not in names:
-                return f"the etcd member {member['HOSTNAME']} ({id}) is no control plane of cluster.yaml"
+                return f"the etcd member {member['HOSTNAME']} ({id}) is not a control plane in cluster.yaml"
         for id in names.keys() - members.keys():
             return f"etcd on {name} does not list {names[id]} as a member"
     if len({view.status["LEADER"] for view in views.values()}) > 1:

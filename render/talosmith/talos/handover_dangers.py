@@ -22,14 +22,16 @@ def handover_dangers(changes: ChangeSet) -> Iterator[Danger]:
         objects = handover.objects_of(app)
         yield from map(Danger, (*_of_the_app(app, objects), *_differences(changes, app, objects)))
     if changes.removed and changes.prunes and (unread := [app.name for app in changes.apps if not app.whole]):
-        message = f"what moves to an app that was not read counts as removed: {some(unread, 'app')}"
-        fix = "if something does, merge first: `apply` keeps each object that Argo CD has marked"
+        message = (
+            f"some apps were not read, so objects that move to them count as removed: {some(unread, 'app')}"
+        )
+        fix = "if objects do move there, merge first: `apply` keeps each object that Argo CD already tracks"
         yield Danger(Finding(rule="handover", severity="note", message=message, fix=fix))
     if ids := [id for id in handover.kept if not _is_created(id, changes)]:
         names = [str(changes.masker.shown(id)) for id in ids]
-        message = f"no app has {some(names, 'object')}, which Talos applied with the rest: "
-        message += "nothing is deleted, but nothing keeps it up to date, or makes it in a new cluster"
-        fix = "add it to the app, a Secret as a SopsSecret; or delete it afterwards"
+        message = f"no app has {some(names, 'object')}, which Talos applied with the rest of the component: "
+        message += "nothing is deleted, but nothing keeps it up to date, or creates it in a new cluster"
+        fix = "add it to the app (a Secret as a SopsSecret), or delete it afterwards"
         yield Danger(
             Finding(rule="handover", severity="warning", message=message, fix=fix, detail=_all(names))
         )
@@ -57,7 +59,7 @@ def _of_the_app(app: Receiver, objects: Sequence[KubeObject]) -> Iterator[Findin
             )
             yield finding("warning", message, "keep it in bootstrap/")
     if options := [option for option in app.sync_options if option in ("Replace=true", "Force=true")]:
-        message = f"with {' and '.join(options)}, Argo CD may delete these objects and make them anew"
+        message = f"with {' and '.join(options)}, Argo CD may delete these objects and create them again"
         yield finding("warning", message, "use ServerSideApply=true until the handover is done")
 
 
@@ -75,11 +77,11 @@ def _differences(changes: ChangeSet, app: Receiver, objects: Sequence[KubeObject
         yield Finding(
             rule="handover",
             severity="warning",
-            message=f"the app {app.name} renders {some(names, 'object')} otherwise than Talos had it, "
-            "so its first sync changes it; a field that the app lacks stays in the cluster",
+            message=f"the app {app.name} renders {some(names, 'object')} differently from what Talos "
+            "applied, so its first sync changes it; a field that the app lacks stays in the cluster",
             file=app.file,
             detail=_all(names),
-            fix=f"{_ALIKE}; pin generated passwords, and move encrypted values to a SopsSecret",
+            fix=f"{_ALIKE}; give generated passwords fixed values, and move encrypted values to a SopsSecret",
             app=app.name,
         )
 

@@ -22,7 +22,7 @@ def inline_manifests(components: Sequence[Component]) -> list[InlineManifest]:
                 continue  # Talos mistakes an empty manifest for a download
             if name in manifests:
                 raise InputError(
-                    f"this file and {manifests[name][0].file} both give the inline manifest {name!r}",
+                    f"this file and {manifests[name][0].file} both define the inline manifest {name!r}",
                     file=component.file,
                     fix="rename one of them",
                 )

@@ -29,7 +29,8 @@ def node_dangers(changes: ChangeSet) -> Iterator[Danger]:
         yield replace(danger, finding=replace(danger.finding, message=message))
     for name in (node.name for node in changes.removed_nodes):
         yield _danger(
-            "node-removed", f"{name}: not in cluster.yaml, but it runs on until it is drained and reset"
+            "node-removed",
+            f"{name}: no longer in cluster.yaml, but it keeps running until it is drained and reset",
         )
 
 
@@ -49,18 +50,27 @@ def upgrade_obstacle(changes: ChangeSet, change: NodeChange) -> Danger | None:
             TALOS,
             "skipped-minor",
             gap,
-            "Talos moves one minor at a time: pin the next one",
+            "Talos upgrades one minor version at a time: pin the next one",
             "warning",
         )
     if image.talos and image.talos.minor > old.talos.minor + 1:
         message = f"{{nodes}} runs Talos v{old.talos}, and a patch names the installer of v{image.talos}"
-        return _danger("skipped-minor", message, "Talos moves one minor at a time: name the next one")
+        return _danger(
+            "skipped-minor", message, "Talos upgrades one minor version at a time: name the next one"
+        )
     if changes.cluster.mode != "metal" and image.is_for_metal:
         message = f"{{nodes}}: mode is {changes.cluster.mode}, and the installer image is for bare metal"
-        return _danger("wrong-installer", message, "name your platform's under `installer` in cluster.yaml")
+        return _danger(
+            "wrong-installer",
+            message,
+            "name your platform's installer image under `installer` in cluster.yaml",
+        )
     if image.has_no_extensions and not new.schematic and old.schematic not in (None, EMPTY_SCHEMATIC):
         message = "{nodes} has extensions or a schematic and git names none, so an upgrade would strip them"
-        fix = f"put it in git; to do without, pin the empty one: `# schematic: {EMPTY_SCHEMATIC}`"
+        fix = (
+            "put the schematic in git; to remove the extensions, pin the empty schematic: `# schematic: "
+            f"{EMPTY_SCHEMATIC}`"
+        )
         return _danger("wrong-installer", message, fix)
     return None
 
@@ -73,7 +83,7 @@ def _kubernetes(changes: ChangeSet) -> Iterator[Danger]:
         message = f"Kubernetes is pinned at v{pin}, below the live v{newest}, and cannot be downgraded"
         yield _at_pin(changes, KUBERNETES, "downgrade", message, f"pin v{newest} or later")
     elif pin.series > (highest := (oldest.major, oldest.minor + 1)):
-        message = f"Kubernetes is pinned at v{pin}, more than one minor above the live v{oldest}"
+        message = f"Kubernetes is pinned at v{pin}, more than one minor version above the live v{oldest}"
         fix = f"pin a {spell(highest)} release and apply that first"
         yield _at_pin(changes, KUBERNETES, "skipped-minor", message, fix)
 
@@ -87,7 +97,7 @@ def _of_config(change: NodeChange, old: NodeState) -> Iterator[Danger]:
         yield _danger("endpoint-changed", message, fix)
     if change.changes_role:
         roles = " to ".join(str(state.config.get(Setting.ROLE)) for state in (old, change.after))
-        message = f"{{nodes}}: its role changes from {roles}, which takes a reset and a reinstall"
+        message = f"{{nodes}}: its role changes from {roles}, which needs a reset and a reinstall"
         fix = "drain and reset it into maintenance mode, then run `talosmith apply --insecure`"
         yield replace(_danger("needs-reinstall", message, fix), refused=True)
     for field in change.fields:
@@ -113,7 +123,7 @@ def _of_versions(changes: ChangeSet, change: NodeChange) -> Iterator[Danger]:
     old, new, pin = change.before or change.after, change.after, changes.kubernetes
     for name, image in new.config.kubernetes_images.items():
         if image.version != pin and (image.version or not new.is_encrypted(image.path)):
-            message = f"a patch gives the {name} image of {{nodes}} another version than this pin"
+            message = f"a patch gives the {name} image of {{nodes}} a version other than the pinned one"
             message += ", and upgrade-k8s would overwrite it"
             fix = "remove the image from the patch, or give it the pin's version"
             yield _at_pin(changes, KUBERNETES, "image-overridden", message, fix)
@@ -129,7 +139,7 @@ def _of_versions(changes: ChangeSet, change: NodeChange) -> Iterator[Danger]:
             changes, TALOS, "downgrade", message, "unless you mean to go back, raise the pin", "warning"
         )
     elif change.running and old.talos != new.talos and not change.needs_upgrade:
-        message = "{nodes}: a patch sets the installer image, so the Talos pin upgrades nothing"
+        message = "{nodes}: a patch sets the installer image, so changing the Talos pin upgrades nothing"
         yield _danger("installer-overridden", message)
 
 

@@ -44,7 +44,7 @@ class Plan:
         """The steps, for a report. `remark` says what a run does otherwise than a step's commands."""
         found = []
         if any(isinstance(step, steps.SendConfig) for step in self.steps):
-            found.append(_printed("Render, with the key", [f"talosmith render {steps.OUTPUT}"]))
+            found.append(_printed("Render, with the age key", [f"talosmith render {steps.OUTPUT}"]))
         shown = self.changes.masker.shown
         for (title, fix), group in itertools.groupby(self.steps, lambda step: (step.title, remark(step))):
             alike = list(group)

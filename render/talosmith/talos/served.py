@@ -41,7 +41,7 @@ def lag(served: Served, config: MachineConfig, talos: Version, downloads: Served
         if objects is None:
             return f"the inline manifest {name} is not a list of Kubernetes objects"
         if id not in served or not _equal(served[id], [each.body for each in objects]):
-            return f"it does not serve the new {name}"
+            return f"it does not list the new {name} yet"
     # In the older shape the URL is the ID. From Talos 1.14 a name is, and only the contents tell.
     urls = config.downloads(talos)
     missing = [
@@ -53,7 +53,7 @@ def lag(served: Served, config: MachineConfig, talos: Version, downloads: Served
         return f"it has yet to download {count(len(missing), 'external manifest')}"
     known = {USER_PREFIX + name for name in config.inline} | urls.keys()
     if stale := [id for id in served if _is_users(id) and id not in known]:
-        return f"it still serves {count(len(stale), 'manifest')} that git has dropped"
+        return f"it still lists {count(len(stale), 'manifest')} that git no longer has"
     return None
 
 

@@ -83,7 +83,9 @@ class Backup(Step):
 
 
 class EtcdGate(Step):
-    title = "Go on only if etcd is healthy: the same members, one leader, no learner, no error and no alarm"
+    title = (
+        "Continue only if etcd is healthy: the same members, one leader, no learner, no error and no alarm"
+    )
 
     def commands(self, cluster: Cluster) -> list[Command]:
         asked = [(what, node) for node in cluster.control_planes for what in ("members", "status")]
@@ -127,7 +129,7 @@ class UpgradeTalos(FinishUpgrade):
     @property
     def title(self) -> str:
         effect = "an outage, since etcd has fewer than three members" if self.outage else "one node at a time"
-        return f"Upgrade Talos on {{nodes}} (reboots: {effect}), and see that the new version is ready"
+        return f"Upgrade Talos on {{nodes}} (reboots: {effect}), and check that the new version is ready"
 
     def upgrade(self, cluster: Cluster) -> Command:
         return ["talosctl", "upgrade", "--image", self.image, *reach(cluster, self.node), *self.flags]
@@ -156,7 +158,7 @@ class Remove(Step):
         if not self.resets:
             return (
                 "Take {nodes} out of the cluster by hand, as in docs/runbooks.md: "
-                "no reset is printed, since the address may lead to a machine that stays"
+                "the plan has no reset command, since the address may now belong to a machine that stays"
             )
         return (
             "Save what you need from {nodes}, then take each out of the cluster (wipes it and powers it off)"
@@ -217,9 +219,9 @@ class Configure(SendConfig):
         verb = "Try the config on" if self.tries_first else "Apply the config to"
         effects = ["reboots; wait for each to return" if self.reboots else "no reboot"]
         if self.reboots_afterwards:
-            effects = ["not in force until the reboot; one node at a time"]
+            effects = ["not in effect until the reboot; one node at a time"]
         if self.tries_first:
-            effects.append("undone after a minute, so keep it only if the node still answers")
+            effects.append("reverted after a minute, so keep it only if the node still answers")
         holding = ", with the Kubernetes images at their live version" if self.held else ""
         return f"{verb} {{nodes}}{holding} ({'; '.join(effects)})"
 
@@ -230,14 +232,17 @@ class Configure(SendConfig):
 
 
 class MoveKubelet(SendConfig):
-    title = "Move the kubelet of {nodes}, since `upgrade-k8s` fails on a Node without Talos"
+    title = "Upgrade the kubelet of {nodes}, since `upgrade-k8s` fails on a Node without Talos"
 
     def commands(self, cluster: Cluster) -> list[Command]:
         return [apply_config(cluster, self.node, self._file, "no-reboot")]
 
 
 class ConfirmNoEtcd(Step):
-    title = "Go on only if every control plane shows etcd as Preparing: a second etcd is a second cluster"
+    title = (
+        "Continue only if every control plane shows etcd as Preparing: "
+        "starting etcd twice would create a second cluster"
+    )
 
     def commands(self, cluster: Cluster) -> list[Command]:
         return [["talosctl", "service", "etcd", *reach(cluster, node)] for node in cluster.control_planes]
@@ -270,7 +275,7 @@ class ObjectStep(Step):
 
 
 class DeleteJob(ObjectStep):
-    title = "Delete {objects}, once finished: a sync cannot update a Job, and runs it again"
+    title = "Delete {objects}, once finished: a sync cannot update a Job, so it creates and runs it again"
 
     def commands(self, cluster: Cluster) -> list[Command]:
         return [self._kubectl("delete", "--ignore-not-found")]
@@ -288,7 +293,7 @@ class GiveToArgo(ObjectStep):
     """An Application that Talos inlines, and that would otherwise come only with the sync."""
 
     body: Body = field(repr=False)
-    title = "Give Argo CD {objects} ahead of the sync"
+    title = "Apply {objects} before the sync, so that Argo CD can take over"
 
     def commands(self, cluster: Cluster) -> list[Command]:
         apply = (
@@ -305,9 +310,7 @@ class AwaitArgo(Step):
     @property
     def title(self) -> str:
         how = "Merge this change" if self.app.syncs_by_itself else "Merge this change, sync the app"
-        return (
-            f"{how}, and wait until Argo CD has marked the objects of {self.app.name}; go no further before"
-        )
+        return f"{how}, and do not continue until Argo CD tracks the objects of {self.app.name}"
 
     def commands(self, cluster: Cluster) -> list[Command]:
         conditions: dict[tuple[str, str], list[str]] = {}
@@ -343,7 +346,7 @@ class Release(Step):
     """Only once no control plane serves them, since each lists what it finds."""
 
     ids: Sequence[ObjectId]
-    title = "Take what is handed over out of Talos's inventory, or the sync deletes it"
+    title = "Remove the handed-over objects from Talos's inventory, so that the sync does not delete them"
 
     def commands(self, cluster: Cluster) -> list[Command]:
         id, patch = identify(inventory.INVENTORY), json.dumps(inventory.forgetting(self.ids))

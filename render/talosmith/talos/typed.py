@@ -175,7 +175,7 @@ class Move:
     values: Values | None = field(repr=False)
     """By their paths in the typed shape, with DELETE for what must go. None if it has no place there."""
     keeps_value: bool = False
-    way_out: str = "do without it"
+    way_out: str = "remove it"
     """If it has no place."""
 
 

@@ -45,13 +45,13 @@ def upgrade_refusals(changes: ChangeSet) -> Iterator[Danger]:
         forget = shlex.join(steps.forget_upgrade(live.node_names.get(name, name)))
         yield _refusal(
             "unfinished-upgrade",
-            f"the upgrade of {name} is not finished, so two nodes would be out at once",
-            f"add --node {name}; or, to go on without it, run `{forget}`",
+            f"the upgrade of {name} is not finished, so two nodes would be down at once",
+            f"add --node {name}; or, to continue without it, run `{forget}`",
         )
     if changes.upgrades_last and not changes.syncs:
         yield _refusal(
             "unsupported-version",
-            f"the new Talos cannot run Kubernetes v{changes.behind}, which this run does not move",
+            f"the new Talos cannot run Kubernetes v{changes.behind}, which this run does not upgrade",
             "run `talosmith apply` for all nodes first, without --upgrade",
         )
 
@@ -64,7 +64,7 @@ def not_upgraded(wanted: NodeState, talos: Version | None, schematic: str | None
     expected = image and (EMPTY_SCHEMATIC if image.has_no_extensions else image.schematic)
     if expected and expected != (schematic or EMPTY_SCHEMATIC):
         if image and wanted.is_encrypted(image.path):
-            return "it runs another schematic than its installer image names"
+            return "its schematic is not the one that its installer image names"
         return f"it runs the schematic {schematic or 'with no extensions'}, not {expected}"
     return None
 

@@ -15,7 +15,7 @@ def refuse_existing(root: Path, paths: list[str]) -> None:
     if taken := [path for path in paths if os.path.lexists(root / path)]:
         names = ", ".join(taken[:5]) + " and more" * (len(taken) > 5)
         raise TalosmithError(
-            f"{root} already has {names}, and nothing is overwritten",
+            f"{root} already has {names}, and talosmith overwrites nothing",
             fix="choose another folder, or move those files away",
         )
 
@@ -32,7 +32,7 @@ def change_files(root: Path, files: Mapping[str, bytes | None], before: Mapping[
         for name in files.keys() & before.keys():
             if (root / name).read_bytes() != before[name]:
                 raise TalosmithError(
-                    "it was changed meanwhile", file=name, fix="nothing was written; try again"
+                    "it changed while talosmith was running", file=name, fix="nothing was written; try again"
                 )
         uninterrupted(lambda: _change(root, files, before))
     except OSError as error:

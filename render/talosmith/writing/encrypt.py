@@ -60,7 +60,7 @@ def _confirm(text: str, path: str, regex: str) -> None:
             secret = creation_rules.covers(regex, place)
             if secret and value not in ("", None, [], {}) and not str(value).startswith(encrypted.MARK):
                 raise ProgramError(
-                    f"sops left {to_dotted(place)} in clear, so nothing was written",
+                    f"sops left {to_dotted(place)} in plain text, so nothing was written",
                     file=path,
-                    fix="try the sops that `talosmith tools install` gets, and report this",
+                    fix="try the sops that `talosmith tools install` installs, and report this",
                 )

@@ -45,7 +45,7 @@ def _write(folder: Path, files: Mapping[str, str], remove_stale: bool) -> None:
     for name in files:
         if name not in ours and os.path.lexists(folder / name):
             raise TalosmithError(
-                f"{folder / name} is in the way: talosmith did not write it, or it was changed since",
+                f"{folder / name} cannot be overwritten: talosmith did not write it, or it was changed since",
                 fix="move it away, or choose another folder",
             )
     for leftover in folder.glob(f".*.{'[0-9a-f]' * 12}.partial"):  # of a run that was killed
@@ -93,8 +93,8 @@ def _hide_from_git(folder: Path, names: set[str]) -> None:
         return
     if text is not None and not text.startswith(_IGNORE_HEADER):
         raise TalosmithError(
-            f"{path} is not talosmith's, and does not hide everything from git",
-            fix="choose a folder of its own for the output",
+            f"{path} was not written by talosmith, and does not make git ignore every file",
+            fix="choose a separate folder for the output",
         )
     own = {*names, LEDGER, path.name}
     # In a folder that holds other things, those stay visible.
@@ -124,7 +124,8 @@ def _locked(folder: Path) -> Iterator[None]:
 def require_own_folder(folder: Path, repository: Repository) -> None:
     if holds_sources(folder, repository):
         raise TalosmithError(
-            f"{folder} holds sources, and the output holds secrets", fix="give it a folder of its own"
+            f"{folder} holds source files, and the output holds secrets",
+            fix="choose a separate folder for the output",
         )
 
 

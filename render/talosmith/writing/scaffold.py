@@ -137,12 +137,12 @@ def _key_place(root: Path, name: str, chosen: Path | None) -> Path:
     place = (chosen or next((each for each in usual if not each.exists()), usual[-1])).absolute()
     if place.resolve().is_relative_to(root.resolve()):
         raise TalosmithError(
-            f"the new key {place} would be inside the repository",
+            f"the new age key {place} would be inside the repository",
             fix="pass --key-file with a path outside it",
         )
     if os.path.lexists(place):
         raise TalosmithError(
-            f"{place} exists, and a key is never overwritten",
+            f"{place} exists, and an age key is never overwritten",
             fix=f"to use that key, pass `--age $(age-keygen -y {place})`; for a new one, pass --key-file",
         )
     return place

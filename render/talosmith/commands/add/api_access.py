@@ -50,7 +50,7 @@ def _warn_of_gains(draft: Draft, trees: Trees, path: FieldPath, namespace: str, 
     if gains:
         draft.note(
             "warning",
-            f"Talos offers each allowed role to each allowed namespace, so {' and '.join(gains)}",
+            f"Talos grants each allowed role to each allowed namespace, so {' and '.join(gains)}",
             "limit who may create a ServiceAccount of talos.dev in those namespaces",
         )
 

@@ -39,7 +39,9 @@ def find_chart(draft: Draft, sources: Sources, repository: str, name: str, versi
         except DownloadError as error:
             errors.append(error)
     if not sources.offline:
-        errors[0].fix = f"{errors[0].fix}; with --version and --offline, the pin is written unchecked"
+        errors[
+            0
+        ].fix = f"{errors[0].fix}; with --version and --offline, the pin is written without being checked"
         raise errors[0]
     draft.note("warning", f"the pin is unchecked: {errors[0].message}")
     return ChartRef(places[0], name, str(version))

@@ -93,7 +93,7 @@ def _in_namespace(draft: Draft, preset: Preset, namespace: str) -> Preset:
         raise TalosmithError(f"the preset {preset.name} has no namespace", fix="leave out --namespace")
     if preset.fixed_namespace:
         raise TalosmithError(
-            f"other files count on {preset.name} being in the namespace {preset.namespace}",
+            f"other files depend on {preset.name} being in the namespace {preset.namespace}",
             fix="leave out --namespace, or give --repo to start from a chart's own defaults",
         )
     # The preset's Pod Security level could shut out the Pods that are there, or let others in.

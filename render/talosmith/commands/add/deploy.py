@@ -79,13 +79,15 @@ def add_app(draft: Draft, chart: NewChart) -> None:
     elif labels and namespace not in BUILT_IN_NAMESPACES:
         wanted = ", ".join(f"{key}: {value}" for key, value in labels.items())
         draft.note(
-            "warning", f"the namespace {namespace} is declared already", f"{name} is meant for {wanted}"
+            "warning",
+            f"the namespace {namespace} is declared already",
+            f"{name} needs these labels on it: {wanted}",
         )
     add_manifest(draft, name, "application.yaml", text)
     for path in _kustomizations(draft, name):
         if lookup(yaml.load(draft.read(path), path), "namespace") not in (None, "", fields["home"]):
             raise TalosmithError(
-                "its `namespace` would move the new Application out of Argo CD's sight",
+                "its `namespace` would move the new Application to a namespace that Argo CD does not watch",
                 file=path,
                 fix="remove that line, or choose another name and give --chart",
             )

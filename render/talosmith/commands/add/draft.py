@@ -56,7 +56,7 @@ class Draft:
 
     def create(self, path: str, text: str) -> None:
         if self.exists(path):
-            raise TalosmithError("it is in the way, and is never overwritten", file=path, fix="move it away")
+            raise TalosmithError("it already exists, and is never overwritten", file=path, fix="move it away")
         self._texts[path] = text
 
     def replace(self, path: str, text: str | None) -> None:

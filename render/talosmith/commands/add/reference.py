@@ -73,7 +73,9 @@ def copy_patch(draft: Draft, preset: str, pointers: Sequence[str]) -> None:
             if any(not same(value, find(have[-1], place)) for place, value in leaves(wanted) if value != {}):
                 fix = f"check that it does the same as: {edits.flow(wanted)}"
                 draft.note(
-                    "warning", f"your patch sets {to_dotted(path)} otherwise than {preset} expects", fix
+                    "warning",
+                    f"your patch sets {to_dotted(path)} differently from what {preset} expects",
+                    fix,
                 )
             continue
         if wanted != []:
@@ -122,7 +124,7 @@ def trust_cluster_key(draft: Draft, recipient: str) -> None:
     groups = keys.get("key_groups")
     if groups and len(groups) > 1:
         raise InputError(
-            "its rule has several key groups, so the cluster's key alone would open nothing",
+            "its rule has several key groups, so the cluster's age key alone could not decrypt anything",
             file=RULES_FILE,
             fix="give deploy/ a rule with one group",
         )
@@ -136,7 +138,9 @@ def trust_cluster_key(draft: Draft, recipient: str) -> None:
     draft.replace(RULES_FILE, creation_rules.with_rule(text, 0, r"(^|/)deploy/.+\.sops\.ya?ml$", regex, keys))
     if older := [each for each in draft.yaml_files("deploy") if ".sops." in each]:
         draft.note(
-            "warning", "the cluster's new key cannot open these yet", f"sops updatekeys {' '.join(older)}"
+            "warning",
+            "the cluster's new age key cannot decrypt the existing encrypted files yet",
+            f"sops updatekeys {' '.join(older)}",
         )
 
 

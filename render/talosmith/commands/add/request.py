@@ -46,5 +46,5 @@ def check_request(request: Request) -> None:
     paths = [parse_key(each) for each in request.secrets]
     if any(a[: len(b)] == b for i, a in enumerate(paths) for j, b in enumerate(paths) if i != j):
         raise TalosmithError(
-            "one --secret is the same as another, or lies below it", fix="name each value once"
+            "one --secret is the same as another, or is nested below it", fix="name each value once"
         )

@@ -27,7 +27,8 @@ def parse_key(text: str) -> FieldPath:
         # Not quoted: it may be the value, given by mistake.
         raise TalosmithError(
             "--secret takes only a key, such as auth.password",
-            fix="leave the value out: it is read from the terminal or stdin, so that no history keeps it",
+            fix="leave the value out: it is read from the terminal or stdin, "
+            "so that it stays out of your shell's history",
         )
     steps = re.findall(rf"\[(\d+)\]|({_KEY})", text)
     return tuple(key.replace("\\.", ".") if key else int(index) for index, key in steps)
@@ -69,7 +70,7 @@ class SecretFile:
         try:
             self.text = sops.decrypt(self.text, path)
         except ProgramError as error:
-            error.fix = "adding to an encrypted file needs its key: point SOPS_AGE_KEY_FILE at it"
+            error.fix = "adding to an encrypted file needs its age key: point SOPS_AGE_KEY_FILE at it"
             raise
 
     def shift_documents(self) -> None:
@@ -79,7 +80,7 @@ class SecretFile:
     def check(self, place: FieldPath, document: int = 0) -> None:
         if place[0] == "sops":
             raise InputError(
-                "sops keeps the top-level key `sops` for itself",
+                "sops reserves the top-level key `sops` for itself",
                 file=self._old_path,
                 fix="put the value in a Secret as a further document, and name that in the values",
             )
@@ -132,11 +133,11 @@ class SecretFile:
         hidden = {(each.document, each.path) for each in encrypted.encrypted_values(after, self.path)}
         for _, place in sorted(secret - hidden, key=str):
             raise ProgramError(
-                f"sops left {to_dotted(place)} in clear, so nothing was written", file=self.path
+                f"sops left {to_dotted(place)} in plain text, so nothing was written", file=self.path
             )
         if result.count(_HIDDEN_COMMENT) < self._hidden_comments:
             raise InputError(
-                "encrypting it afresh would leave comments in clear that are encrypted now",
+                "encrypting it again would leave comments in plain text that are encrypted now",
                 file=self._old_path,
                 fix=f"add the secret with `sops edit {self._old_path}`",
             )
@@ -145,7 +146,7 @@ class SecretFile:
             for place, value in leaves(document.value) if document.value else ():
                 if (index, place) in hidden and place in IDENTITY and lookup(document.value, "kind"):
                     raise InputError(
-                        f"encrypting by that key's name would also hide an object's {to_dotted(place)}",
+                        f"sops encrypts by key name, so it would also encrypt an object's {to_dotted(place)}",
                         file=self._old_path,
                         fix="put the value in a Secret as a further document, and name that in the values",
                     )
@@ -156,7 +157,7 @@ class SecretFile:
                         fix="put its key and its value in quotes",
                     )
         if more := [to_dotted(place) for _, place in sorted(hidden - secret, key=str)]:
-            message = f"sops goes by the names of keys, so it also encrypted {', '.join(more)}"
+            message = f"sops encrypts by key name, so it also encrypted {', '.join(more)}"
             self._draft.note("note", message, file=self.path)
 
 
@@ -182,5 +183,5 @@ def _refuse_other_recipients(metadata: Any, rule: creation_rules.Rule, path: str
         raise InputError(
             f"its rule in {RULES_FILE} has other recipients, so this would change who can read it",
             file=path,
-            fix=f"mend the rule, or run `sops updatekeys {path}`",
+            fix=f"correct the rule, or run `sops updatekeys {path}`",
         )

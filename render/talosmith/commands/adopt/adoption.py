@@ -68,7 +68,7 @@ class Adoption:
         for layer, documents in self.patches.items():
             if taken := self.existing(layer):
                 raise InputError(
-                    "it holds no patch, and the derived one would need its name",
+                    "it holds no patch, and the patch derived from the config needs this file name",
                     file=taken,
                     fix="move it away and run this again",
                 )

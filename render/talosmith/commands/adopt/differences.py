@@ -39,7 +39,7 @@ def _manifests(snapshot: Snapshot, made: NodeConfig, running: Running) -> Iterat
         yield from _urls(made.config, running)
         yield from _objects(snapshot, made.config, running)
     elif running.manifests or running.config.external_urls:
-        message = "the manifests in a worker's config are left out: only control planes apply any"
+        message = "the manifests in a worker's config are left out: only control planes apply manifests"
         yield Finding(rule="derived", severity="note", message=message)
 
 
@@ -98,7 +98,7 @@ def _objects(snapshot: Snapshot, config: MachineConfig, running: Running) -> Ite
         if objects is None and theirs[name] not in texts.values():
             yield _difference(
                 f"the inline manifest {name!r} would be lost, and it is not a list of Kubernetes objects",
-                fix="mend it and put it in bootstrap/, if you need it",
+                fix="correct it and put it in bootstrap/, if you need it",
             )
         yield from _lost(name, [each for each in objects or () if each.id in lost], len(objects or ()))
 
@@ -108,7 +108,8 @@ def _changed(each: MaskedChange, file: str | None) -> Iterator[Finding]:
         yield Finding(
             rule="unstable",
             severity="warning",
-            message=f"the chart makes {count(random, 'field')} anew on each render, so roll-outs change it",
+            message=f"the chart gives {count(random, 'field')} a new value on each render, "
+            "so every roll-out causes a change",
             file=file,
             object=each.id,
             fix="`talosmith check` names them",
@@ -122,9 +123,9 @@ def _added(id: ObjectId, owner: Component | None, running: Running) -> Finding:
     if any(each.id == id._replace(namespace="default") for each in running.objects):
         fix = "Talos put the running one in `default`, as it does when a manifest names no namespace"
     elif id.kind == "Namespace":
-        fix = "harmless if it was made by hand; copy its labels to the chart's namespaceLabels"
+        fix = "this is harmless if it was made by hand; copy its labels to the chart's namespaceLabels"
     elif owner and owner.chart:
-        fix = "if the script left it out, `drop` it in cluster.yaml"
+        fix = "if your old script left it out, `drop` it in cluster.yaml"
     return _difference("would be added", file=owner.file if owner else None, object=id, fix=fix)
 
 
@@ -143,7 +144,7 @@ def _lost(name: str, objects: Sequence[KubeObject], of: int) -> Iterator[Finding
         if len(names) > _MOST_NAMED:
             names[_MOST_NAMED:] = [f"and {len(names) - _MOST_NAMED} more"]
         yield _difference(
-            f"no file gives {what} {name!r}, so a roll-out would drop it from the config",
+            f"no file defines {what} {name!r}, so a roll-out would drop it from the config",
             detail="\n".join(names),
             fix="Talos 1.13 and later delete what is dropped; to keep it, put it in a file in bootstrap/",
         )

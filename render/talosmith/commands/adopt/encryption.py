@@ -57,7 +57,10 @@ def encrypted_files(
             secrets.clear[path], secret[path] = files.pop(f"{BOOTSTRAP}/{layer}.yaml"), keys
     if adoption.patches:
         adoption.note(
-            "derived", "note", "secrets are told by name and look: read the patches before you commit"
+            "derived",
+            "note",
+            "secrets were recognised by their names and values, which can miss some: "
+            "read the patches before you commit",
         )
     if not adoption.existing("talos-secrets"):
         secrets.clear[BUNDLE_FILE], secret[BUNDLE_FILE] = running.bundle, None
@@ -109,7 +112,7 @@ def _users_rules(adoption: Adoption, secret: _Keys, recipient: str | None, key_f
         _warn_of_narrow_rule(adoption, path, creation_rules.secret_regex(rule), names)
         if key_file or (recipient and not creation_rules.age_recipients(rule) >= set(recipient.split(","))):
             raise TalosmithError(
-                f"it already says to whom {path} is encrypted",
+                f"it already names the recipients of {path}",
                 file=RULES_FILE,
                 fix="leave out --age and --key-file, or change the rule",
             )
@@ -121,7 +124,7 @@ def _new_rules(
 ) -> tuple[str, scaffold.NewKey | None]:
     if not recipient and any(SourceFile(name, "").is_sops for name in file_names(adoption.root)):
         raise TalosmithError(
-            f"{BOOTSTRAP}/ has encrypted files, but no {RULES_FILE} beside it says to whom",
+            f"{BOOTSTRAP}/ has encrypted files, but no {RULES_FILE} beside it names their recipients",
             fix="pass your recipient with --age",
         )
     key = None if recipient else scaffold.new_key(adoption.root, adoption.repository().cluster.name, key_file)
@@ -140,7 +143,7 @@ def _warn_of_narrow_rule(adoption: Adoption, path: str, regex: str | None, keys:
         adoption.note(
             "narrow-rule",
             "warning",
-            f"encrypting {path} afresh by its rule would leave secrets in clear",
+            f"encrypting {path} again by its rule would leave secrets in plain text",
             fix,
             RULES_FILE,
         )

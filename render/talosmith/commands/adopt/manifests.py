@@ -49,7 +49,7 @@ def describe_urls(adoption: Adoption, running: Running, snapshot: Snapshot, base
     adoption.cluster["externalManifests"] = entries
     adoption.pins |= pins
     if fixed := [name for name, url in entries.items() if "{{" not in url]:
-        adoption.note("derived", "note", f"no pin moves these external manifests: {', '.join(fixed)}")
+        adoption.note("derived", "note", f"no pin updates these external manifests: {', '.join(fixed)}")
 
 
 def leftovers(
@@ -75,8 +75,8 @@ def leftovers(
         adoption.note(
             "kept",
             "warning",
-            f"no file gives these inline manifests, so the patch keeps them, encrypted: {', '.join(texts)}",
-            "move each to a chart or a file of its own: without the key, no command can see its objects",
+            f"no file defines these inline manifests, so the patch keeps them, encrypted: {', '.join(texts)}",
+            "move each to a chart or a file of its own: without the age key, no command can see its objects",
         )
     return _as_patch(running, texts)
 

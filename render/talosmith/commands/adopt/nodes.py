@@ -55,7 +55,7 @@ def warn_of_missing_addresses(adoption: Adoption) -> None:
     entries = (adoption.cluster or {}).get("nodes", [])
     lost = [entry["name"] for entry in entries if "address" not in entry and "hostname" in entry]
     if lost and len(entries) > 1:
-        message = f"no config tells the hostname or the address of {', '.join(lost)}"
+        message = f"no config gives the hostname or the address of {', '.join(lost)}"
         adoption.note("derived", "warning", message, "give each an `address` in cluster.yaml")
 
 

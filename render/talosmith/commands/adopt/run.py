@@ -63,7 +63,7 @@ def adopt(
     for file in dict.fromkeys(each.file for each in configs):
         if Path(file).is_file() and Path(file).resolve().is_relative_to(adoption.root):
             adoption.note(
-                "root-keys", "warning", "it holds the cluster's keys in clear", "never commit it", file
+                "root-keys", "warning", "it holds the cluster's keys in plain text", "never commit it", file
             )
     labels = {each: each.label if len(configs) == 1 else node.name for each, node in nodes.items()}
     report = _report(adoption.notes, {labels[each]: findings for each, findings in found.items()})
@@ -98,7 +98,7 @@ def _report(notes: Sequence[Finding], found: Mapping[str, Sequence[Finding]]) ->
     source = next(iter(found)) if len(found) == 1 else f"the configs of {len(found)} nodes"
     return Report(
         title="talosmith init",
-        summary=f"{count(number, 'difference')} from {source}: resolve before you roll out"
+        summary=f"{count(number, 'difference')} from {source}: resolve this before you roll out"
         if number
         else f"no difference from {source} remains",
         sections=(

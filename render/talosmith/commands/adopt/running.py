@@ -61,7 +61,7 @@ def read_running(names: Sequence[str]) -> list[Running]:
         raise InputError(
             "it is a worker's config, which lacks the cluster's keys",
             file=configs[0].label,
-            fix=f"give a control plane's too: what {_GET} prints",
+            fix=f"give a control plane's config too, which {_GET} prints",
         )
     for index, running in enumerate(configs):
         _require_another_node(running, configs[:index])
@@ -97,9 +97,7 @@ def _read(name: str) -> list[tuple[str, str, list[Any], str | None]]:
     if not text.strip():
         raise InputError("it is empty", file=label, fix=f"see whether {_GET} prints a config")
     if KEYLESS_WARNING in text:
-        raise InputError(
-            "it is a keyless render, whose keys are throwaway ones", file=label, fix=f"use {_GET}"
-        )
+        raise InputError("it is a keyless render, whose keys are fake", file=label, fix=f"use {_GET}")
     parsed = yaml.load_documents(text, label, yaml.Reader.STRICT)
     if encrypted.is_encrypted(parsed):
         raise InputError(
@@ -121,7 +119,7 @@ def _running(file: str, label: str, documents: list[Any], address: str | None) -
         raise InputError("it is not a machine config", file=label, fix=f"use what {_GET} prints")
     if sum("kind" not in document for document in config.documents) > 1:
         raise InputError(
-            "it holds several plain configs, with nothing to tell their documents apart",
+            "it holds several configs, and talosmith cannot tell which documents belong to which",
             file=label,
             fix="give each node's file with a --from-config of its own",
         )
@@ -188,6 +186,7 @@ def _through_talosctl(config: MachineConfig, role: str, label: str) -> tuple[Mac
             f"talosctl v{process.version_of('talosctl')} cannot read it; "
             "its message is withheld, since it may quote a key",
             file=label,
-            fix="put a talosctl as new as the node first on PATH; `talosctl validate` tells what it refuses",
+            fix="put a talosctl that is at least as new as the node's Talos first on PATH; "
+            "`talosctl validate` shows what it refuses",
         ) from None
     return MachineConfig(yaml.load_all(text, label, yaml.Reader.STRICT)), bundle

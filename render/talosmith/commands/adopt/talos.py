@@ -114,12 +114,14 @@ def derive_patches(
         for role in roles:
             adoption.patches[f"talos-{role}"] = first + adoption.patches.get(f"talos-{role}", [])
         whom = "control planes only" if len(roles) == 1 else "each role"
-        adoption.note("derived", "note", f"talos.yaml is yours, so the patch is for {whom}")
+        adoption.note(
+            "derived", "note", f"talos.yaml already exists, so the derived patch is written for {whom}"
+        )
     overridden = (
         MachineConfig([each]).kubernetes_images for documents in derived.values() for each in documents
     )
     for path in dict.fromkeys(image.path for images in overridden for image in images.values()):
-        message = f"the patch sets {to_dotted(path)}, so the Kubernetes pin does not move it"
+        message = f"the patch sets {to_dotted(path)}, so the Kubernetes pin does not change it"
         adoption.note("image-overridden", "warning", message, "remove it from the patch if you can")
 
 
@@ -183,7 +185,7 @@ def _talos_version(adoption: Adoption, configs: Sequence[Running], kubernetes: V
         return talos
     talos = _talosctl_version()
     adoption.note(
-        "derived", "warning", f"the config does not tell which Talos runs, so the pin is v{talos}", fix
+        "derived", "warning", f"the config does not say which Talos runs, so the pin is v{talos}", fix
     )
     return talos
 

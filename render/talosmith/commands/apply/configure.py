@@ -41,7 +41,7 @@ def config_to_send(state: NodeState, step: SendConfig) -> MachineConfig:
             return result
     raise ProgramError(
         f"talosctl could not set just the Kubernetes images in the config of {step.node.name}",
-        fix="try the talosctl that `talosmith tools install` gets, and report this",
+        fix="try the talosctl that `talosmith tools install` installs, and report this",
     )
 
 
@@ -63,7 +63,7 @@ def configure(session: Session, step: Configure, running: MachineConfig, config:
     if not running.equals(client.configs().running):
         raise ClusterError(
             f"the config of {name} has changed since it was compared",
-            fix="see that nobody else is at work; " + AGAIN,
+            fix="make sure that nobody else is rolling out; " + AGAIN,
         )
     if step.tries_first and options.mode == "try":
         _try(session, client, config)
@@ -79,12 +79,12 @@ def configure(session: Session, step: Configure, running: MachineConfig, config:
             return "it has not saved the new config"
         return _still_booting(client) if was_up else None
 
-    fix = f"no later node was touched; look at its console, then {AGAIN}"
+    fix = f"no further node was changed; look at its console, then {AGAIN}"
     session.wait(name, obstacle, fix)
     if step.reboots_afterwards and options.may_reboot:
         _reboot(session, client, fix)
         session.wait(name, obstacle, fix)
-    due = "; not in force until it reboots" if step.reboots_afterwards and not options.may_reboot else ""
+    due = "; not in effect until it reboots" if step.reboots_afterwards and not options.may_reboot else ""
     session.operator.say(
         f"{name}: {'staged for its next boot' if step.mode == 'staged' else f'configured{due}'}"
     )
@@ -95,7 +95,7 @@ def await_earlier_reboot(session: Session, plan: Plan) -> None:
     turns = [step.node for step in plan.steps if isinstance(step, Configure | Install)]
     if not (turns and session.options.may_reboot):
         return
-    fix = f"nothing was changed; to go on all the same, pass --node {turns[0].name}"
+    fix = f"nothing was changed; to continue anyway, pass --node {turns[0].name}"
     for node in (change.node for change in plan.changes.nodes):
         if node not in turns and (node.is_control_plane or not turns[0].is_control_plane):
             session.wait(node.name, partial(_still_booting, session.talos(node)), fix)
@@ -157,7 +157,7 @@ def _try(session: Session, client: NodeClient, config: MachineConfig) -> None:
     with progress.task(f"trying the config on {name}"):
         client.apply(config.text, "try", undo_after=window)
         time.sleep(window.total_seconds() * _SETTLING)
-    _await_running(session, client, config, f"{undone}; mend the change, then run apply again", window / 2)
+    _await_running(session, client, config, f"{undone}; correct the change, then run apply again", window / 2)
     if session.options.yes:
         return
     if not session.operator.confirm(f"{name} answers with the new config. Keep it?"):
@@ -173,6 +173,6 @@ def _await_running(
     session: Session, client: NodeClient, config: MachineConfig, fix: str, limit: timedelta | None = None
 ) -> None:
     def obstacle() -> str | None:
-        return None if config.equals(client.configs().running) else "it runs another config"
+        return None if config.equals(client.configs().running) else "it runs a different config"
 
     session.wait(client.node.name, obstacle, fix, limit)

@@ -23,7 +23,7 @@ from talosmith.talos.etcd import State
 from talosmith.talos.nodes import NodeChange
 from talosmith.talos.plan import Plan
 
-_AGAIN = "run `apply --bootstrap` again: it goes on from here"
+_AGAIN = "run `apply --bootstrap` again: it continues from here"
 
 
 def verify_source(path: Path) -> None:
@@ -36,14 +36,14 @@ def verify_source(path: Path) -> None:
 def advice(cluster: Cluster) -> str:
     """For a run without --bootstrap. Talos's own refusal is guard enough only for a lone control plane."""
     text = (
-        "The nodes have their config, and Kubernetes does not answer. "
-        "If it is new, run `talosmith apply --bootstrap`"
+        "The nodes have their config, and Kubernetes does not answer. If the cluster is new, "
+        "run `talosmith apply --bootstrap`"
     )
     if len(cluster.control_planes) > 1:
         return f"{text}."
     (command,) = steps.Bootstrap(cluster.control_planes[0]).commands(cluster)
     login = 'eval "$(talosmith credentials access)"'
-    return f"{text}, or start it by hand, once:\n  {login}\n  {shlex.join(command)}"
+    return f"{text}, or start etcd by hand, once:\n  {login}\n  {shlex.join(command)}"
 
 
 def read_cluster(session: Session, nodes: Sequence[NodeChange]) -> ClusterState | ClusterError:
@@ -95,7 +95,7 @@ def await_ready(session: Session, plan: Plan) -> None:
         message = "the nodes will not be ready until you install a CNI, since git has none"
         session.operator.notes([Finding(rule="", severity="warning", message=message)])
         return
-    fix = f"`kubectl get pods --all-namespaces` shows whether the CNI runs; mend it in git, then {_AGAIN}"
+    fix = f"`kubectl get pods --all-namespaces` shows whether the CNI runs; correct it in git, then {_AGAIN}"
     session.wait_for_each(
         "the nodes to be ready", session.cluster.nodes, lambda n: session.talos(n).unmet(), fix
     )
@@ -123,7 +123,9 @@ def _confirm_no_etcd(session: Session) -> None:
         state, event = session.talos(node).state()
         if state in (State.RUNNING, State.STUCK):
             with_data.append(node.name)
-        words = {State.STARTING: "etcd is not due yet", State.FAILED: "etcd has failed"}.get(state)
+        words = {State.STARTING: "etcd is not ready to be started yet", State.FAILED: "etcd has failed"}.get(
+            state
+        )
         return words and f"{words}{event and f' ({event})'}"
 
     fix = f"etcd was not started. Look at its console; then {_AGAIN}"
@@ -183,7 +185,7 @@ def _has_data(session: Session, names: Sequence[str]) -> ClusterError:
         return ClusterError(
             f"nothing was restored, since there is etcd data on {holders}",
             fix="if an earlier run restored it, finish with `apply --bootstrap` alone; "
-            "or else wipe etcd on every control plane, as in docs/runbooks.md",
+            "otherwise wipe etcd on every control plane, as in docs/runbooks.md",
         )
     return ClusterError(
         f"etcd was not started, since there is etcd data on {holders}",

@@ -36,7 +36,7 @@ def release(session: Session, step: Release) -> None:
             _patch(
                 api, inventory.INVENTORY, inventory.forgetting(step.ids), "", "application/merge-patch+json"
             )
-    session.operator.say(f"took {count(len(step.ids), 'object')} out of Talos's inventory")
+    session.operator.say(f"removed {count(len(step.ids), 'object')} from Talos's inventory")
 
 
 def _give_to_argo(session: Session, step: GiveToArgo) -> None:
@@ -53,7 +53,7 @@ def _await_argo(session: Session, step: AwaitArgo) -> None:
         with session.kubernetes() as api:
             return _not_taken(api, app, step.objects)
 
-    fix = f"nothing was deleted; see that the change is merged and the app {app.name} syncs, then {AGAIN}"
+    fix = f"nothing was deleted; check that the change is merged and the app {app.name} syncs, then {AGAIN}"
     session.wait(f"Argo CD to take {app.name} over", obstacle, fix)
     edit_managers(session, step.objects, _without_talos)
     session.operator.say(
@@ -64,7 +64,7 @@ def _await_argo(session: Session, step: AwaitArgo) -> None:
 def _not_taken(api: Api, app: Receiver, objects: Sequence[KubeObject]) -> str | None:
     found = process.parallel(api.read, [each.body for each in objects if gets_a_mark(each)])
     if unmarked := [identify(live) for live in found if live and not _is_marked(live, app)]:
-        return f"it has not marked {count(len(unmarked), 'object')}, such as {unmarked[0]}"
+        return f"it does not track {count(len(unmarked), 'object')} yet, such as {unmarked[0]}"
     if not app.application:
         return None
     live = Application(api.read(app.application) or {})
@@ -102,7 +102,8 @@ def _patch(api: Api, body: Body, patch: Body, query: str, form: str) -> None:
     id, resource = identify(body), api.resource(body["apiVersion"], body["kind"])
     if resource is None:
         raise ClusterError(
-            f"the cluster knows no {id.kind}", fix="roll Argo CD out first, in a change of its own"
+            f"the cluster does not know the kind {id.kind}",
+            fix="roll Argo CD out first, in a change of its own",
         )
     response = api.request("PATCH", resource.path(id.namespace, id.name) + query, patch, content_type=form)
     if not response.ok:

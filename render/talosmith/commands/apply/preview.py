@@ -39,11 +39,11 @@ def preview(session: Session, comparison: Comparison, plan: Plan) -> Report:
         "Manifests": (*folded.images, *folded.presence, *folded.fields, *folded.repeated),
         "In the cluster, not as in git": _drifted(comparison),
         removal: [
-            _finding("object-removed", "it has left git", id=shown(id))
+            _finding("object-removed", "it was removed from git", id=shown(id))
             for id in changes.removed
             if changes.syncs
         ],
-        "Not foreseen": _blind_spots(comparison, plan),
+        "Not covered by this plan": _blind_spots(comparison, plan),
         DANGERS: (*_dangers(session, plan), *pods_lost(session, plan)),
         "Steps": plan.findings(partial(_remark, session, plan)),
         "Not done by this run": _postponed(plan),
@@ -67,14 +67,14 @@ def left_to_do(session: Session, plan: Plan) -> Iterator[Finding]:
         if isinstance(step, steps.UpgradeTalos) and not session.options.upgrade:
             yield _finding("roll-out", f"{name} {_runs(plan, step)}; `talosmith apply --upgrade` upgrades it")
         elif isinstance(step, steps.Configure) and step.reboots_afterwards and not session.options.may_reboot:
-            message = f"a reboot of {name} is due, since its new config is not in force until then:"
+            message = f"a reboot of {name} is due, since its new config is not in effect until then:"
             yield replace(_finding("roll-out", message, "warning"), detail=lines[-1])
 
 
 def _about(session: Session, change: NodeChange) -> Iterator[Finding]:
     if not change.running:
         message = "it has no config: it gets the cluster's keys, and installs Talos over what is on its disk"
-        yield _finding("node-added", "it has to be installed anew" if change.before else message)
+        yield _finding("node-added", "it has to be reinstalled" if change.before else message)
         return
     yield from (_finding("config-moved", str(moved)) for moved in change.moved)
     if change.fields:
@@ -102,7 +102,8 @@ def _about(session: Session, change: NodeChange) -> Iterator[Finding]:
     if not change.running.persists:
         yield _finding(
             "config-changed",
-            "it may not boot with the config that it runs, as after --mode=try or --mode=staged",
+            "the config that it runs may not be the one saved for its next boot, "
+            "as happens after --mode=try or --mode=staged",
         )
 
 
@@ -116,7 +117,7 @@ def _drifted(comparison: Comparison) -> Iterator[Finding]:
     for id in ids[:_MOST_NAMED]:
         yield _finding(
             "changed",
-            "the sync writes git's version; `talosmith drift` shows how",
+            "the sync writes git's version; `talosmith drift` shows the difference",
             id=changes.masker.shown(id),
         )
     if ids[_MOST_NAMED:]:
@@ -128,7 +129,9 @@ def _blind_spots(comparison: Comparison, plan: Plan) -> Iterator[Finding]:
     if comparison.unread:
         message = f"{count(comparison.unread, 'external manifest')} could not be read here"
         yield _finding(
-            "not-compared", f"{message}; what cannot be undone is looked for again before the sync", "warning"
+            "not-compared",
+            f"{message}; apply checks again before the sync for changes that cannot be undone",
+            "warning",
         )
     if not comparison.live and turns(plan) and not plan.changes.live.postponed:
         yield _finding(
@@ -149,7 +152,7 @@ def _remark(session: Session, plan: Plan, step: steps.Step) -> str | None:
     options = session.options
     if isinstance(step, steps.UPGRADING) and not options.upgrade:
         runs = f"; the node {_runs(plan, step)}" if isinstance(step, steps.UpgradeTalos) else ""
-        return f"pass --upgrade, since apply upgrades no node unasked{runs}"
+        return f"pass --upgrade, since apply upgrades a node only when asked to{runs}"
     if isinstance(step, steps.ConfirmNoEtcd | steps.Bootstrap) and not options.bootstrap:
         return "pass --bootstrap, or do this yourself"
     if isinstance(step, steps.Reset | steps.Remove):
@@ -157,7 +160,7 @@ def _remark(session: Session, plan: Plan, step: steps.Step) -> str | None:
     if isinstance(step, steps.Configure) and step.mode == "staged":
         return "apply only stages the config; reboot the node yourself"
     if isinstance(step, steps.Configure) and step.reboots and not options.may_reboot:
-        return "pass --mode=auto, since apply reboots no node unasked"
+        return "pass --mode=auto, since apply reboots a node only when asked to"
     if isinstance(step, steps.Configure) and step.tries_first and options.mode != "try":
         return "pass --mode=try, or apply sends the config without trying it first"
     return None
@@ -166,7 +169,7 @@ def _remark(session: Session, plan: Plan, step: steps.Step) -> str | None:
 def _runs(plan: Plan, step: steps.Step) -> str:
     change = plan.changes.of(step.node)
     talos, pin = plan.changes.talos_on(change), change.after.talos
-    return f"runs Talos v{talos}, and the pin is v{pin}" if talos != pin else "runs another schematic"
+    return f"runs Talos v{talos}, and the pin is v{pin}" if talos != pin else "runs a different schematic"
 
 
 def _postponed(plan: Plan) -> Iterator[Finding]:

@@ -142,7 +142,7 @@ def _get_consent(session: Session, plan: Plan) -> None:
     if session.options.yes:
         return
     if not session.operator.present:
-        raise TalosmithError(f"there is no terminal to ask at; {_UNCHANGED}", fix="pass --yes, or --dry-run")
+        raise TalosmithError(f"there is no terminal to ask on; {_UNCHANGED}", fix="pass --yes, or --dry-run")
     if not session.operator.confirm(f"Roll this out to {session.cluster.name}?"):
         raise TalosmithError(f"not confirmed; {_UNCHANGED}")
 

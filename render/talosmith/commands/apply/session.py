@@ -22,7 +22,7 @@ from talosmith.programs.talos_etcd import EtcdClient
 from talosmith.snapshot.snapshot import Snapshot
 from talosmith.talos.dangers import allow_flags
 
-AGAIN = "run apply again: it goes on from here"
+AGAIN = "run apply again: it continues from here"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +93,7 @@ class Session:
         ]:
             raise TalosmithError(
                 f"this cannot be undone for {', '.join(map(str, ids))}; {state}",
-                fix=f"if you mean it, add {allow_flags(ids)}",
+                fix=f"if you intend this, add {allow_flags(ids)}",
             )
 
     def wait(

@@ -71,7 +71,7 @@ def read_nodes(session: Session, wanted: Sequence[NodeState]) -> list[NodeChange
             error.fix = f"{error.fix}. Every control plane must answer, since any may hold the cluster's etcd"
         elif changes and error.cause is Cause.UNREACHABLE:
             others = " ".join(f"--node {change.node.name}" for change in changes)
-            error.fix = f"{error.fix}; or go on with the nodes that answer: {others}"
+            error.fix = f"{error.fix}; or continue with the nodes that answer: {others}"
         raise error
     return changes
 

@@ -70,9 +70,9 @@ def refuse_unforeseen(session: Session, changes: ChangeSet, applied: list[KubeOb
             listed = inventory.listed(api.read(inventory.INVENTORY) or {})
             gone = left_behind(listed, (each.id for each in applied))
             if set(gone).intersection(changes.handover.ids):
-                message = "Talos's inventory lists objects again that were handed over; nothing was synced"
+                message = "Talos's inventory lists the handed-over objects again; nothing was synced"
                 raise ClusterError(
-                    message, fix=f"see that no control plane has an older config; then {AGAIN}"
+                    message, fix=f"check that no control plane has an older config; then {AGAIN}"
                 )
             losses += filter(lost_with, gone)
     session.refuse_losses(losses, "the nodes have their config, but nothing was synced")

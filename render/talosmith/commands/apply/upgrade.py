@@ -18,7 +18,7 @@ from talosmith.talos.nodes import NodeChange
 from talosmith.talos.plan import Plan
 from talosmith.talos.upgrades import not_upgraded
 
-_AGAIN = "run `apply --upgrade` again: it goes on from here"
+_AGAIN = "run `apply --upgrade` again: it continues from here"
 _INSTALL_TIME = 3
 """In units of --wait. Talos's own default is half an hour."""
 
@@ -38,7 +38,10 @@ def pods_lost(session: Session, plan: Plan) -> Iterator[Finding]:
                     if not drain.controller_of(p)
                 ]
             if pods:
-                message = f"the drain of {step.name} deletes for good {some(pods, 'Pod')}, with no controller"
+                message = (
+                    f"the drain of {step.name} permanently deletes {some(pods, 'Pod')}, "
+                    "which no controller will recreate"
+                )
                 yield Finding(rule="pod-lost", severity="warning", message=message)
 
 
@@ -78,7 +81,7 @@ def _gate(session: Session, node: Node) -> None:
         raise ClusterError(
             f"{node.name} was not upgraded, since etcd may not survive its reboot: "
             + session.snapshot.secrets.scrub(fault),
-            fix=f"mend that first (docs/runbooks.md), then {_AGAIN}",
+            fix=f"correct that first (docs/runbooks.md), then {_AGAIN}",
         )
 
 
@@ -159,7 +162,7 @@ def _stopped(
             drain.release(session, step.name)
             back = f"{step.node.name} runs what it ran before, so there is nothing to roll back"
             return ClusterError(
-                error.message, fix=f"{error.fix}\n{back}. No later node was touched; {_AGAIN}"
+                error.message, fix=f"{error.fix}\n{back}. No further node was changed; {_AGAIN}"
             )
     commands = [["talosctl", "rollback", *steps.reach(session.cluster, step.node)]]
     commands += [["kubectl", "uncordon", step.name]] if step.uncordons else []
@@ -167,7 +170,7 @@ def _stopped(
     back = "\n".join(f"  {shlex.join(command)}" for command in commands)
     return ClusterError(
         error.message,
-        fix=f"{error.fix}\nNo later node was touched, and {step.name} stays cordoned. "
-        f"Once it is well, {_AGAIN}.\n"
-        f'To go back, if it runs the new version:\n  eval "$(talosmith credentials access)"\n{back}',
+        fix=f"{error.fix}\nNo further node was changed, and {step.name} stays cordoned. Once it is healthy, "
+        f"{_AGAIN}.\nTo go back, if it runs the new version:\n"
+        f'  eval "$(talosmith credentials access)"\n{back}',
     )

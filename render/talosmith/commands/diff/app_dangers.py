@@ -59,7 +59,7 @@ def removed_app(app: App, fate: Fate, successor: str | None) -> Finding:
     """`fate` is that of its Application."""
     what = f"the app {app.name} is {f'renamed to {successor}' if successor else 'removed'}"
     if successor == app.name:
-        what = f"the app {app.name} leaves its set, to be created anew"
+        what = f"the app {app.name} leaves its ApplicationSet, and will be created again"
     doomed = [each.id for each in deleted_with(app)]
     losses = [id for id in doomed if dangers.lost_with(id)]
     objects = _names(losses or doomed) if app.whole or doomed else "its objects"
@@ -139,7 +139,9 @@ def changed_objects(app: App, changes: Sequence[MaskedChange]) -> Iterator[Findi
             )
     paths = {each.id: changed_paths(each.change) for each in staying}
     for id, sources in stale_workloads(app.objects, paths, masker).items():
-        yield dangers.restart_needed(id, sources, "restart them after the sync, or let a checksum do it")
+        yield dangers.restart_needed(
+            id, sources, "restart them after the sync, or add a checksum annotation to the Pod template"
+        )
 
 
 def _immutable(app: App, each: MaskedChange, path: FieldPath) -> Finding:

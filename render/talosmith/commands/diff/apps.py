@@ -197,18 +197,20 @@ class _Review:
         owner = _owner(reach.old, app)
         if owner and (kept := _owner(reach.new, app)):
             if replace(app, generated_by=kept).outlives_its_entry:
-                return Fate(False, "its set deletes no apps")
+                return Fate(False, "its ApplicationSet never deletes apps")
             if app.generated_by:
-                return Fate(True, "its set no longer gives it")
+                return Fate(True, "its ApplicationSet no longer generates it")
             return Fate(False, "it goes to another cluster now")
         if not (owner and (holder := _holder(reach.old, owner))):
-            return Fate(prunes(self._sides.head.repository.talos), "this Talos never prunes")
+            return Fate(prunes(self._sides.head.repository.talos), "this version of Talos never prunes")
         parent = holder.app(self._scopes)
         if successor := self._pairs[holder.key][1]:
             return app_dangers.when_removed(successor.app(self._scopes), owner)
         fate = self._fate(parent) if parent.application and parent.name != app.name else None
         doomed = any(_names_alike(each, owner) for each in app_dangers.deleted_with(parent))
-        return Fate(bool(fate and fate.deleted and doomed), f"removing the app {parent.name} leaves it")
+        return Fate(
+            bool(fate and fate.deleted and doomed), f"removing the app {parent.name} does not delete it"
+        )
 
     def _is_certain(self, key: Key) -> bool:
         """An app that one side lacks may be missing only because what holds it could not be read there."""
@@ -269,7 +271,8 @@ class _Review:
                 Finding(
                     rule="unread",
                     severity="note",
-                    message=f"the change may also reach what cannot be read in full: {some(doubtful, 'app')}",
+                    message="the change may also affect apps that cannot be read in full: "
+                    f"{some(doubtful, 'app')}",
                     fix="`talosmith check` says why",
                     detail=", ".join(doubtful) if len(doubtful) > 3 else None,
                 )
@@ -281,7 +284,9 @@ class _Review:
 
     def _name(self, finding: Finding, *, at_base: bool) -> None:
         if at_base:
-            fix = "nothing to do if this change mends it" if finding.rule == "invalid-input" else finding.fix
+            fix = (
+                "nothing to do if this change corrects it" if finding.rule == "invalid-input" else finding.fix
+            )
             finding = replace(
                 finding, message=f"at {self._sides.revision}: {finding.message}", line=None, fix=fix
             )

@@ -75,10 +75,11 @@ def lock_changes(base: Lock | None, head: Lock | None) -> Iterator[Finding]:
                 yield Finding(
                     rule="lock-changed",
                     severity="warning",
-                    message=f"the {name} has other bytes under the same version, and they were not compared",
+                    message=f"the {name} has different content under the same version, "
+                    "and that content was not compared",
                     file=head.file,
                     line=head.lines[name],
-                    fix="find out why it was published anew; `talosmith drift` compares it with the cluster",
+                    fix="find out why it was published again; `talosmith drift` compares it with the cluster",
                     detail=f"- {base.digests[name]}\n+ {digest}",
                 )
 
@@ -102,23 +103,24 @@ def bundle_changes(
     if old is None:
         severity, message = "warning", "is new; it must be the one that the nodes were installed with"
     elif new is None:
-        message = "is removed, and a new one would make this another cluster"
+        message = "is removed, and a new one would make this a different cluster"
     elif opened:
         message = (
-            f"changed in {some([str(value) for value in changed], 'value')}, which makes this another cluster"
+            f"changed in {some([str(value) for value in changed], 'value')}, "
+            "which makes this a different cluster"
         )
     elif 0 < len(changed) < len(before):
         names = some([str(each) for each in changed], "value")
-        message = f"is changed or re-encrypted in {names}; with other keys this is another cluster"
+        message = f"is changed or re-encrypted in {names}; with other keys this is a different cluster"
     elif other_ca or any(each.length != lengths[each.path] for each in changed):
-        clue = "apiserver-ca.crt changed too" if other_ca else "its values have other lengths"
-        message = f"changed, which makes this another cluster: it was not only re-encrypted, since {clue}"
+        clue = "apiserver-ca.crt changed too" if other_ca else "its values have different lengths"
+        message = f"changed, which makes this a different cluster: it was not only re-encrypted, since {clue}"
     else:
         severity = "warning"
-        message = "is changed or re-encrypted: this is another cluster unless it was only re-encrypted"
+        message = "is changed or re-encrypted: this is a different cluster unless it was only re-encrypted"
         if old_ca and new_ca:
             message += " (apiserver-ca.crt is the same, which suggests that it was)"
-    fix = "restore it from git, unless `diff` with the key at hand finds it equal" if old else None
+    fix = "restore it from git, unless `diff` finds no change when the age key is available" if old else None
     fix = "restore it from git" if opened else fix
     file = new.path if new else BUNDLE_FILE
     yield Finding(

@@ -82,7 +82,7 @@ def _review(repository: Repository, sources: Sources, earlier: Base, base: str, 
         _notes("Moved settings", [finding for finding in nodes.findings if finding.rule == "config-moved"]),
         _notes("Changed fields", folded.fields),
         _notes("Repeated changes", folded.repeated, most=0),
-        _notes("Changed files of Argo CD's", earlier.left_to_argo),
+        _notes("Changed files that Argo CD reads", earlier.left_to_argo),
         Section(title="Roll-out", findings=tuple(steps), numbered=True),
     )
     # Where only stamps differ, there are steps and no difference.
@@ -91,7 +91,7 @@ def _review(repository: Repository, sources: Sources, earlier: Base, base: str, 
     )
     differs |= any(finding.severity == "warning" for finding in apps.unread)
     if steps and not differs:
-        remarks.append("The stamps change, so `drift` asks for this roll-out all the same.")
+        remarks.append("The stamps change, so `drift` asks for this roll-out anyway.")
     if strays := stray_files(repository):
         remarks.append(left_out(strays))
     return Report(
@@ -161,10 +161,10 @@ def _remarks(sides: Sides, plan: Plan, found: Sequence[Finding]) -> Iterator[str
     if any(danger.refused for danger in plan.dangers):
         yield "`apply` refuses this as it is."
     if any("or re-encrypted" in finding.message for finding in found):
-        yield "With the key at hand, `diff` tells whether a re-encrypted secret changed at all."
+        yield "If the age key is available, `diff` tells whether a re-encrypted secret really changed."
     unread = sorted({str(u.manifest or u.error.file) for u in sides.head.unread()})
     if unread and plan.changes.syncs and not sides.failures:
-        yield f"The plan lacks any Jobs and restarts of {some(unread, 'part')}, which could not be read."
+        yield f"The plan may lack Jobs and restarts for {some(unread, 'part')}, which could not be read."
 
 
 def _adoption(sides: Sides) -> Finding:
@@ -219,5 +219,5 @@ def _summary(
     if sides.base is None:
         sentences.append(f"{sides.revision} has no {CLUSTER_FILES[0]}, so everything is added.")
     if unstable := manifests.unstable + apps.unstable:
-        sentences.append(f"Left out {count(unstable, 'field')} that every render makes anew.")
+        sentences.append(f"Left out {count(unstable, 'field')} whose value changes on every render.")
     return " ".join(sentences)

@@ -79,9 +79,9 @@ def unseen_edits(base: Snapshot, head: Snapshot) -> Iterator[Finding]:
                     rule="secret-changed",
                     severity="warning",
                     message="this template or its input changes, and it branches on the encrypted variable "
-                    f"{tested[0]}, so what its real value selects may not have been compared",
+                    f"{tested[0]}, so the branch that its real value selects may not have been compared",
                     file=file.path,
-                    fix="branch on a plain variable; `talosmith apply --dry-run` compares with the key",
+                    fix="branch on a plain variable; `talosmith apply --dry-run` compares with the age key",
                 )
 
 

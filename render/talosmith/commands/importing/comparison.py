@@ -32,7 +32,7 @@ def read_output(source: Source, path: Path, talos: Minor) -> MachineConfig:
             f"talosctl v{process.version_of(talosctl.program(talos))} cannot read it; "
             "its message is withheld, since it may quote a key",
             file=file.label,
-            fix="`talosctl validate` tells what it refuses",
+            fix="`talosctl validate` shows what it refuses",
         ) from None
     return MachineConfig(yaml.load_all(text, file.label, yaml.Reader.STRICT))
 

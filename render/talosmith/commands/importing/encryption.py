@@ -86,7 +86,7 @@ def _keys_of(text: SourceText) -> dict[str, Any]:
         if candidate and _people(candidate) == _people(text.sops):
             return candidate
     raise TalosmithError(
-        f"no rule in a {RULES_FILE} above it names its keys, so the new files cannot get the same",
+        f"no rule in a {RULES_FILE} above it names its recipients, so the new files cannot get the same ones",
         file=text.label,
         fix="add such a rule, or name an age recipient with --age",
     )

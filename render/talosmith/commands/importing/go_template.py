@@ -69,7 +69,7 @@ class GoTemplate:
                 yield following[1:-1]
             elif word == "env" or _NOT_REPEATABLE.fullmatch(word):
                 raise InputError(
-                    f"what `{word}` gives here cannot be known from the files",
+                    f"what `{word}` returns here cannot be known from the files",
                     file=self.label,
                     line=action.line,
                     fix="put the value into `data` in topf.yaml, and use that",
@@ -87,7 +87,7 @@ class GoTemplate:
             cause = "it is not a valid Go template"
         else:
             cause = f"`{called[-1]}` fails" if called else "it fails"
-        return InputError(cause, file=self.label, line=line, fix="`topf render` tells more")
+        return InputError(cause, file=self.label, line=line, fix="`topf render` shows the full error")
 
 
 def split_chain(word: str) -> tuple[str, list[str]]:

@@ -75,12 +75,12 @@ def _require_room(root: Path) -> None:
         raise TalosmithError(f"{root} is not a folder", fix=f"give the folder that will hold {BOOTSTRAP}/")
     if any((root / name).is_file() for name in CLUSTER_FILES):
         raise TalosmithError(
-            f"{folder} holds a cluster already, and nothing is overwritten",
+            f"{folder} holds a cluster already, and talosmith overwrites nothing",
             fix="add `--compare FOLDER` to compare it with the old tool's output, or give another DIR",
         )
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise TalosmithError(
-            f"{folder} exists, and talosmith would take its files for the cluster's",
+            f"{folder} exists, and talosmith would read its files as part of the cluster",
             fix="give another folder: `talosmith init DIR --from FILE`",
         )
 
@@ -123,9 +123,10 @@ def _misplaced(imported: Imported, snapshot: Snapshot, configs: Sequence[NodeCon
         Finding(
             rule="not-imported",
             severity="error",
-            message=f"{made.node.name} would get another config than from {imported.tool}: {found.message}",
+            message=f"{made.node.name} would get a config that differs from {imported.tool}'s: "
+            f"{found.message}",
             detail=found.detail,
-            fix=f"set it right in {BOOTSTRAP}/talos-node-{made.node.name}.yaml, and report this",
+            fix=f"correct it in {BOOTSTRAP}/talos-node-{made.node.name}.yaml, and report this",
         )
         for config, made in zip(expected, configs, strict=True)
         if config
@@ -147,7 +148,7 @@ def _outputs(source: Source, imported: Imported, folder: Path) -> dict[str, Mach
     if not folder.is_dir():
         raise TalosmithError(
             f"--compare {folder} is not a folder",
-            fix=f"give the one into which {imported.tool} wrote its configs",
+            fix=f"give the folder into which {imported.tool} wrote its configs",
         )
     others = (path for path in sorted(folder.iterdir()) if path.is_file() and is_yaml(path.name))
     names = [node.output for node in imported.nodes]
@@ -186,12 +187,13 @@ def _compared(
             )
     if spare := len(outputs.keys() - {node.output for node in imported.nodes}):
         message = (
-            f"the folder has {count(spare, 'machine config')} of no node, which nothing was compared with"
+            f"the folder has {count(spare, 'machine config')} for no known node, "
+            "so not everything was compared"
         )
         notes = [*notes, Finding(rule="not-compared", severity="warning", message=message)]
     total = count(len(old | made), "node")
     summary = (
-        f"{len(sections)} of {total} did not match {imported.tool}'s output: resolve before you roll out"
+        f"{len(sections)} of {total} did not match {imported.tool}'s output: resolve this before you roll out"
         if sections
         else f"compared {total} with {imported.tool}'s output: no difference"
     )

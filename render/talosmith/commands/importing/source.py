@@ -81,7 +81,7 @@ def with_last_line_break(text: str, label: str) -> str:
 
 def no_bundle(cause: str, file: str) -> TalosmithError:
     return TalosmithError(
-        f"{cause}, and a new secrets bundle would make this another cluster",
+        f"{cause}, and a new secrets bundle would make this a different cluster",
         file=file,
         fix="name the bundle with `--secret-file FILE`, or pipe it to `--secret-file -`; "
         "`talosctl gen secrets --from-controlplane-config CONFIG -o -` recovers it from a node's config",
@@ -107,9 +107,9 @@ def _opened(text: str, label: str) -> SourceText:
     documents = yaml.load_documents(text, label, yaml.Reader.SOPS)
     if not encrypted.is_encrypted(documents):
         raise InputError(
-            "it holds ciphertext, but is no SOPS file in YAML or JSON",
+            "it holds ciphertext, but is not a SOPS file in YAML or JSON",
             file=label,
-            fix="encrypt it afresh with `sops encrypt --input-type yaml --output-type yaml`",
+            fix="encrypt it again with `sops encrypt --input-type yaml --output-type yaml`",
         )
     return SourceText(
         label,

@@ -37,7 +37,9 @@ def planned_files(imported: Imported, origin: str) -> list[ImportedFile]:
         certificate = scaffold.ca_certificate(bundle.text)
     except (ValueError, TypeError):
         raise InputError(
-            "certs.k8s.crt is no certificate in base64", file=bundle.label, fix="restore the bundle from git"
+            "certs.k8s.crt is not a certificate in base64",
+            file=bundle.label,
+            fix="restore the bundle from git",
         ) from None
     files = {file.name: file for file in imported.files}
     first = files.get("talos.yaml", ImportedFile("talos.yaml", "", origin))

@@ -41,7 +41,7 @@ def write_kubeconfig(text: str, path: Path) -> None:
             raise
     except FileExistsError:
         raise TalosmithError(
-            f"{path} is already there, and nothing is overwritten", fix="remove it, or give another --out"
+            f"{path} already exists, and is never overwritten", fix="remove it, or give another --out"
         ) from None
     except OSError as error:
         raise TalosmithError(

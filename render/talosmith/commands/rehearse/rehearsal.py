@@ -50,7 +50,7 @@ class Rehearsal:
         self._by_talos = [each.object for each in answers if each.ok]
         first = next((each for each in answers if talos.blocks(each)), None)
         for index, answer in enumerate(answers):
-            effect = "Talos skips it and goes on."
+            effect = "Talos skips it and continues."
             if answer is first:
                 effect = f"Talos stops here on every pass{_blocked(answers[index + 1 :], 'created')}."
             elif talos.blocks(answer):

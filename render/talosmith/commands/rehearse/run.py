@@ -24,7 +24,7 @@ _TITLE = "talosmith rehearse"
 _NEVER_COVERED = Finding(
     rule="not-covered",
     severity="note",
-    message="not covered: whatever takes a node or a controller (images, scheduling, volumes, quotas, "
+    message="not covered: anything that needs a node or a controller (images, scheduling, volumes, quotas, "
     "ServiceAccounts, webhooks), Talos's own manifests, and the real values of secrets",
 )
 
@@ -78,7 +78,7 @@ def _unread(head: Revision, base: Revision | None) -> Iterator[Finding]:
     if base and not base.apps.complete:
         known = {each.message for each in findings}
         findings += [
-            replace(each, rule="unread", severity="warning", message=f"in the base: {each.message}")
+            replace(each, rule="unread", severity="warning", message=f"in the base revision: {each.message}")
             for each in base.apps.findings
             if each.message not in known and each.severity != "note"
         ]

@@ -188,7 +188,7 @@ class Server:
                 return  # its objects will be reported as unknown
             if time.monotonic() > deadline:
                 raise ClusterError(
-                    f"the throwaway API server never served {crd.id}",
+                    f"the temporary API server never served {crd.id}",
                     fix=f"allow more seconds with {process.TIMEOUT_VARIABLE}",
                 )
             time.sleep(0.05)

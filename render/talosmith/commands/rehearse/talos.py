@@ -50,7 +50,7 @@ def upgrade(server: Server, objects: Sequence[KubeObject], talos: Version) -> li
     def sync(each: KubeObject) -> Answer:
         resource = server.resource(each)
         if resource and resource.namespaced and not each.id.namespace:
-            text = "`upgrade-k8s` needs a namespace here, though a node at boot takes `default`"
+            text = "`upgrade-k8s` needs a namespace here, though a booting node would use `default`"
             return Answer(each, "replace", NOT_SENT, (Reason("metadata.namespace", text),))
         if not is_built_in(each.id):
             server.settle()

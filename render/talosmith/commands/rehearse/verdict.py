@@ -22,7 +22,8 @@ _ENFORCE = "pod-security.kubernetes.io/enforce"
 _MOST_CAUSES = 5
 _FIXES = {
     "immutable": "undo the change, rename the object, or delete it just before the roll-out",
-    "unknown-field": "correct the field's name or place; `drop` in cluster.yaml removes a chart's",
+    "unknown-field": "correct the field's name or place; "
+    "`drop` in cluster.yaml removes a field that a chart renders",
 }
 
 
@@ -88,7 +89,7 @@ class Verdicts:
             releases = self._revision.repository.releases.values()
             chart = next((each.name for each in releases if each.options.namespace == namespace), None)
             where = f"under charts.{chart}.namespaceLabels in cluster.yaml" if chart else "on its Namespace"
-            return "pod-security", f"do without what is listed, or set {_ENFORCE} {where}"
+            return "pod-security", f"remove the listed settings, or set {_ENFORCE} {where}"
         if answer.status == 404 and text.startswith("namespaces "):
             return (
                 "rejected",
@@ -97,7 +98,7 @@ class Verdicts:
         if answer.reasons[0].field == "metadata.annotations" and "Too long" in text:
             return (
                 "rejected",
-                "shorten them, or for an app of Argo CD's add the sync option ServerSideApply=true",
+                "shorten them, or for an Argo CD app add the sync option ServerSideApply=true",
             )
         rule = (
             "immutable"
@@ -131,7 +132,7 @@ class Verdicts:
             if each.body["apiVersion"].rpartition("/")[2] not in served:
                 fix = f"use a version that its CRD serves: {', '.join(map(str, served))}"
             elif key in self._talos_crds or by_argo:
-                fix = f"mend {crds[key].id}"
+                fix = f"correct {crds[key].id}"
             else:
                 message = (
                     f"its CRD comes from {crds[key].file}, so Talos can create it only after Argo CD has "
@@ -151,7 +152,7 @@ class Verdicts:
 
     def _comes_later(self, group: str, kind: str, *, has_siblings: bool) -> str | None:
         if group in self._aggregated:
-            return "a Pod serves its kind"
+            return "a Pod serves its kind through an aggregated API"
         # Talos registers a kind of its own. An operator's role names those that it adds to its chart's.
         rules = self._operated.get(group)
         is_operated = group == "talos.dev" or (rules and (not has_siblings or kind.lower()[:-1] in rules))

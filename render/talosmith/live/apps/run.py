@@ -30,7 +30,10 @@ _WHERE = {
         "push it and wait, unless `targetRevision` holds the app back",
     ),
     "behind": ("the checkout is behind {commit}, where Argo CD is", "run `git pull`"),
-    "apart": ("Argo CD is at {commit}, on another line of history", "check out the branch that it follows"),
+    "apart": (
+        "Argo CD is at {commit}, which has diverged from the checkout",
+        "check out the branch that it follows",
+    ),
 }
 
 
@@ -101,7 +104,7 @@ def _about(checks: Sequence[Check], rule: str, severity: Severity, message: str,
 
 def _stopped(checks: list[Check]) -> Iterator[Finding]:
     if checks:
-        message = "Argo CD's controller has long been silent, so what it says is out of date"
+        message = "Argo CD's controller has not reported for a long time, so its status is out of date"
         fix = f"look at argocd-application-controller in the namespace {checks[0].expected.id.namespace}"
         yield _about(checks, "controller-stopped", "error", message, fix)
 
@@ -133,7 +136,7 @@ def _applications(checks: Mapping[str, Check], revisions: Revisions) -> Iterator
         app, holder = group[0].expected.app, group[0].expected.holder
         parent = group[0].expected.parent
         rule = "missing" if missing else "changed"
-        what = "is not in the cluster" if missing else "has another source or destination than in git"
+        what = "is not in the cluster" if missing else "has a source or destination that differs from git"
         message = f"the Application {what}, so no object was compared"
         made_by = app.generated_by
         if not app.application:
@@ -209,9 +212,9 @@ def _report(checks: list[Check], observed: list[Observed], findings: list[Findin
         counts.append(f"{ignored} ignored")
     remarks = [f"{outcome}: {', '.join(counts)}."]
     if elsewhere := [check.name for check in checks if check.behind]:
-        remarks.append(f"At another revision than the checkout: {listed(elsewhere)}.")
+        remarks.append(f"At a different revision from the checkout: {listed(elsewhere)}.")
     if unread := [check.name for check in checks if not check.base]:
         remarks.append(f"Objects not compared: {listed(unread)}.")
     if any(finding.rule == "unread" and not finding.app for finding in findings):
-        remarks.append("Some apps were passed over: see the notes.")
+        remarks.append("Some apps were skipped: see the notes.")
     return in_sections(groups, " ".join(remarks))

@@ -77,6 +77,6 @@ def _failure(live: Application) -> str:
 def _objects(pending: dict[ObjectId, bool]) -> str:
     groups = {
         "out of sync": [id for id, prune in pending.items() if not prune],
-        "left git, and not pruned": [id for id, prune in pending.items() if prune],
+        "removed from git, and not pruned": [id for id, prune in pending.items() if prune],
     }
     return "".join(f"; {title}: {listed(ids)}" for title, ids in groups.items() if ids)

@@ -30,7 +30,10 @@ class AppWording(Wording):
     def _cause(self, difference: Difference, pointer: str) -> tuple[str, str]:
         writer = difference.writer
         if writer and writer.name == argo.MANAGER:
-            why = "Argo CD wrote it and sees no difference: it left git, or a webhook or the render differs"
+            why = (
+                "Argo CD wrote it and sees no difference: it was removed from git, a webhook changed it, "
+                "or the two renders differ"
+            )
             fix = f"run `{self._removal(pointer)}`" if difference.change.before is ABSENT else self.roll_out
             return why, f"{fix}; if it comes back, list the field under `ignoreDifferences`"
         if writer and writer.is_talos:

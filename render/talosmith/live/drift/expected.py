@@ -69,7 +69,7 @@ def expect(snapshot: Snapshot, selection: Selection) -> Expected:
             raise TalosmithError(f"--only {target} matches no object in git", fix=fix)
     if not expected.objects and (selection.only or not snapshot.repository.cluster.stamp):
         secret = expected.skipped_secrets or snapshot.unread("secret")
-        fix = "pass --secrets, with the key" if secret else "select more, or shorten drift.ignore"
+        fix = "pass --secrets, which needs the age key" if secret else "select more, or shorten drift.ignore"
         raise TalosmithError("the selection leaves nothing to compare", fix=fix)
     return expected
 

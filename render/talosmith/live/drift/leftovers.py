@@ -20,11 +20,11 @@ def leftovers(snapshot: Snapshot, expected: Expected, api: Api) -> list[Finding]
     try:
         listing = api.read(inventory.INVENTORY)
     except ForbiddenError:
-        return [_unchecked("Talos's inventory may not be read")]
+        return [_unchecked("these credentials are not allowed to read Talos's inventory")]
     if listing is None:
         return []
     if snapshot.unread("download", "patch", "secret"):
-        return [_unchecked("a manifest is unread")]
+        return [_unchecked("a manifest could not be read")]
     listed = [
         id
         for id in left_behind(inventory.listed(listing), (each.object.id for each in expected.applied))
@@ -38,14 +38,14 @@ def leftovers(snapshot: Snapshot, expected: Expected, api: Api) -> list[Finding]
     apps = with_marked(snapshot.receivers(), filter(None, live.values()), {}) if live else ()
     handover = find_handover(dict.fromkeys(live), (), apps)
     findings = [_moved(app, handover) for app in handover.receivers]
-    fix = "put it back in git, or run `talosmith apply` to let it go"
+    fix = "put it back in git, or run `talosmith apply` to delete it"
     if handover:  # the inventory does not say which component an object came with
         fix = "run `talosmith apply`, which keeps it if the rest of its component moves to an app"
     for id in live:
         if id in handover.kept:
             findings.append(_pruned("an app's objects need it", _HAND_OVER, id))
         elif id not in handover.moved:
-            findings.append(_pruned("it has left git", fix, id))
+            findings.append(_pruned("it was removed from git", fix, id))
     return findings
 
 
@@ -70,5 +70,7 @@ def _read(api: Api, id: ObjectId) -> Body | None:
 
 def _unchecked(reason: str) -> Finding:
     return Finding(
-        rule="inventory", severity="note", message=f"objects that left git were not looked for: {reason}"
+        rule="inventory",
+        severity="note",
+        message=f"objects that were removed from git were not looked for: {reason}",
     )

@@ -25,8 +25,8 @@ from talosmith.programs.kubernetes import Api, ForbiddenError
 from talosmith.snapshot.snapshot import Snapshot
 
 _WITHOUT_STAMPS = (
-    "Without `stamp: true`, machine config, the nodes' versions, encrypted values "
-    "and files that left git were not compared."
+    "Without `stamp: true`, machine config, the nodes' versions, "
+    "encrypted values and files that were removed from git were not compared."
 )
 _MOST_NAMED = 6
 
@@ -168,7 +168,9 @@ def about_the_object(observed: Observed, wording: Wording) -> Iterator[Finding]:
         )
     elif expires(observed.wanted.body) and (not observed.live or _deleting(observed)):
         yield wording.finding(
-            "expired-job", "note", "it is gone, as a finished Job with ttlSecondsAfterFinished is"
+            "expired-job",
+            "note",
+            "it is gone, which is normal for a finished Job with ttlSecondsAfterFinished",
         )
     elif not observed.live:
         yield wording.missing()
@@ -185,7 +187,7 @@ def _passed_over(rule: str, file: str, names: list[str]) -> Finding:
     reason = {
         "unstable": "they differ on every render",
         "secret-derived": "they come from a secret",
-        "unknown-object": "their name is random, or a secret decides on them",
+        "unknown-object": "their name is random, or they depend on a secret",
     }[rule]
     listed = first_of(dict.fromkeys(names), _MOST_NAMED)
     return Finding(rule=rule, severity="note", message=f"not compared, since {reason}: {listed}", file=file)

@@ -60,7 +60,10 @@ def _unless_misnamed(snapshot: Snapshot, key: str, finding: Finding) -> Finding:
     """For a component that seems to have left git. Rolling that out would remove it."""
     for stray in unread_strays(snapshot.repository):
         if key == key_of(stray.chart or stray.path.rpartition("/")[2].partition(".")[0]):
-            message = f"the cluster has {key}, and the render lacks it, since this name has no role"
+            message = (
+                f"the cluster has {key}, and the render lacks it, "
+                "since talosmith does not recognise this file name"
+            )
             return replace(finding, message=message, file=stray.path, fix=stray.fix)
     return finding
 
@@ -80,7 +83,8 @@ def _compare(
             message = f"{name} {'has changed' if key in live else 'is new'} in git, and was not rolled out"
         else:
             message = (
-                f"{name} has left git, and that was not rolled out; Talos 1.12 never deletes its objects"
+                f"{name} was removed from git, and that was not rolled out; "
+                "Talos 1.12 never deletes its objects"
             )
         file, place = stamp.file if stamp else None, to_pointer(("data", key))
         yield key, name, not_rolled_out(message, file=file, object=CONFIG_MAP_ID, path=place)

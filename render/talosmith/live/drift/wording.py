@@ -97,7 +97,10 @@ class Wording:
         why, fix = self._cause(difference, path)
         if self._has_stand_ins and change.before == "":
             # What a chart picks out of a stand-in that does not parse is empty in every probe.
-            fix += "; if the chart takes this out of a secret, give that one a shape under `standIns`"
+            fix += (
+                "; if the chart derives this from a secret, "
+                "declare a format or a value for that secret under `standIns`"
+            )
         return self.finding(rule, "error", f"{what}; {why}", fix=fix, path=path, detail=detail)
 
     def downgrade(self, difference: Difference) -> Finding | None:
@@ -172,13 +175,16 @@ class Wording:
 
     def _cause_in_talos(self, difference: Difference, pointer: str) -> tuple[str, str]:
         """The server records what a webhook does to Talos's write as Talos's."""
-        ignore = "if it is a webhook's, list the field under `drift.ignore`"
+        ignore = "if a webhook sets it, list the field under `drift.ignore`"
         if self._rolled_out is None and difference.may_be_admitted:
             return f"{NOT_ROLLED_OUT}, or a webhook added it", f"{self.roll_out}; {ignore}"
         if not self._rolled_out:
             return NOT_ROLLED_OUT, self.roll_out
         if difference.change.before is ABSENT:
-            return "it left git, and the roll-out did not remove it", f"run `{self._removal(pointer)}`"
+            return (
+                "it was removed from git, and the roll-out did not remove it",
+                f"run `{self._removal(pointer)}`",
+            )
         return "the roll-out did not reach it, or a webhook changed it", f"{self.roll_out}; {ignore}"
 
     def _removal(self, pointer: str) -> str:

@@ -14,7 +14,7 @@ from talosmith.snapshot.argo.generators import PULL_REQUEST, Generators, kind_of
 from talosmith.snapshot.argo.placeholders import as_pattern
 from talosmith.snapshot.argo.tree import Tree, without_login
 
-_DECLARE = "list its folders under `deploy` in cluster.yaml, or accept this with `check.ignore` there"
+_DECLARE = "list its folders under `deploy` in cluster.yaml, or silence this with `check.ignore`"
 _ELSEWHERE = (
     "if one of them is this cluster, keep its cluster Secret in git, "
     "or list the apps' folders under `deploy` in cluster.yaml"
@@ -82,7 +82,10 @@ def apps_of(
         else:
             asked.apps.append(app)
     if samples := [app.name for app in asked.apps if app.sample]:
-        message = f"its pullRequest generator was followed with one sample, which gives {', '.join(samples)}"
+        message = (
+            "its pullRequest generator was evaluated with one sample pull request, "
+            f"which gives {', '.join(samples)}"
+        )
         error = UnreadError(message, fix="nothing to do; real pull requests may differ from this checkout")
         asked.findings.append(replace(_about_set(owner, error), severity="note"))
     return asked
@@ -144,7 +147,7 @@ def _application(owner: KubeObject, template: Any, patch: str) -> Body:
     }
     changes = parsed(patch, "templatePatch") or {}
     if not isinstance(changes, dict):
-        raise InputError("templatePatch does not come to a mapping", fix="write a part of an Application")
+        raise InputError("templatePatch does not render to a mapping", fix="write a part of an Application")
     if any(step in ("$patch", "$retainKeys") for path, _ in leaves(changes) for step in path):
         raise UnreadError("talosmith does not apply the directives in its templatePatch")
     patched = _patched(body, changes)

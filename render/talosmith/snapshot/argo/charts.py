@@ -101,7 +101,7 @@ class ChartUse:
                 )
             return objects_in(yaml.load_documents(output, "helm's output"), self.file, generated=True)
         except InputError as error:
-            error.file, error.line, error.fix = self.file, None, "mend the values, or pin another version"
+            error.file, error.line, error.fix = self.file, None, "correct the values, or pin another version"
             raise
 
 

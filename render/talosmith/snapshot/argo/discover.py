@@ -212,7 +212,7 @@ class Search:
         if settings := argocd_cm(objects):
             result.settings = lookup(settings.body, "data", default={})
         for name, holder in claiming_plugins(objects).items():
-            message = f"the plugin {name} may claim apps that name no tool; they were read without it"
+            message = f"the plugin {name} may be used for apps that name no tool; they were read without it"
             result.findings.append(
                 Finding(rule="unread", severity="note", message=message, file=holder.file, fix=BY_HAND)
             )
@@ -336,7 +336,7 @@ class Search:
         paths = (f"{DEPLOY}/{each.name}" for each in sorted(self._tree.root.glob(f"{DEPLOY}/[!.]*.y*ml")))
         for path in paths:
             if path not in self._tree.used and not path.endswith(NAMES):
-                message = "no Application points here, so it was read as if applied by hand"
+                message = "no Application points to this file, so it was read as if applied by hand"
                 fix = "move it into an app's folder"
                 self._result.findings.append(
                     Finding(rule="unread", severity="note", message=message, file=path, fix=fix)
@@ -371,8 +371,8 @@ class Search:
                 Finding(
                     rule="unread",
                     severity="warning" if trial.guessed else "note",
-                    message=f"no Application points here, so it was read as an app "
-                    f"in the namespace {trial.wanted.namespace}",
+                    message="no Application points to this folder, "
+                    f"so it was read as an app in the namespace {trial.wanted.namespace}",
                     file=folder,
                     fix=f"add `deploy: [{{path: {folder}, namespace: ...}}]` to cluster.yaml",
                 )

@@ -39,7 +39,9 @@ def kind_of(generator: Any) -> tuple[str, dict[str, Any]]:
     """Its kind and its options."""
     kinds = [key for key in generator if key != "selector"] if isinstance(generator, dict) else []
     if len(kinds) != 1:
-        raise UnreadError("talosmith follows only generators that have one kind each")
+        raise UnreadError(
+            "talosmith follows only generators that have exactly one type, such as `git` or `list`"
+        )
     options = generator[kinds[0]]
     return kinds[0], options if isinstance(options, dict) else {}
 
@@ -133,7 +135,8 @@ class Generators:
             if len(tables[-1]) < len(sets):
                 raise InputError(
                     f"a generator of its merge gives the same {', '.join(keys)} twice",
-                    fix="choose mergeKeys that tell its results apart; with goTemplate they cannot be nested",
+                    fix="choose mergeKeys that are unique among its results; "
+                    "with goTemplate they cannot be nested",
                 )
         base = tables[0]
         for table in tables[1:]:
@@ -162,7 +165,7 @@ class Generators:
             if not hidden and not selects(selector, labels):
                 continue
             if hidden := hidden or list(self._hidden_but_used(cluster)):
-                message = f"it needs {hidden[0]} of the cluster in {cluster.file}, which is not in clear text"
+                message = f"it needs {hidden[0]} of the cluster in {cluster.file}, which is not in plain text"
                 self.passed_over.append(UnreadError(message, fix=_ADD_SECRET))
             else:
                 found.append(self._shaped(_about_cluster(cluster)))
@@ -264,7 +267,7 @@ def parsed(text: str, what: str) -> Any:
     try:
         return next((document.value for document in yaml.load_documents(f"{text}\n", what)), None)
     except InputError as error:
-        raise InputError(f"{what} is {error.message}", fix=f"mend its line {error.line}") from None
+        raise InputError(f"{what} is {error.message}", fix=f"correct its line {error.line}") from None
 
 
 def _mappings(entries: Any, what: str) -> list[Parameters]:

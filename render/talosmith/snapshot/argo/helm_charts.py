@@ -50,7 +50,10 @@ def unread_fields(file: str, document: yaml.Document) -> list[UnreadError]:
         paths = unknown_options({key: lookup(document.value, key) for key in KEYS}, _IN_KUSTOMIZATION)
     return [
         UnreadError(
-            f"talosmith does not model {to_dotted(path)}", file=file, line=document.line_of(path), fix=BY_HAND
+            f"talosmith does not support {to_dotted(path)}",
+            file=file,
+            line=document.line_of(path),
+            fix=BY_HAND,
         )
         for path in paths
     ]

@@ -44,8 +44,8 @@ def read_chart(reading: Reading, source: Source, folder: str | None) -> None:
 def _read_local(reading: Reading, source: Source, files: "_Files", folder: str) -> None:
     if not reading.is_file(folder, "Chart.yaml"):
         raise InputError(
-            f"its `helm` options make Argo CD take {folder} for a chart, but there is no Chart.yaml",
-            fix="remove `helm` from the source, or mend its path",
+            f"its `helm` options make Argo CD treat {folder} as a chart, but there is no Chart.yaml",
+            fix="remove `helm` from the source, or correct its path",
         )
     chart, needed = reading.chart_folder(folder), list(_dependencies(reading, folder))
     own = [reading.values_file(folder, "values.yaml")] if reading.is_file(folder, "values.yaml") else []
@@ -95,7 +95,9 @@ def _inline(source: Source) -> Values:
         try:
             inline = yaml.load_documents(inline, source.wanted.file)[0].value
         except InputError as error:
-            raise InputError(f"helm.values is {error.message}", fix=f"mend its line {error.line}") from None
+            raise InputError(
+                f"helm.values is {error.message}", fix=f"correct its line {error.line}"
+            ) from None
     return source.as_values(as_mapping(inline, f"helm.{key}", None), "helm", key)
 
 
@@ -151,7 +153,7 @@ class _Files:
         for file in self._for_values:
             matches = self._matches(file)
             if not matches and not self._source.get("helm", "ignoreMissingValueFiles"):
-                raise self._missing(file, "create it, mend the path, or set `ignoreMissingValueFiles`")
+                raise self._missing(file, "create it, correct the path, or set `ignoreMissingValueFiles`")
             chosen += [match for match in matches if match == file or match not in self._for_values]
         for file in dict.fromkeys(chosen):
             if file.in_archive:
@@ -163,7 +165,7 @@ class _Files:
     def text(self, file: _File) -> str:
         """Byte for byte, since a chart may take its checksum."""
         if file not in self._matches(file):
-            raise self._missing(file, "create it, or mend the path")
+            raise self._missing(file, "create it, or correct the path")
         data = self._archive[file.path] if file.in_archive else (self._tree.root / file.path).read_bytes()
         return data.decode(errors="replace")
 
@@ -172,7 +174,9 @@ class _Files:
         sources = self._source.wanted.sources.values()
         named = [other for other in sources if f"${lookup(other, 'ref')}" == ref]
         if not named and len(sources) > 1 and re.match(r"\$(?!\{|ARGOCD_)", ref):
-            raise InputError(f"no source has `ref: {ref[1:]}`, which {name} needs", fix="add it to one")
+            raise InputError(
+                f"no source has `ref: {ref[1:]}`, which {name} needs", fix="add that `ref` to a source"
+            )
         path = self._source.expanded(f"/{rest}" if named else name)
         if "://" in path or (named and not self._tree.is_ours(lookup(named[0], "repoURL"))):
             raise not_at_hand(name)

@@ -61,7 +61,7 @@ def read_kustomization(reading: Reading, source: Source, folder: str, flags: str
         tool = "plugin" if source.get("plugin") else "kustomize"
         raise InputError(
             f"its `{tool}` options make Argo CD build {folder}, but there is no kustomization.yaml",
-            fix=f"remove `{tool}` from the source, or mend its path",
+            fix=f"remove `{tool}` from the source, or correct its path",
         )
     build = _Build(reading, source, flags, set_in)
     build.visit(file, "", is_top=True)
@@ -113,7 +113,7 @@ class _Build:
         self._any_file = flags is None or "LoadRestrictionsNone" in flags
         for flag in re.findall(r"(?<!\S)-[\w-]+", flags or ""):
             if flag not in _BUILD_OPTIONS:
-                message = f"talosmith does not model {flag} in {set_in}"
+                message = f"talosmith does not support {flag} in {set_in}"
                 self._leave_out(UnreadError(message, fix=BY_HAND), reading.wanted.file)
 
     def visit(self, file: str, namespace: str, *, is_top: bool = False, plugins_of: str = "") -> None:
@@ -209,7 +209,7 @@ class _Build:
                 f"{key} names {entry}, which is neither a file nor a folder with a kustomization",
                 file=file,
                 line=yaml.load_documents(reading.text(file)[1], file)[0].line_of((key,)),
-                fix="mend the path, or remove the entry",
+                fix="correct the path, or remove the entry",
             )
         return True
 
@@ -248,7 +248,7 @@ class _Build:
         self.fetches = True
         if sources.offline:
             message = f"{without_login(entry)} was not read, since --offline is set"
-            self._leave_out(UnreadError(message, fix="run online"), file)
+            self._leave_out(UnreadError(message, fix="run without --offline"), file)
         return not sources.offline
 
     def _built_in(self, text: str, folder: str, file: str) -> bool:
@@ -277,7 +277,7 @@ class _Build:
                 self.fetches = True
                 if self._reading.setting.sources.offline:
                     raise UnreadError(
-                        f"it needs {without_login(name)}, and --offline is set", fix="run online"
+                        f"it needs {without_login(name)}, and --offline is set", fix="run without --offline"
                     )
             elif os.path.isfile(self._root / folder / name):  # noqa: PTH113
                 self._load(folder, name, file)
@@ -291,8 +291,8 @@ class _Build:
             if lookup(generator, "literals") and not any(lookup(o, "disableNameSuffixHash") for o in options):
                 self._reading.note(
                     "unread",
-                    f"the hash in the name of the Secret {lookup(generator, 'name')} is not Argo CD's, "
-                    "since talosmith keeps its literals out of temporary files",
+                    f"the hash in the name of the Secret {lookup(generator, 'name')} differs from the one "
+                    "that Argo CD computes, since talosmith keeps its literals out of temporary files",
                     "move the literals to a file under `envs`",
                     file,
                     document.line_of(("secretGenerator",)),

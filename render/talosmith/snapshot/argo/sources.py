@@ -61,7 +61,7 @@ def _read_source(reading: Reading, at: FieldPath, written: Any) -> None:
     if not lookup(written, "repoURL"):
         name = reading.wanted.name
         if lookup(reading.wanted.application, "spec", "sourceHydrator"):
-            raise UnreadError(f"talosmith does not model the sourceHydrator of the app {name}", fix=BY_HAND)
+            raise UnreadError(f"talosmith does not support the sourceHydrator of the app {name}", fix=BY_HAND)
         raise InputError(f"the app {name} {NO_SOURCE}", fix="add it under spec.source")
     source, folder = Source.of(reading.wanted, at, written), None
     is_remote = source.get("chart") or str(source.get("repoURL")).startswith("oci://")
@@ -70,7 +70,7 @@ def _read_source(reading: Reading, at: FieldPath, written: Any) -> None:
         source = source.overridden(reading, folder)
     unknown = list(source.unknown())
     for name, place in unknown:
-        message = f"talosmith does not model the option {name} as it is written"
+        message = f"talosmith does not support the option {name} as it is written"
         reading.fail(UnreadError(message, file=place.file, line=place.line, fix=BY_HAND))
     try:
         if is_remote or folder:
@@ -93,9 +93,13 @@ def _folder(reading: Reading, source: Source) -> str:
         if is_pinned:
             raise UnreadError(f"it names {folder} at {revision}, which this checkout lacks", fix=BY_HAND)
         path = tree.from_top(folder)
-        fix = f"write {tree.from_top(path)}: paths count from git's root" if tree.has_own(path) else None
+        fix = (
+            f"write {tree.from_top(path)}: paths are relative to the root of the git repository"
+            if tree.has_own(path)
+            else None
+        )
         raise InputError(
-            f"the app {wanted.name} names {path}, which is not a folder", fix=fix or "mend its path"
+            f"the app {wanted.name} names {path}, which is not a folder", fix=fix or "correct its path"
         )
     if is_pinned:
         message = f"Argo CD reads {folder} at {revision}, but talosmith read it as it is checked out"

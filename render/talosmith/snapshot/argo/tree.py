@@ -91,7 +91,7 @@ class Tree:
             is_portable = "\0" not in path and from_top.partition("/")[0] not in ("", "..")
             real = os.path.realpath(f"{self.top}/{from_top}") if is_portable else ""
             if not Path(real).is_relative_to(self.top):
-                raise InputError(f"{path} lies outside the repository", fix="keep an app's files inside it")
+                raise InputError(f"{path} is outside the repository", fix="keep an app's files inside it")
             self._places[path] = self._from_root(from_top), os.path.relpath(real, self.root)
         return self._places[path]
 

@@ -75,7 +75,7 @@ def read_terraform(root: Path) -> Terraform:
         if made.lacks_a_name:
             unnamed.append(found)
             what = ".".join(block.address).removeprefix("resource.")
-            unread[found.file, found.line] = f"the name of what {what} makes cannot be worked out"
+            unread[found.file, found.line] = f"talosmith cannot work out the name of what {what} creates"
         elif is_known(*found.id) and found.id not in certain:
             guesses.append(found)
     return Terraform(objects, additions, guesses, unnamed, _note(unread))
@@ -87,11 +87,11 @@ def _note(unread: dict[tuple[str, int | None], str]) -> list[Finding]:
     (file, line), message = next(iter(unread.items()))
     lines = [f"{location(*place)}: {reason}" for place, reason in unread.items()]
     if len(lines) > 1:
-        message = "some of what Terraform makes cannot be worked out"
+        message = "talosmith cannot work out some of what Terraform creates"
     note = Finding(
         rule="unread",
         severity="note",
-        message=f"{message}, so whatever it might make is taken to exist",
+        message=f"{message}, so whatever it might create is assumed to exist",
         file=file,
         line=line,
         detail="\n".join(lines) if len(lines) > 1 else None,

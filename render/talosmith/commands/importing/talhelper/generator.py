@@ -36,7 +36,7 @@ class Generator:
             texts = tuple(yaml.dump(document) for document in documents if document)
             return self._generate(entry.role, entry.values[marks.INSTALLER], texts)
         except RejectedError as error:
-            cause = self.shown(error, patches) if patches else "look at the bundle and the endpoint"
+            cause = self.shown(error, patches) if patches else "check the secrets bundle and the endpoint"
             raise InputError(
                 f"talosctl refuses the config of nodes[{entry.index}]: {cause}",
                 file=self._config.label,

@@ -48,7 +48,7 @@ def addresses(config: Talconfig, entry: Entry, imported: Imported) -> list[str |
         "warning",
         "an ipAddress comes from an encrypted variable, so cluster.yaml gives that node no `address`",
         file=config.label,
-        fix="add it if it may be in clear; until then talosmith reaches the node by its name",
+        fix="add it if it may be in plain text; until then talosmith reaches the node by its name",
     )
     return [None for _ in _addresses(config, entry)]
 
@@ -105,7 +105,7 @@ def _note_placeholder(config: Talconfig, imported: Imported, key: str, option: s
         f"{key} comes from an encrypted variable, so cluster.yaml has a placeholder "
         "and a patch sets the real one",
         file=config.label,
-        fix=f"if it may be in clear, import with {option}; other commands go by cluster.yaml",
+        fix=f"if it may be in plain text, import with {option}; other commands use the value in cluster.yaml",
     )
 
 

@@ -38,7 +38,7 @@ _GO_FIELDS = {
 }
 
 _WHOLE_STRUCT = re.compile(
-    r"(?<![\w)])[.$](?![\w.])|\.(\w+Config|Machine(Install|Kubelet|Network)|ControlPlane|ClusterNetwork)(?![\w.])"
+    "(?<![\\w)])[.$](?![\\w.])|\\.(\\w+Config|Machine(Install|Kubelet|Network)|ControlPlane|ClusterNetwork)(?![\\w.])"
 )
 
 
@@ -70,7 +70,7 @@ class Results:
             passes_on = False
         if not passes_on and variables.has_secret(read):
             raise InputError(
-                "a Go template computes with values that may be secret, so its result cannot be in clear",
+                "a Go template uses values that may be secret, so its result cannot be in plain text",
                 file=file,
                 fix="put the result in talenv.sops.yaml, and use that variable in place of the template",
             )
@@ -113,7 +113,7 @@ class Results:
                 "error",
                 "a JSON patch has no exact counterpart among strategic merge patches",
                 file=patch.origin.label,
-                fix="--compare shows what differs; set that right in the new patch",
+                fix="--compare shows what differs; correct that in the new patch",
             )
         return result
 

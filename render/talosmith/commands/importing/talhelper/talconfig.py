@@ -14,7 +14,7 @@ from talosmith.model.errors import InputError, did_you_mean
 from talosmith.model.paths import FieldPath, lookup, to_dotted
 from talosmith.model.versions import Version
 
-_MAPPINGS, _TEXTS = "a list of mappings", "a list of texts"
+_MAPPINGS, _TEXTS = "a list of mappings", "a list of strings"
 _MAPPING, _VALUE = "a mapping", "a single value"
 _SHARED = {
     **dict.fromkeys(("nodeLabels", "nodeAnnotations", "nodeTaints", "ingressFirewall"), _MAPPING),
@@ -77,7 +77,7 @@ class Talconfig:
         self.source, self.label, self.variables = source, file.label, Variables(source)
         if file.sops:
             raise InputError(
-                "it is encrypted, which talhelper does not read, and its values would end up in clear",
+                "it is encrypted, which talhelper does not read, and its values would end up in plain text",
                 file=file.label,
                 fix="move its secrets to talenv.sops.yaml, use them as ${NAME}, and decrypt it",
             )
@@ -149,7 +149,7 @@ class Talconfig:
         written = str(self.required(key))
         if set(marks.names(written)) & (self.variables.secret - self.variables.from_shell):
             raise self.error(
-                f"{key} comes from an encrypted variable, and talosmith's pins are in clear",
+                f"{key} comes from an encrypted variable, and talosmith's pins are in plain text",
                 "write the version into this file, or move its variable to talenv.yaml",
             )
         version = Version.parse(str(self.real(written)))

@@ -165,7 +165,8 @@ def _entries(file: SourceText) -> Iterator[tuple[str, str, set[str]]]:
         entry = _ENTRY.match(text, gap.end())
         if not entry:
             raise InputError(
-                "this is no `NAME: value`; talhelper reads the file as dotenv, and would drop all of it",
+                "this line is not `NAME: value`; talhelper reads the file as dotenv, "
+                "and would drop all of it",
                 file=file.label,
                 line=None if file.sops else text.count("\n", 0, gap.end()) + 1,
                 fix="give each variable one line, and a name of letters, digits and `_`",

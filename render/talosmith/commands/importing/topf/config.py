@@ -112,7 +112,7 @@ class TopfConfig:
                 fields[key] = str(item)
             elif not isinstance(item, types[key]):
                 place = (*path, key)
-                raise self.error(place, f"{to_dotted(place)} must be {_TYPE_NAMES[types[key]]}", "mend it")
+                raise self.error(place, f"{to_dotted(place)} must be {_TYPE_NAMES[types[key]]}", "correct it")
         for key in required:
             if key not in fields:
                 raise self.error(path, f"{to_dotted((*path, key))} is missing", "add it")
@@ -125,7 +125,7 @@ class TopfConfig:
             if key in self.value:
                 raise self.error(
                     (key,),
-                    f"{key} names a program, and talosmith runs none of yours",
+                    f"{key} names a program, and talosmith never runs your programs",
                     f"{way_out} in a copy of this file beside it, remove {key} there, and import the copy",
                 )
 
@@ -134,11 +134,12 @@ class TopfConfig:
         names = dict.fromkeys(str(place[-1]) for place in places if place not in self.unknown)
         if public := [name for name in names if name in _NODE | _CLUSTER and name not in _MAY_BE_SECRET]:
             raise InputError(
-                f"these keys are encrypted, and cluster.yaml would hold them in clear: {', '.join(public)}",
+                "these keys are encrypted, and cluster.yaml would hold them in plain text: "
+                f"{', '.join(public)}",
                 file=self.label,
-                fix="if they may stand in clear, import a copy beside it that hides only the rest: "
-                "`sops decrypt FILE | sops encrypt --encrypted-regex '^(data|ip)$' "
-                "--filename-override FILE /dev/stdin > COPY`",
+                fix="if they may be in plain text, import a copy beside it that encrypts only the rest: "
+                "`sops decrypt FILE | sops encrypt --encrypted-regex '^(data|ip)$' --filename-override "
+                "FILE /dev/stdin > COPY`",
             )
 
     def _nodes(self) -> Iterator[TopfNode]:

@@ -59,10 +59,12 @@ def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     if not folder.is_dir():
         return
     if folder.resolve() in above:
-        raise InputError("this link leads in a circle", file=os.path.normpath(folder), fix="remove it")
+        raise InputError("this link is part of a loop", file=os.path.normpath(folder), fix="remove it")
     for path in sorted(folder.iterdir(), key=lambda path: os.fsencode(path.name)):
         if not path.exists():  # topf then drops the layer's every patch without a word
-            raise InputError("this link leads nowhere", file=os.path.normpath(path), fix="mend or remove it")
+            raise InputError(
+                "this link's target does not exist", file=os.path.normpath(path), fix="correct or remove it"
+            )
         if path.is_dir():
             yield from walk(path, (*above, folder.resolve()))
         elif _PATCH.search(path.resolve().name):

@@ -76,9 +76,9 @@ class Images:
             file = source.read(path)
             if file.sops is not None or (path in go and templates.may_use_secrets(go[path], variables)):
                 raise InputError(
-                    "this schematic may hold a secret, and talosmith keeps schematics in clear",
+                    "this schematic may hold a secret, and talosmith keeps schematics in plain text",
                     file=file.label,
-                    fix="if its ID may stand in clear, set schematicId to what `topf schematic-ids` prints",
+                    fix="if its ID may be in plain text, set schematicId to what `topf schematic-ids` prints",
                 )
             texts = (
                 templates.render(go[path], nodes, variables)

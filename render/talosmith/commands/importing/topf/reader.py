@@ -33,7 +33,9 @@ def read(source: Source) -> Imported:
     config = TopfConfig(main)
     root = source.folder / config.value.get("patchesDir", "")
     if not root.is_dir():
-        raise config.error(("patchesDir",), "patchesDir is not a folder", "it counts from this file")
+        raise config.error(
+            ("patchesDir",), "patchesDir is not a folder", "give its path relative to this file"
+        )
     layers = folders.read_layers(config, root)
     paths = [path for layer in layers for path in layer.files]
     plain = {path: source.read_exactly(path) for path in paths if path.suffix != ".tpl"}
@@ -115,7 +117,7 @@ def _refuse_vals(files: Sequence[SourceText], fix: str | None = None) -> None:
     if found:
         listed = "; ".join(f"{', '.join(places)} in {label}" for label, places in found.items())
         raise InputError(
-            f"talosmith resolves no vals references: {listed}",
+            f"talosmith does not resolve vals references: {listed}",
             file=next(iter(found)),
             fix=fix
             or "put each value in its place, encrypted: `vals eval -f FILE | sops encrypt --encrypted-regex "
@@ -193,7 +195,7 @@ def _node(
 
 def _name_the_rest(imported: Imported, config: TopfConfig, unused: Sequence[Path]) -> None:
     for path in config.unknown:
-        message = f"{to_dotted(path)} is no key of topf's that talosmith knows, so it is left out"
+        message = f"{to_dotted(path)} is not a topf key that talosmith knows, so it is left out"
         imported.note("warning", message, file=config.label, line=config.line_of(path))
     for folder in unused:
         fix = "if a node should get them, rename the folder after its `host`, or `all`, and import again"

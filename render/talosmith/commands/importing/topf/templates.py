@@ -33,7 +33,7 @@ def documents(template: GoTemplate, node: TopfNode, output: str) -> list[Any]:
         raise InputError(
             f"for {node.host}, line {error.line} of its output is not valid YAML",
             file=template.label,
-            fix="`topf render` tells more",
+            fix="`topf render` shows the full error",
         ) from None
 
 
@@ -64,12 +64,12 @@ def carry_over(
         ):
             if all(_gives(text + ending, variables, node, wanted[node]) for node in outputs):
                 return ImportedFile(f"{stem}.yaml.j2", text + ending, template.label)
-        cause = "it would give another result in Jinja"
+        cause = "it would give a different result in Jinja"
     except UntranslatableError as error:
         cause = f"Jinja has nothing like {error}"
     if not outputs:
         raise InputError(
-            f"{cause}, and there is no node to fill it in for",
+            f"{cause}, and there is no node to render it for",
             file=template.label,
             fix="move it away, and rewrite it in Jinja when you add such a node",
         )

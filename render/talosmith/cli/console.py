@@ -20,6 +20,11 @@ def result(lines: str) -> None:
     _print(text.printable(lines), sys.stdout)
 
 
+def styled(lines: str) -> None:
+    """A result that is already printable, and may have colour."""
+    _print(lines, sys.stdout)
+
+
 def say(lines: str) -> None:
     _print(text.printable(lines), sys.stderr)
 

@@ -29,20 +29,16 @@ def run(args: argparse.Namespace) -> int:
         folder = (
             args.folder or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="talosmith-")))
         ).absolute()
-        for step in stack.enter_context(contextlib.closing(tour.steps(folder, keep_key=bool(args.folder)))):
-            console.result(f"# {step.title}" + (f"\n$ {step.command}" if step.command else ""))
-            if isinstance(step.output, str):
-                console.result(step.output)
-            else:
-                console.show(step.output)
-            console.result("")
+        tour.give(folder, keep_key=bool(args.folder))
     if args.folder:
         key, charts, root = (
             shlex.quote(str(folder / each)) for each in (tour.KEY, tour.CHARTS, tour.REPOSITORY)
         )
         console.result(
-            f"# To go on by yourself:\nexport SOPS_AGE_KEY_FILE={key} TALOSMITH_VENDOR={charts}\ncd {root}"
+            f"\n# To go on by yourself:\nexport SOPS_AGE_KEY_FILE={key} TALOSMITH_VENDOR={charts}\ncd {root}"
         )
     else:
-        console.result("# `talosmith demo DIR` keeps this repository, and `talosmith init` starts your own.")
+        console.result(
+            "\n# `talosmith demo DIR` keeps this repository, and `talosmith init` starts your own."
+        )
     return 0

@@ -19,6 +19,6 @@ PROGRAMS = {
 for name in sys.argv[1:]:
     package, program, folder = PROGRAMS[name]
     if not (TOOLS / folder / program).exists():
-        programs = conda.install([package], TOOLS / "packages")
+        programs = conda.install(package, TOOLS / "packages")
         for each in [program, "npm"] if name == "node" else [program]:
             conda.link(programs, each, TOOLS / folder)

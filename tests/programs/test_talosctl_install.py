@@ -2,12 +2,10 @@
 
 import hashlib
 import shutil
-from types import SimpleNamespace
 
 import pytest
 
-from talosmith.model.errors import DownloadError
-from talosmith.programs import catalog, releases
+from talosmith.programs import catalog, platforms
 
 NAME = "talosctl-darwin-arm64"
 
@@ -15,9 +13,7 @@ NAME = "talosctl-darwin-arm64"
 @pytest.fixture
 def mirror(web, monkeypatch):
     """Its talosctl is the real one, but for the version that it gives. It notes each call."""
-    monkeypatch.setattr(
-        releases, "platform", SimpleNamespace(system=lambda: "Darwin", machine=lambda: "arm64")
-    )
+    monkeypatch.setattr(platforms, "current", lambda: platforms.Platform("darwin", "arm64"))
 
     def release(version):
         script = (
@@ -53,12 +49,8 @@ def test_minors_stand_side_by_side_and_each_repository_gets_its_own(repo, web, m
         assert [calls(minor).count("gen") for minor in (11, 13)] == expected
 
 
-def test_the_release_is_taken_where_conda_forge_lacks_the_pin(repo, web, mirror, monkeypatch):
-    def lacking(specs, folder):
-        raise DownloadError(f"conda-forge has no {specs[0]}")
-
-    monkeypatch.setattr("talosmith.programs.conda.install", lacking)
-    monkeypatch.setattr(releases, "_RELEASES", web.url)
+def test_the_variable_names_the_mirror_too(repo, web, mirror, monkeypatch):
+    monkeypatch.setenv("TALOSMITH_TALOS_MIRROR", web.url)
     mirror("v1.13.9")
     repo.talos(talos="v1.13.9")
 

@@ -1,15 +1,28 @@
 """`tools`: which external programs there are, and installing them."""
 
-import contextlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from talosmith.model import progress
 from talosmith.model.errors import DownloadError, ProgramError, TalosmithError, choose_among
-from talosmith.model.versions import Minor, Version
-from talosmith.programs import catalog, process, releases, talosctl
+from talosmith.model.findings import Finding
+from talosmith.model.versions import Version, spell
+from talosmith.programs import catalog, platforms, process, releases, talosctl
 from talosmith.programs.catalog import PROGRAMS
+
+_Source = Callable[[], Path]
+"""Installs one program, and returns the folder that holds it."""
+
+
+@dataclass(frozen=True)
+class Mirrors:
+    conda: str | None = None
+    releases: str | None = None
+    talos: str | None = None
+    """Serves Sidero Labs' releases alone, each as `vX.Y.Z/`."""
 
 
 @dataclass(frozen=True)
@@ -35,55 +48,100 @@ def survey(talos: Version | None) -> list[Tool]:
 
 
 def install(
-    names: Sequence[str],
-    talos: Version | None,
-    kubernetes: Minor | None,
-    mirror: str | None,
-) -> list[TalosmithError]:
-    """Install the programs named, or all. Returns an error for each that could not be had."""
-    from talosmith.programs import conda
-
+    names: Sequence[str], talos: Version | None, kubernetes: Version | None, mirrors: Mirrors
+) -> list[Finding]:
+    """Install the programs named, or all. An error for one of them does not stop the others."""
     wanted = ["age-keygen" if name == "age" else name for name in names] or list(PROGRAMS)
     for name in wanted:
         if name not in PROGRAMS:
             fix = choose_among(name, PROGRAMS, "programs")
             raise TalosmithError(f"talosmith does not use a program named {name!r}", fix=fix)
-    failures: list[TalosmithError] = []
-    folder = catalog.installed_folder()
-    for name in wanted:
-        try:
+    if not names and not platforms.current().is_supported:
+        raise TalosmithError(
+            f"this is {platforms.current()}, and the programs can be installed on {platforms.SUPPORTED}",
+            fix="put those that `talosmith tools` lists on PATH, or try `talosmith tools install NAME`",
+        )
+    process.time_limit()  # a bad value must not look like a program that does not run
+    pins = {"talosctl": talos, "kubectl": kubernetes, "kube-apiserver": kubernetes}
+    findings = []
+    try:
+        for name in dict.fromkeys(wanted):
             with progress.task(f"installing {name}"):
-                if name == "talosctl" and talos:
-                    programs = _talosctl(talos, folder.parent, mirror)
-                else:
-                    programs = conda.install(_specs(name, kubernetes), folder.parent)
-            conda.link(programs, name, folder)
-        except DownloadError as error:
-            error.fix = f"download {name} from {PROGRAMS[name].download} and put it on PATH"
-            if name == "talosctl" and talos:
-                error.fix = f"try again, or name a mirror with --mirror, or {error.fix}"
-            failures.append(error)
-        except OSError as error:
-            raise TalosmithError(
-                f"cannot install into {folder.parent}: {error.strerror}",
-                fix="point XDG_CACHE_HOME at a folder with room",
-            ) from None
-    return failures
+                findings.append(_install(name, pins.get(name), mirrors))
+    except OSError as error:
+        raise TalosmithError(
+            f"cannot install into {catalog.installed_folder().parent}: {error.strerror}",
+            fix="point XDG_CACHE_HOME at a folder with room",
+        ) from None
+    return list(filter(None, findings))
 
 
-def _talosctl(talos: Version, folder: Path, mirror: str | None) -> Path:
-    """Another minor is no substitute. Whoever names a mirror may well have no way to conda-forge."""
+def _install(name: str, pin: Version | None, mirrors: Mirrors) -> Finding | None:
+    causes: list[str] = []
+    by_hand = catalog.by_hand(name)
+    try:
+        if _take_first(name, _sources(name, pin, mirrors), causes):
+            return None
+        # Another minor of Kubernetes does most of the job. Another talosctl would write the wrong config.
+        if pin and name != "talosctl":
+            why = "; ".join(causes)
+            earlier = catalog.installed(name, pin.series)
+            if earlier and _take_first(name, [lambda: earlier.parent], []):
+                return None
+            if _take_first(name, _sources(name, None, mirrors), causes):
+                message = f"{name} is installed, but not in the pinned version {spell(pin.series)}: {why}"
+                return Finding(rule="", severity="warning", message=message, fix=by_hand)
+    except releases.UnverifiedError as error:
+        causes = [error.message]
+    failure = DownloadError(
+        f"cannot install {name}, which is needed for {PROGRAMS[name].needed_for}: "
+        + "; ".join(dict.fromkeys(causes)),
+        fix=f"try again, or name a mirror (see `talosmith tools --help`), or {by_hand}",
+    )
+    return Finding.from_error("", failure)
+
+
+def _sources(name: str, pin: Version | None, mirrors: Mirrors) -> list[_Source]:
+    """In order of preference."""
     from talosmith.programs import conda
 
-    with contextlib.suppress(DownloadError):
-        if not mirror:
-            return conda.install([f"{PROGRAMS['talosctl'].package} {talos.major}.{talos.minor}.*"], folder)
-    return releases.install_talosctl(talos, folder, mirror)
+    program, folder = PROGRAMS[name], catalog.installed_folder().parent
+    versions = f"{pin.major}.{pin.minor}.*" if pin else f">={program.oldest}"
+    package = partial(conda.install, f"{program.package} {versions}", folder, mirrors.conda)
+    release = releases.find(name, pin)
+    if release is None:
+        return [package]
+    if name == "talosctl" and mirrors.talos:
+        mirrored = partial(releases.install, name, replace(release, folder="v{version}"), folder, mirrors.talos)
+        return [mirrored] if pin else [package, mirrored]
+    published = partial(releases.install, name, release, folder, mirrors.releases)
+    # Whoever mirrors only the releases may well have no way to conda-forge.
+    return [published] if mirrors.releases and not mirrors.conda else [package, published]
 
 
-def _specs(name: str, kubernetes: Minor | None) -> list[str]:
-    """In order of preference."""
-    package = PROGRAMS[name].package
-    if name in ("kubectl", "kube-apiserver") and kubernetes:
-        return [f"{package} {kubernetes[0]}.{kubernetes[1]}.*", package]
-    return [package]
+def _take_first(name: str, sources: Sequence[_Source], causes: list[str]) -> bool:
+    """Link the first build that runs on this machine. `causes` gets the reason for each that is not taken."""
+    from talosmith.programs import conda
+
+    for source in sources:
+        try:
+            programs = source()
+        except releases.UnverifiedError:
+            raise
+        except DownloadError as error:
+            causes.append(error.message)
+            continue
+        if _runs(programs / name):
+            conda.link(programs, name, catalog.installed_folder())
+            return True
+        causes.append(f"{programs.parent.name} was downloaded, but does not run on this machine")
+        shutil.rmtree(programs.parent)  # or a repository with its pin would still find it
+    return False
+
+
+def _runs(program: Path) -> bool:
+    """A build may need another C library, or a newer macOS."""
+    try:
+        return process.run(str(program), PROGRAMS[program.name].version_arguments).code == 0
+    except ProgramError:
+        return False

@@ -3,12 +3,11 @@
 import contextlib
 import os
 import re
-import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from talosmith.model.errors import ProgramError
-from talosmith.programs import process
+from talosmith.programs import platforms, process
 
 # An encrypted key file, in either form, and a plugin's key, which may want a PIN or a touch.
 _LOCKED = re.compile(rb"\A(age-encryption|-----BEGIN AGE)|^AGE-PLUGIN-", re.MULTILINE)
@@ -21,7 +20,7 @@ class AgeKey:
 
     @property
     def file_text(self) -> str:
-        """As it stands in a key file."""
+        """As it is written in a key file."""
         return f"# public key: {self.recipient}\n{self.secret}\n"
 
 
@@ -35,14 +34,19 @@ def generate() -> AgeKey:
     return AgeKey(match[1], match[2])
 
 
+def usual_key_file() -> Path:
+    """Where sops looks for an age key without being told."""
+    usual = "Library/Application Support" if platforms.current().is_macos else ".config"
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / usual, "sops/age/keys.txt")
+
+
 def may_prompt(encrypted: str) -> bool:
     """Whether sops may ask something to open this text. It has no option that forbids it to.
 
     The places are those of https://github.com/getsops/sops/blob/v3.13.1/age/keysource.go.
     """
     variable, home = os.environ.get, os.environ.get("HOME", "")
-    usual = f"{home}/Library/Application Support" if sys.platform == "darwin" else f"{home}/.config"
-    files = (variable("SOPS_AGE_KEY_FILE", ""), f"{variable('XDG_CONFIG_HOME') or usual}/sops/age/keys.txt")
+    files = (variable("SOPS_AGE_KEY_FILE", ""), str(usual_key_file()))
     if any(map(_LOCKED.search, (os.fsencode(variable("SOPS_AGE_KEY", "")), *map(_read, files)))):
         return True
     if not has_terminal():  # all the rest can only ask there

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from talosmith.model.errors import ProgramError
 from talosmith.model.versions import Minor, Version
+from talosmith.programs import platforms
 from talosmith.programs.cache import cache_folder
 
 
@@ -13,21 +14,52 @@ from talosmith.programs.cache import cache_folder
 class Program:
     package: str
     """Its name on conda-forge."""
+    oldest: str
+    """The oldest version worth installing. conda-forge keeps old builds for platforms that it has dropped."""
     version_arguments: tuple[str, ...]
     download: str
     """The makers' own download page."""
+    needed_for: str
 
 
 _KUBERNETES = "https://kubernetes.io/releases/download/"
+_ENVTEST = "https://github.com/kubernetes-sigs/controller-tools/releases"
+_TEMPORARY_SERVER = "`talosmith rehearse` and the demo's last steps"
 PROGRAMS = {
-    "helm": Program("kubernetes-helm", ("version", "--short"), "https://github.com/helm/helm/releases"),
-    "sops": Program("go-sops", ("--version",), "https://github.com/getsops/sops/releases"),
-    "age-keygen": Program("age", ("--version",), "https://github.com/FiloSottile/age/releases"),
-    "talosctl": Program("talosctl", ("version", "--client"), "https://github.com/siderolabs/talos/releases"),
-    "kubectl": Program("kubernetes-client", ("version", "--client"), _KUBERNETES),
-    "kustomize": Program("kustomize", ("version",), "https://github.com/kubernetes-sigs/kustomize/releases"),
-    "etcd": Program("etcd", ("--version",), "https://github.com/etcd-io/etcd/releases"),
-    "kube-apiserver": Program("kubernetes-server", ("--version",), _KUBERNETES),
+    "helm": Program(
+        "kubernetes-helm", "3.19", ("version", "--short"), "https://github.com/helm/helm/releases", "charts"
+    ),
+    "sops": Program(
+        "go-sops", "3.10", ("--version",), "https://github.com/getsops/sops/releases", "encrypted files"
+    ),
+    "age-keygen": Program(
+        "age", "1.1", ("--version",), "https://github.com/FiloSottile/age/releases", "making an age key"
+    ),
+    "talosctl": Program(
+        "talosctl",
+        "1.12",
+        ("version", "--client"),
+        "https://github.com/siderolabs/talos/releases",
+        "machine configs and reaching nodes",
+    ),
+    "kubectl": Program(
+        "kubernetes-client",
+        "1.34",
+        ("version", "--client"),
+        _KUBERNETES,
+        "reaching a cluster through a kubeconfig",
+    ),
+    "kustomize": Program(
+        "kustomize",
+        "5.4",
+        ("version",),
+        "https://github.com/kubernetes-sigs/kustomize/releases",
+        "kustomizations and a chart's `patches`",
+    ),
+    "etcd": Program(
+        "etcd", "3.4.16", ("--version",), "https://github.com/etcd-io/etcd/releases", _TEMPORARY_SERVER
+    ),
+    "kube-apiserver": Program("kubernetes-server", "1.34", ("--version",), _KUBERNETES, _TEMPORARY_SERVER),
 }
 
 
@@ -61,7 +93,15 @@ def find(name: str) -> Path | None:
 def require(name: str) -> Path:
     if found := find(name):
         return found
-    fix = f"install {name}"
-    if name in PROGRAMS:
-        fix = f"run `talosmith tools install`, or get it from {PROGRAMS[name].download}"
+    fix = f"run `talosmith tools install`, or {by_hand(name)}" if name in PROGRAMS else f"install {name}"
     raise ProgramError(f"{name} is not installed", fix=fix)
+
+
+def by_hand(name: str) -> str:
+    """The way out where `talosmith tools install` cannot get a program."""
+    if name == "kube-apiserver" and platforms.current().is_macos:
+        return (
+            f"put the kube-apiserver of an envtest release ({_ENVTEST}) on PATH, since Kubernetes itself "
+            "publishes none for macOS, or run `talosmith rehearse` on Linux"
+        )
+    return f"download {name} from {PROGRAMS[name].download} and put it on PATH"

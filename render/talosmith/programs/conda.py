@@ -1,47 +1,77 @@
-"""Installing programs from conda-forge."""
+"""Installing programs from conda-forge, or from a mirror of it."""
 
 import asyncio
 import os
-from collections.abc import Sequence
+import re
 from pathlib import Path
 
 import rattler
 from rattler.exceptions import SolverError
+from rattler.install import InstallerReporter
 
+from talosmith.model import progress
 from talosmith.model.errors import DownloadError
+from talosmith.programs import platforms
 from talosmith.programs.cache import cache_folder
 
+_CHANNEL = "conda-forge"
 _SECONDS = 900
+_ADDRESS = re.compile(r"https?://[^\s)'\"]+")
 
 
-def install(specs: Sequence[str], folder: Path) -> Path:
-    """Install the first spec that can be met, in a prefix below `folder`. Returns its `bin`."""
+def install(spec: str, folder: Path, mirror: str | None = None) -> Path:
+    """Install a package, such as `talosctl 1.13.*`, in a prefix below `folder`. Returns its `bin`."""
+    source = "the conda mirror" if mirror else "conda-forge"
     try:
-        return asyncio.run(asyncio.wait_for(_install(specs, folder), _SECONDS))
+        return asyncio.run(asyncio.wait_for(_install(spec, folder, mirror or _CHANNEL), _SECONDS))
     except TimeoutError:
-        raise DownloadError(f"conda-forge did not deliver {specs[0]} within {_SECONDS} s") from None
-    except (DownloadError, OSError):
+        raise DownloadError(f"{source} did not deliver {spec} within {_SECONDS} s") from None
+    except SolverError:
+        raise DownloadError(f"{source} has no {spec} for {platforms.current().conda_name}") from None
+    except OSError:
         raise
     except Exception as error:  # rattler's errors have no common base
-        raise DownloadError(f"cannot install {specs[0]} from conda-forge: {error}") from None
+        # A mirror's address may hold a password or a token.
+        cause = " ".join(_ADDRESS.sub("...", str(error)).split())
+        raise DownloadError(f"cannot install from {source}: {cause}") from None
 
 
-async def _install(specs: Sequence[str], folder: Path) -> Path:
-    downloads = cache_folder() / "conda"
-    gateway = rattler.Gateway(cache_dir=downloads / "index")
-    for spec in specs:
-        try:
-            records = await rattler.solve(
-                ["conda-forge"], [spec], gateway=gateway, virtual_packages=rattler.VirtualPackage.detect()
-            )
-        except SolverError:
-            continue
-        name = spec.split()[0]
-        version = next(record.version for record in records if record.name.normalized == name)
-        prefix = folder / f"{name}-{version}"
-        await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
-        return prefix / "bin"
-    raise DownloadError(f"conda-forge has no {specs[0]} for this platform")
+async def _install(spec: str, folder: Path, channel: str) -> Path:
+    downloads, name = cache_folder() / "conda", spec.split()[0]
+    subdir = rattler.Subdir(platforms.current().conda_name)
+    with progress.task(f"looking for {spec}"):
+        records = await rattler.solve(
+            [channel],
+            [spec],
+            gateway=rattler.Gateway(cache_dir=downloads / "index"),
+            platforms=[subdir, "noarch"],
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+    version = next(record.version for record in records if record.name.normalized == name)
+    prefix = folder / f"{name}-{version}"
+    with progress.task(f"downloading {name} {version}", in_bytes=True) as task:
+        await rattler.install(
+            records, prefix, cache_dir=downloads / "packages", platform=subdir, reporter=_Reporter(task)
+        )
+    return prefix / "bin"
+
+
+class _Reporter(InstallerReporter):
+    """Adds up the downloads of a package and its dependencies, which run at the same time."""
+
+    def __init__(self, task: progress.Task) -> None:
+        self._task = task
+        self._bytes: dict[int, tuple[int, int]] = {}
+
+    def on_populate_cache_start(self, operation: int, package_name: str) -> int:
+        return operation
+
+    def on_download_start(self, cache_entry: int) -> int:
+        return cache_entry
+
+    def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
+        self._bytes[download_idx] = (progress, total or progress)
+        self._task.done, self._task.total = map(sum, zip(*list(self._bytes.values()), strict=True))
 
 
 def link(programs: Path, name: str, folder: Path) -> None:

@@ -1,22 +1,52 @@
 """Plain HTTP downloads."""
 
 import ssl
+from collections.abc import Callable, Mapping
+from typing import IO
 
+from talosmith.model import progress
 from talosmith.model.errors import DownloadError
 from talosmith.programs import process, web
 
-_PROGRAM_BYTES = 512 << 20
+PROGRAM_BYTES = 512 << 20
 _PROGRAM_SECONDS = 900.0
 
 
-def download(url: str, what: str, token: str | None = None, *, program: bool = False) -> bytes:
-    """`token` is not sent on after a redirect to another host. A `program` may be larger, and take longer."""
-    seconds, most = (_PROGRAM_SECONDS, _PROGRAM_BYTES) if program else (0, None)
+def download(url: str, what: str, token: str | None = None) -> bytes:
+    """`token` is not sent on after a redirect to another host."""
+    return _get(url, what, process.time_limit(), token=token)
+
+
+def download_program(url: str, what: str, into: IO[bytes]) -> None:
+    """A program may be larger and take longer, so it goes to a file and reports its progress."""
+    with progress.task(f"downloading {what}", in_bytes=True) as task:
+
+        def write(chunk: bytes) -> None:
+            into.write(chunk)
+            task.advance(len(chunk))
+
+        def begin(headers: Mapping[str, str]) -> Callable[[bytes], None]:
+            into.seek(0)
+            into.truncate()
+            length = headers.get("Content-Length", "")
+            task.done, task.total = 0, int(length) if length.isdecimal() else None
+            return write
+
+        _get(url, what, max(_PROGRAM_SECONDS, process.time_limit()), most=PROGRAM_BYTES, sink=begin)
+
+
+def _get(
+    url: str,
+    what: str,
+    seconds: float,
+    *,
+    token: str | None = None,
+    most: int | None = None,
+    sink: web.Sink | None = None,
+) -> bytes:
     try:
         with web.client(ssl.create_default_context(), token=token, redirects=True) as client:
-            answer = web.send(
-                client, "GET", url, max(seconds, process.time_limit()), repeatable=True, most=most
-            )
+            answer = web.send(client, "GET", url, seconds, repeatable=True, most=most, sink=sink)
         if 200 <= answer.status < 300:
             return answer.data
         cause = f"the server answered {answer.status}"

@@ -4,7 +4,7 @@ import os
 import re
 import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,9 @@ _TRIES = 3
 _INVITED_TRIES = 11  # as client-go, when each answer has a Retry-After
 # As Go has it, and so kubectl and helm: no ALL_PROXY, and no proxy for this machine.
 _NO_PROXY = dict.fromkeys(("all://", "all://localhost", "all://127.0.0.0/8", "all://[::1]"))
+
+Sink = Callable[["Headers"], Callable[[bytes], object]]
+"""Takes a successful answer's body in place of `Answer.data`. Each try asks it anew for a way to write."""
 
 
 class WebError(Exception):
@@ -90,6 +93,7 @@ def send(
     body: str | None = None,
     repeatable: bool = False,
     most: int | None = None,
+    sink: Sink | None = None,
 ) -> Answer:
     """Passing faults are tried again if the request is `repeatable`; a 429 with Retry-After always is."""
     import tenacity
@@ -110,7 +114,7 @@ def send(
         ),
         retry_error_callback=lambda state: state.outcome and state.outcome.result(),
     )
-    request = (client, method, url, seconds, headers, body, most or MOST_BYTES)
+    request = (client, method, url, seconds, headers, body, most or MOST_BYTES, sink)
     return in_worker(lambda: retrying(_send_once, *request))
 
 
@@ -122,6 +126,7 @@ def _send_once(
     headers: Mapping[str, str] | None,
     body: str | None,
     most: int,
+    sink: Sink | None,
 ) -> Answer:
     import httpx2
     from socksio import SOCKSError
@@ -129,11 +134,13 @@ def _send_once(
     deadline, data, response = time.monotonic() + seconds, bytearray(), None
     try:
         with client.stream(method, url, headers=headers, content=body, timeout=seconds) as response:
+            write, size = sink(response.headers) if sink and response.is_success else data.extend, 0
             for chunk in response.iter_bytes():
-                data += chunk
+                write(chunk)
+                size += len(chunk)
                 if time.monotonic() > deadline:
                     raise TimeoutError
-                if len(data) > most:
+                if size > most:
                     raise WebError(f"the answer is larger than the limit of {most >> 20} MiB")
         return Answer(response.status_code, response.headers, bytes(data))
     except (httpx2.TimeoutException, TimeoutError):

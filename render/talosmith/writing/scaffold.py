@@ -3,6 +3,7 @@
 import base64
 import os
 import re
+import shlex
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -131,9 +132,8 @@ def check_recipient(recipient: str | None) -> None:
 
 
 def _key_place(root: Path, name: str, chosen: Path | None) -> Path:
-    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     # sops finds keys.txt by itself. One that is there is the user's, and is left alone.
-    usual = [config / "sops" / "age" / "keys.txt", config / "sops" / "age" / f"{name}.txt"]
+    usual = [age.usual_key_file(), age.usual_key_file().with_name(f"{name}.txt")]
     place = (chosen or next((each for each in usual if not each.exists()), usual[-1])).absolute()
     if place.resolve().is_relative_to(root.resolve()):
         raise TalosmithError(
@@ -143,6 +143,7 @@ def _key_place(root: Path, name: str, chosen: Path | None) -> Path:
     if os.path.lexists(place):
         raise TalosmithError(
             f"{place} exists, and an age key is never overwritten",
-            fix=f"to use that key, pass `--age $(age-keygen -y {place})`; for a new one, pass --key-file",
+            fix=f"to use that key, pass `--age $(age-keygen -y {shlex.quote(str(place))})`; "
+            "for a new one, pass --key-file",
         )
     return place

@@ -15,7 +15,14 @@ from pathlib import Path
 
 from talosmith.cli import console, options
 from talosmith.model.errors import InputError, TalosmithError
-from talosmith.model.versions import Minor, Version
+from talosmith.model.versions import Version
+
+# By flag: its variable, and what it does.
+_MIRRORS = {
+    "--mirror": ("TALOSMITH_TALOS_MIRROR", "get talosctl and its checksums from URL/vX.Y.Z/"),
+    "--conda-mirror": ("TALOSMITH_CONDA_MIRROR", "use the conda channel at URL in place of conda-forge"),
+    "--release-mirror": ("TALOSMITH_RELEASE_MIRROR", "get the makers' releases from URL/HOST/PATH"),
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,20 +33,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="VERSION",
         help="use the talosctl for this Talos version (default: the repository's pin)",
     )
-    parser.add_argument(
-        "--mirror",
-        metavar="URL",
-        help="get talosctl from URL/vX.Y.Z/, which holds a release's files and its checksums",
-    )
+    for flag, (variable, text) in _MIRRORS.items():
+        parser.add_argument(flag, metavar="URL", help=f"{text} (default: ${variable})")
 
 
 def run(args: argparse.Namespace) -> int:
     from talosmith.commands import tools
-    from talosmith.programs.releases import MIRROR_VARIABLE
+    from talosmith.programs.catalog import PROGRAMS, by_hand
     from talosmith.report.text import table
 
     talos, kubernetes = _pins(args)
-    failures = []
+    findings = []
     if args.action == "install":
         if args.offline:
             raise TalosmithError("programs cannot be installed with --offline", fix="leave it out")
@@ -47,20 +51,35 @@ def run(args: argparse.Namespace) -> int:
             raise TalosmithError(
                 "a mirror needs a version", fix="run this in a repository, or add --talos v1.2.3"
             )
-        mirror = args.mirror or os.environ.get(MIRROR_VARIABLE)
-        failures = tools.install(args.programs, talos, kubernetes, mirror)
-    rows = [
-        (each.name, str(each.version or "-"), str(each.path or "not found")) for each in tools.survey(talos)
-    ]
+        mirrors = tools.Mirrors(
+            conda=_mirror("--conda-mirror", args.conda_mirror),
+            releases=_mirror("--release-mirror", args.release_mirror),
+            talos=_mirror("--mirror", args.mirror),
+        )
+        findings = tools.install(args.programs, talos, kubernetes, mirrors)
+    found = tools.survey(talos)
+    rows = [(tool.name, str(tool.version or "-"), str(tool.path or "not found")) for tool in found]
     console.result(table(("program", "version", "path"), rows))
-    for failure in failures:
-        console.error(failure)
-    if args.action == "list" and any(row[2] == "not found" for row in rows):
-        console.say("`talosmith tools install` gets the missing ones.")
-    return 2 if failures else 0
+    console.notes(findings)
+    if args.action == "list" and (missing := [tool.name for tool in found if not tool.path]):
+        for name in missing:
+            console.say(f"{name} is needed for {PROGRAMS[name].needed_for}.")
+        other_way = f" Or {by_hand(missing[0])}." if len(missing) == 1 else ""
+        console.say(f"Run `talosmith tools install` to get what is missing.{other_way}")
+    return 2 if any(finding.severity == "error" for finding in findings) else 0
 
 
-def _pins(args: argparse.Namespace) -> tuple[Version | None, Minor | None]:
+def _mirror(flag: str, given: str | None) -> str | None:
+    variable = _MIRRORS[flag][0]
+    url = given or os.environ.get(variable) or None
+    if url and not url.lower().startswith(("http://", "https://")):
+        raise TalosmithError(
+            f"{flag if given else variable} is not a web address", fix="start it with https:// or http://"
+        )
+    return url
+
+
+def _pins(args: argparse.Namespace) -> tuple[Version | None, Version | None]:
     from talosmith.repo.layout import find_root
 
     talos = args.talos and (Version.parse(args.talos) or Version.parse(f"{args.talos}.0"))
@@ -78,4 +97,4 @@ def _pins(args: argparse.Namespace) -> tuple[Version | None, Minor | None]:
         if args.action == "install":
             raise
         return talos, None
-    return talos or repository.talos, repository.kubernetes.series
+    return talos or repository.talos, repository.kubernetes

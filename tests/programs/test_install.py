@@ -17,6 +17,7 @@ from support.mirrors import Channel, Releases, script, tar, zipped
 from talosmith.commands import tools
 from talosmith.model import progress
 from talosmith.programs import catalog, platforms, releases
+from talosmith.programs.cache import write_whole
 
 # What Python calls each platform, and then Go.
 PLATFORMS = {
@@ -148,7 +149,11 @@ def test_the_pins_decide_where_conda_forge_lags(repo, machine, web, subdir, serv
     during_an_outage = talosmith(*pinned).expect(0)
 
     versions = dict(row.split()[:2] for row in first.out.splitlines())
-    assert [versions[name] for name in ("talosctl", "kubectl", "kube-apiserver")] == ["1.14.1", "1.35.2", server]
+    assert [versions[name] for name in ("talosctl", "kubectl", "kube-apiserver")] == [
+        "1.14.1",
+        "1.35.2",
+        server,
+    ]
     assert during_an_outage.out == first.out
 
 
@@ -294,11 +299,27 @@ def test_a_release_is_downloaded_again_only_if_the_program_has_changed(machine, 
     install("etcd").expect(0, "3.5.33")
 
 
+def test_a_cache_of_an_earlier_release_is_used_and_brought_up_to_date(machine):
+    _, published = machine("linux-aarch64")
+    program = catalog.installed_folder().parent / "talosctl-1.13.9/bin/talosctl"
+    write_whole(program, script("1.13.9", "earlier"), 0o755)
+    catalog.installed_folder().mkdir()
+    (catalog.installed_folder() / "talosctl").symlink_to("../talosctl-1.13.9/bin/talosctl")
+
+    talosmith("tools", "--talos", "v1.13.9").expect(0, "1.13.9")
+    published.talosctl("1.13.9")
+    install("talosctl", "--talos", "v1.13.9").expect(0, "1.13.9")
+
+    assert origins() == {"talosctl": "release linux-arm64"}
+
+
 @pytest.mark.parametrize(("source", "sign"), [("release", signal.SIGKILL), ("conda", signal.SIGINT)])
 def test_an_interrupted_download_installs_nothing(web, tmp_path, source, sign):
     here, channel, stalled = platforms.current(), Channel(web), threading.Event()
     published = Releases(web, here.os, here.arch)
-    path = channel.add(here.conda_name, "go-sops", "3.13.1", "sops") if source == "conda" else published.sops()
+    path = (
+        channel.add(here.conda_name, "go-sops", "3.13.1", "sops") if source == "conda" else published.sops()
+    )
     whole = web.routes[path]
 
     def stall(request):
@@ -314,7 +335,7 @@ def test_an_interrupted_download_installs_nothing(web, tmp_path, source, sign):
         running.send_signal(sign)
         assert "Traceback" not in running.communicate(timeout=60)[1]
 
-    assert running.returncode in (-sign, 128 + sign)
+    assert running.returncode == (2 if sign == signal.SIGINT else -sign)
     assert not [path for path in files() if path.name.startswith(("sops", ".sops", "tmp"))]
     web.routes[path] = whole
     talosmith(*arguments).expect(0)

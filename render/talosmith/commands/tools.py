@@ -111,10 +111,13 @@ def _sources(name: str, pin: Version | None, mirrors: Mirrors) -> list[_Source]:
     release = releases.find(name, pin)
     if release is None:
         return [package]
+    prefix = folder / f"{program.package}-{release.version}"
     if name == "talosctl" and mirrors.talos:
-        mirrored = partial(releases.install, name, replace(release, folder="v{version}"), folder, mirrors.talos)
+        mirrored = partial(
+            releases.install, name, replace(release, folder="v{version}"), prefix, mirrors.talos
+        )
         return [mirrored] if pin else [package, mirrored]
-    published = partial(releases.install, name, release, folder, mirrors.releases)
+    published = partial(releases.install, name, release, prefix, mirrors.releases)
     # Whoever mirrors only the releases may well have no way to conda-forge.
     return [published] if mirrors.releases and not mirrors.conda else [package, published]
 

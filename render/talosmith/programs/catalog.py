@@ -27,34 +27,42 @@ _ENVTEST = "https://github.com/kubernetes-sigs/controller-tools/releases"
 _TEMPORARY_SERVER = "`talosmith rehearse` and the demo's last steps"
 PROGRAMS = {
     "helm": Program(
-        "kubernetes-helm", "3.19", ("version", "--short"), "https://github.com/helm/helm/releases", "charts"
+        "kubernetes-helm",
+        "3.19",
+        ("version", "--short"),
+        "https://github.com/helm/helm/releases",
+        "every command that renders a chart",
     ),
     "sops": Program(
-        "go-sops", "3.10", ("--version",), "https://github.com/getsops/sops/releases", "encrypted files"
+        "go-sops",
+        "3.10",
+        ("--version",),
+        "https://github.com/getsops/sops/releases",
+        "`init`, `render`, `apply` and every other command that uses the age key",
     ),
     "age-keygen": Program(
-        "age", "1.1", ("--version",), "https://github.com/FiloSottile/age/releases", "making an age key"
+        "age", "1.1", ("--version",), "https://github.com/FiloSottile/age/releases", "`init` and `demo`"
     ),
     "talosctl": Program(
         "talosctl",
         "1.12",
         ("version", "--client"),
         "https://github.com/siderolabs/talos/releases",
-        "machine configs and reaching nodes",
+        "`init`, `render`, `apply` and every other command that makes a machine config or calls a node",
     ),
     "kubectl": Program(
         "kubernetes-client",
         "1.34",
         ("version", "--client"),
         _KUBERNETES,
-        "reaching a cluster through a kubeconfig",
+        "`drift` and every other command that is given a kubeconfig",
     ),
     "kustomize": Program(
         "kustomize",
         "5.4",
         ("version",),
         "https://github.com/kubernetes-sigs/kustomize/releases",
-        "kustomizations and a chart's `patches`",
+        "every command that renders a kustomization or a chart's `patches`",
     ),
     "etcd": Program(
         "etcd", "3.4.16", ("--version",), "https://github.com/etcd-io/etcd/releases", _TEMPORARY_SERVER

@@ -50,8 +50,9 @@ async def _install(spec: str, folder: Path, channel: str) -> Path:
     version = next(record.version for record in records if record.name.normalized == name)
     prefix = folder / f"{name}-{version}"
     with progress.task(f"downloading {name} {version}", in_bytes=True) as task:
+        reporter = _Reporter(task)  # type: ignore[abstract]  # rattler's other callbacks do nothing
         await rattler.install(
-            records, prefix, cache_dir=downloads / "packages", platform=subdir, reporter=_Reporter(task)
+            records, prefix, cache_dir=downloads / "packages", platform=subdir, reporter=reporter
         )
     return prefix / "bin"
 

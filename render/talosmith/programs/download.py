@@ -1,5 +1,6 @@
 """Plain HTTP downloads."""
 
+import os
 import ssl
 from collections.abc import Callable, Mapping
 from typing import IO
@@ -45,7 +46,7 @@ def _get(
     sink: web.Sink | None = None,
 ) -> bytes:
     try:
-        with web.client(ssl.create_default_context(), token=token, redirects=True) as client:
+        with web.client(_chosen_authorities(), token=token, redirects=True) as client:
             answer = web.send(client, "GET", url, seconds, repeatable=True, most=most, sink=sink)
         if 200 <= answer.status < 300:
             return answer.data
@@ -55,3 +56,9 @@ def _get(
     raise DownloadError(
         f"cannot download {what}: {cause}", fix="check the address and the network, then try again"
     )
+
+
+def _chosen_authorities() -> ssl.SSLContext | None:
+    """None stands for the system's. On macOS those are in the keychain, which OpenSSL does not read."""
+    is_chosen = os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")
+    return ssl.create_default_context() if is_chosen else None

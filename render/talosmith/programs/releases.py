@@ -20,7 +20,6 @@ from talosmith.model.errors import DownloadError
 from talosmith.model.versions import Version
 from talosmith.programs import platforms
 from talosmith.programs.cache import write_whole
-from talosmith.programs.catalog import PROGRAMS
 from talosmith.programs.download import PROGRAM_BYTES, download, download_program
 
 
@@ -46,7 +45,8 @@ class Release:
     """Otherwise only the first version of each minor is sure to be published."""
 
 
-def _kubernetes(name: str) -> Release:
+def kubernetes(name: str) -> Release:
+    """One of the programs that Kubernetes itself publishes."""
     folder = "dl.k8s.io/release/v{version}/bin/{os}/{arch}"
     return Release(Version(1, 34, 3), folder, name, f"{name}.sha256")
 
@@ -72,7 +72,7 @@ _RELEASES = {
         "talosctl-{os}-{arch}",
         "sha256sum.txt",
     ),
-    "kubectl": _kubernetes("kubectl"),
+    "kubectl": kubernetes("kubectl"),
     "kustomize": Release(
         Version(5, 8, 1),
         "github.com/kubernetes-sigs/kustomize/releases/download/kustomize/v{version}",
@@ -87,7 +87,7 @@ _RELEASES = {
         "SHA256SUMS",
         ("etcd-v{version}-{os}-{arch}/etcd", "etcd-v{version}-{os}-{arch}/etcdctl"),
     ),
-    "kube-apiserver": _kubernetes("kube-apiserver"),
+    "kube-apiserver": kubernetes("kube-apiserver"),
 }
 _ON_MACOS = {
     "etcd": replace(_RELEASES["etcd"], file="etcd-v{version}-{os}-{arch}.zip"),
@@ -112,8 +112,8 @@ def find(name: str, pin: Version | None = None) -> Release | None:
     return replace(release, version=pin if release.each_patch else Version(pin.major, pin.minor, 0))
 
 
-def install(name: str, release: Release, folder: Path, mirror: str | None = None) -> Path:
-    """In a prefix below `folder`, as conda-forge's would be. Returns its `bin`.
+def install(name: str, release: Release, prefix: Path, mirror: str | None = None) -> Path:
+    """Install into `prefix`, laid out as a conda package is. Returns its `bin`.
 
     A `mirror` serves what is at `https://HOST/PATH` as `mirror/HOST/PATH`.
     """
@@ -129,19 +129,20 @@ def install(name: str, release: Release, folder: Path, mirror: str | None = None
     if wanted is None:
         raise DownloadError(f"{checksums} of v{release.version} from {origin} lists no {file}")
 
-    prefix = folder / f"{PROGRAMS[name].package}-{release.version}"
     programs = [prefix / "bin" / posixpath.basename(member) for member in members or [name]]
     receipt = prefix / "receipt"
     with contextlib.suppress(FileNotFoundError):
         if receipt.read_bytes() == _receipt(wanted, programs):
             return prefix / "bin"
 
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(dir=folder) as data:  # it has no name, so even a kill leaves nothing behind
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=prefix.parent) as data:  # it has no name, so a kill leaves nothing behind
         download_program(f"{url}/{file}", f"{name} v{release.version} from {origin}", data)
         data.seek(0)
         if (found := hashlib.file_digest(data, release.algorithm).hexdigest()) != wanted:
-            raise UnverifiedError(f"{file} is damaged: its checksum is {found}, and {checksums} says {wanted}")
+            raise UnverifiedError(
+                f"{file} is damaged: its checksum is {found}, and {checksums} says {wanted}"
+            )
         data.seek(0)
         if members:
             _unpack(data, file, dict(zip(members, programs, strict=True)))
@@ -161,7 +162,7 @@ def _checksum(listing: str, file: str, algorithm: str) -> str | None:
 
 
 def _receipt(checksum: str, programs: Sequence[Path]) -> bytes:
-    """Which download the programs came from, and what they were. While it matches, none is repeated."""
+    """The checksums of the download and of its programs. While they match, it is not downloaded again."""
     lines = [checksum]
     for program in programs:
         with program.open("rb") as stream:

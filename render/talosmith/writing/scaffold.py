@@ -3,8 +3,8 @@
 import base64
 import os
 import re
-import shlex
 import secrets
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,4 +1,4 @@
-# The hand-over from Talos to Argo CD. Merge a change of path or include before you roll it out,
+# Argo CD takes over from Talos here. Merge a change of path or include before you roll it out,
 # since Argo CD reads the branch and not your working tree.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
@@ -12,7 +12,7 @@ spec:
     targetRevision: main
     path: bootstrap
     directory:
-      # Everything else in this folder is Talos's to apply.
+      # Talos applies everything else in this folder.
       include: argocd-repos.yaml
   destination:
     server: https://kubernetes.default.svc

@@ -56,14 +56,14 @@ envoy:
       envoy: [NET_ADMIN, SYS_ADMIN, NET_BIND_SERVICE]
 
 hubble:
-  # Made in the cluster. The default, helm, puts new certificates into every render.
+  # The cluster creates the certificates. The default, helm, puts new certificates into every render.
   tls:
     auto:
       method: cronJob
   relay:
     enabled: true
     rollOutPods: true
-  # It has no login of its own: deploy/oauth2-proxy stands in front.
+  # It has no login of its own: deploy/oauth2-proxy adds one.
   ui:
     enabled: true
     rollOutPods: true

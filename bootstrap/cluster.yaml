@@ -1,8 +1,8 @@
 name: "home"
 endpoint: https://192.0.2.10:6443
-# The shape of the machine config. It stays put when Renovate bumps Talos, so that only the installer changes.
+# The shape of the machine config. It stays the same when Renovate bumps Talos: only the installer changes.
 configVersion: v1.12
-# Lets `talosmith drift` see, with no key, that a change was not rolled out.
+# Lets `talosmith drift` see, without the age key, that a change was not rolled out.
 stamp: true
 
 nodes:
@@ -27,7 +27,7 @@ charts:
     expect:
       - GatewayClass/cilium
       - {target: ConfigMap/cilium-config, path: /data/kube-proxy-replacement, value: "true"}
-    # A Secret here would be a certificate that helm makes anew on every render.
+    # A Secret here would be a certificate that helm generates again on every render.
     forbid: [Secret]
   lvm-localpv:
     namespace: openebs
@@ -36,7 +36,7 @@ charts:
       pod-security.kubernetes.io/enforce: privileged
       pod-security.kubernetes.io/audit: privileged
       pod-security.kubernetes.io/warn: privileged
-    # The chart cannot switch off its own snapshot controller, and a cluster must run only one.
+    # The chart cannot turn off its own snapshot controller, and a cluster must run only one.
     drop:
       - {target: Deployment/lvm-localpv-controller, path: /spec/template/spec/containers/2}
     # Stops the render if a new chart reorders the containers and the wrong one is dropped.

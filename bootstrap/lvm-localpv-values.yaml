@@ -15,7 +15,7 @@ storageCapacity: false
 crds:
   csi:
     volumeSnapshots:
-      # They come by URL, with their controller: see cluster.yaml.
+      # The CRDs and their controller are external manifests: see cluster.yaml.
       enabled: false
 
 analytics:

@@ -9,7 +9,7 @@ parameters:
   storage: lvm
   volgroup: data
   thinProvision: "yes"
-# Argo CD prunes, and a pruned claim must not take its data along.
+# Argo CD prunes, and pruning a claim must not delete its data.
 reclaimPolicy: Retain
 allowVolumeExpansion: true
 volumeBindingMode: WaitForFirstConsumer

@@ -6,7 +6,7 @@ metadata:
 spec:
   gatewayClassName: cilium
   listeners:
-    # Only the redirect may attach here, so no app is ever served in clear.
+    # Only the redirect may attach here, so no app is ever served without TLS.
     - name: http
       protocol: HTTP
       port: 80

@@ -17,7 +17,7 @@ spec:
       valuesObject:
         fullnameOverride: reloader
         reloader:
-          # The default adds an env var to the workload, which Argo CD may take for drift.
+          # The default adds an env var to the workload, which Argo CD may report as drift.
           reloadStrategy: annotations
           readOnlyRootFileSystem: true
           deployment:

@@ -140,7 +140,7 @@ def test_the_advice_fits_the_cluster(repo, with_ca):
     repo.chart("cni", values="k8sServicePort: 7445\n")
     outcome = repo.run("join", "edge", "--out", repo.base / "two", "--auto-approve")
     outcome.expect(
-        0, "--cluster-dns=10.200.0.10", "--cluster-domain=home.example", "cni-values.yaml names KubePrism"
+        0, "--cluster-dns=10.200.0.10", "--cluster-domain=home.example", "cni-values.yaml uses KubePrism"
     )
     assert "kubectl certificate approve" not in outcome.err
 
@@ -162,7 +162,7 @@ def test_nothing_is_overwritten_or_written_through_a_link(repo, with_ca):
         (["e" * 64], "at most 63"),
         (["cp1"], "cp1 is a Talos node"),
         (["edge", "--ttl", "0h"], "is not a length of time"),
-        (["edge", "--out", "-"], "stdout is for the manifests"),
+        (["edge", "--out", "-"], "the manifests are printed there"),
         (["edge", "--out", "absent/file"], "cannot write absent/file"),
     ],
 )

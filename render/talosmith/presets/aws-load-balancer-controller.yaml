@@ -17,7 +17,7 @@ values: |
   vpcId: vpc-0123456789abcdef0
   # Without the AWS CNI, a Pod's address is not one of the VPC's.
   defaultTargetType: instance
-  # Otherwise helm makes the webhook's certificate anew on every render.
+  # Otherwise helm generates a new webhook certificate on every render.
   enableCertManager: true
   # While the controller is down, this webhook would refuse every new Service.
   # Ask for a load balancer with `loadBalancerClass: service.k8s.aws/nlb`.

@@ -76,7 +76,9 @@ def time_limit(usual: float = 120.0) -> float:
     """Seconds that one call to a program or a server may take. The variable replaces the `usual` ones."""
     text = os.environ.get(TIMEOUT_VARIABLE, "")
     if text and not (re.fullmatch(r"\d{1,6}(\.\d+)?", text) and float(text)):
-        raise ProgramError(f"{TIMEOUT_VARIABLE} is not a number of seconds", fix="set it to, say, 300")
+        raise ProgramError(
+            f"{TIMEOUT_VARIABLE} is not a number of seconds", fix="set it to a number, such as 300"
+        )
     return float(text or usual)
 
 

@@ -23,7 +23,7 @@ from talosmith.repo.files import read_text
 from talosmith.rules.causes import caused_by
 from talosmith.rules.files import File
 
-_AFRESH = "then decrypt and encrypt the file again"
+_ENCRYPT_AGAIN = "then decrypt and encrypt the file again"
 
 
 def sops_config(root: Path, files: Sequence[File], cluster_keys: set[str]) -> Iterator[Finding]:
@@ -94,7 +94,9 @@ def _against_rule(root: Path, file: File) -> Iterator[Finding]:
         yield _habit(file, "error", message, difference[1])
     if found[1].get("unencrypted_comment_regex") or lookup(_metadata(file), "unencrypted_comment_regex"):
         message = "`unencrypted_comment_regex` also leaves the values below a matching comment in plain text"
-        yield _habit(file, "warning", message, f"use `encrypted_regex`, which keeps the header, {_AFRESH}")
+        yield _habit(
+            file, "warning", message, f"use `encrypted_regex`, which keeps the header, {_ENCRYPT_AGAIN}"
+        )
 
 
 def recipients_differ(rule: Rule, metadata: Any, path: str) -> tuple[str, str] | None:
@@ -125,11 +127,13 @@ def _content(file: File) -> Iterator[Finding]:
     regex = lookup(metadata, "encrypted_regex")
     if _hides_pin(file):
         message = "the header is encrypted, so neither talosmith nor Renovate can read the pin"
-        yield _finding(file, "error", message, f"set `encrypted_regex` in {RULES_FILE}, {_AFRESH}", 1)
+        yield _finding(file, "error", message, f"set `encrypted_regex` in {RULES_FILE}, {_ENCRYPT_AGAIN}", 1)
     plain = [(each, path) for each in file.documents for path in _plain_paths(each)]
     if plain and not lookup(metadata, "mac_only_encrypted"):
         message = "editing one of its plain values without the age key will break its MAC"
-        yield _habit(file, "warning", message, f"set `mac_only_encrypted: true` in {RULES_FILE}, {_AFRESH}")
+        yield _habit(
+            file, "warning", message, f"set `mac_only_encrypted: true` in {RULES_FILE}, {_ENCRYPT_AGAIN}"
+        )
     for document, path in plain:
         if regex and covers(regex, path):
             message = (
@@ -141,7 +145,7 @@ def _content(file: File) -> Iterator[Finding]:
         kind = str(lookup(document.value, "kind"))
         if encrypted.MARK in kind + str(lookup(document.value, "metadata", "name")):
             message = "its kind or name is encrypted, so Argo CD cannot apply it"
-            fix = f"set `encrypted_regex: ^(data|stringData)$` in {RULES_FILE}, {_AFRESH}"
+            fix = f"set `encrypted_regex: ^(data|stringData)$` in {RULES_FILE}, {_ENCRYPT_AGAIN}"
             yield _habit(file, "error", message, fix, document.line)
         elif kind == "Secret":
             message = "unless a plugin decrypts it, Argo CD applies this Secret as ciphertext"

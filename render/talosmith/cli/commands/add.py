@@ -100,7 +100,9 @@ class _User:
         if self._yes:
             return True
         if not _has_terminal():
-            raise TalosmithError(f"{question}, and there is no terminal to ask on", fix="--yes adds them too")
+            raise TalosmithError(
+                f"{question}, and there is no terminal to ask on", fix="pass --yes to add them too"
+            )
         answer = console.ask(f"{question}. Add them too? [Y/n]")
         if not answer:
             raise KeyboardInterrupt
@@ -138,7 +140,7 @@ def _piped(questions: Sequence[str]) -> list[str]:
         return [text]  # a PEM file needs its last line break; a password from `echo` must lose it
     if len(lines) != len(questions):
         raise TalosmithError(
-            f"stdin must give {count(len(questions), 'secret')}, one a line",
+            f"stdin must give {count(len(questions), 'secret')}, one on each line",
             fix="give these, in this order:\n" + "\n".join(questions),
         )
     return lines

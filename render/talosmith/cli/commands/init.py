@@ -55,7 +55,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--talos",
         metavar="VERSION",
-        help="the Talos version to pin, such as v1.14.0; the patches are written in its config format",
+        help="the Talos version to pin, such as v1.14.0; it decides the config shape of the patches",
     )
     key = parser.add_mutually_exclusive_group()
     key.add_argument(
@@ -98,7 +98,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.talos is not None and (args.from_file or args.from_config):
         raise TalosmithError(
-            "--talos is for a new cluster; an existing one keeps its own", fix="leave it out"
+            "--talos is for a new cluster; an existing one keeps its Talos version", fix="leave it out"
         )
     if args.from_file:
         return _import(args)
@@ -122,7 +122,7 @@ def _new(args: argparse.Namespace) -> int:
     if args.talos is not None and not talos:
         raise TalosmithError(f"--talos {args.talos!r} is not a version", fix="write it in full, as v1.14.0")
     root = Path(args.folder or args.start)
-    with progress.task("making keys"):
+    with progress.task("creating keys and secrets"):
         created = init(
             root,
             name=args.name,
@@ -140,7 +140,7 @@ def _new(args: argparse.Namespace) -> int:
         )
     placeholders = "REPLACE, example.com" + ("" if args.github else f" and {DEFAULT_REPOSITORY}")
     lines.append(f"next: search the files for {placeholders}, then run `talosmith check`")
-    console.result("\n".join([*lines, "  and `talosmith lock`, which holds each chart to its SHA-256"]))
+    console.result("\n".join([*lines, "  and `talosmith lock`, which records the SHA-256 of each chart"]))
     return 0
 
 

@@ -45,7 +45,9 @@ def run(args: argparse.Namespace) -> int:
     from talosmith.commands import join
 
     if args.out == "-":
-        raise TalosmithError("stdout is for the manifests", fix="give --out a file")
+        raise TalosmithError(
+            "--out cannot be stdout, since the manifests are printed there", fix="give --out a file"
+        )
     ttl = parse_duration(args.ttl, "--ttl")
     invitation = join.invite(
         options.repository(args), options.sources(args), args.name, ttl, auto_approve=args.auto_approve
@@ -75,7 +77,7 @@ Wrote {out}. Its token works until {invitation.expires}; keep it out of git.
      kubectl --namespace kube-system delete secret bootstrap-token-{id}"""
     if invitation.need_kubeprism:
         text += (
-            f"\n{', '.join(invitation.need_kubeprism)} names KubePrism's port, which {name} lacks:"
+            f"\n{', '.join(invitation.need_kubeprism)} uses KubePrism's port, and {name} has no KubePrism:"
             "\nforward its localhost:7445 to the cluster's endpoint, or those Pods will not start there."
         )
     return text

@@ -168,7 +168,7 @@ def _at(value: Any, *path: str) -> dict[str, Any]:
 
 
 def _with(mapping: Any, path: tuple[str, ...], value: Any) -> dict[str, Any]:
-    """A copy with `value` at `path`, whatever shape stood in the way."""
+    """A copy with `value` at `path`, replacing any other type on that path."""
     return _at(mapping) | {path[0]: _with(_at(mapping, path[0]), path[1:], value) if path[1:] else value}
 
 

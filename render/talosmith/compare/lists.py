@@ -75,7 +75,7 @@ def _key_of(field: str, items: Sequence[Any]) -> Callable[[Any], str] | None:
 def _unique_keys(
     key: Callable[[Any], str], left: Sequence[Any], right: Sequence[Any]
 ) -> tuple[list[str], list[str]]:
-    """A key may stand twice, as an env entry that overrides another does. Like items get the same number."""
+    """A key may appear twice, as an env entry that overrides another does. Like items get the same number."""
     keys = [*map(key, left)], [*map(key, right)]
     twins: dict[str, tuple[list[int], list[int]]] = {}
     for side, names in enumerate(keys):
@@ -122,7 +122,7 @@ def _by_key(left: list[str], right: list[str], ordered: bool) -> Matching:
 
 def _as_sets(left: Sequence[Any], right: Sequence[Any]) -> list[Pair]:
     old, new = ([_fingerprint(item, unordered=True) for item in items] for items in (left, right))
-    # Of an item that stands twice, the one that was edited is the one that is no longer in its place.
+    # Of an item that appears twice, the one that was edited is the one that is no longer in its place.
     in_place = {index for index, (one, other) in enumerate(zip(old, new, strict=False)) if one == other}
     waiting: dict[str, list[int]] = {}
     for index, fingerprint in enumerate(new):

@@ -47,7 +47,7 @@ class Masker:
         return id._replace(name="*") if self.is_unknown(id) else id
 
     def is_generated_secret(self, id: ObjectId) -> bool:
-        """Whether it is a Secret that its chart fills anew on each render."""
+        """Whether it is a Secret that its chart generates again on each render."""
         return id.is_secret and any(path[:1] == ("data",) for path in self.marks(id).unstable.paths)
 
 
@@ -63,7 +63,7 @@ def secret_data(body: Any) -> Fields:
 
 
 def masked(value: Any, path: FieldPath, hidden: Fields) -> Any:
-    """`value`, which stands at `path`, with MASK for each hidden part."""
+    """`value`, which is at `path`, with MASK for each hidden part."""
     if hidden.covers(path):
         return MASK
     if hidden and isinstance(value, dict):

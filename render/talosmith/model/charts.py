@@ -92,7 +92,7 @@ class ChartFolder:
 
 @dataclass(frozen=True)
 class Chart:
-    """A chart that is at hand."""
+    """A chart that is on this machine."""
 
     ref: ChartRef | ChartFolder
     archive: Path

@@ -52,7 +52,7 @@ class Lock:
 
     @property
     def text(self) -> str:
-        # git cannot merge changes to neighbouring lines, so a blank one stands between entries.
+        # git cannot merge changes to neighbouring lines, so a blank one separates entries.
         entries = (f"{name} {digest}" for name, digest in sorted(self.digests.items()))
         return "\n\n".join([_HEADER, *entries]) + "\n"
 

@@ -73,7 +73,7 @@ class KubeObject:
     file: str
     """The user's file that gives rise to it."""
     line: int | None = None
-    """Where it stands in that file, unless a chart made it."""
+    """Where it is in that file, unless a chart made it."""
     source: str | None = field(default=None, repr=False)
     """The text that helm wrote, for as long as `body` is just that."""
 

@@ -40,7 +40,7 @@ def lookup(value: Any, *path: str | int, default: Any = None) -> Any:
 
 
 def items_at(value: Any, *path: str | int) -> list[Any]:
-    """The list at a path, or an empty one where anything else stands."""
+    """The list at a path, or an empty one where anything else is there."""
     found = find(value, path)
     return found if isinstance(found, list) else []
 

@@ -41,7 +41,7 @@ class Reader(Enum):
     SOPS = auto()
     """A file as it comes out of `sops decrypt`: `yes` is text, and a date gains a time."""
     STRICT = auto()
-    """talosctl and cluster.yaml: `yes` is text, and a key may stand only once."""
+    """talosctl and cluster.yaml: `yes` is text, and a key may appear only once."""
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ def dump_all(values: Iterable[Any]) -> str:
 
 
 def split(text: str) -> list[tuple[int, str]]:
-    """Each document's first line and text. `---` in column 0 is a marker wherever it stands."""
+    """Each document's first line and text. `---` in column 0 is a marker wherever it appears."""
     if "%YAML" in text or "%TAG" in text:
         text = _DIRECTIVES.sub("\n", text)
     cuts = [0, *(match.end() for match in _MARKER.finditer(text)), len(text)]

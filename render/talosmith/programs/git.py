@@ -134,7 +134,7 @@ def walk(root: Path, folder: str) -> list[str]:
 
 
 def commit_all(root: Path, message: str) -> None:
-    """Make a throwaway folder a repository with one commit, whatever the user's settings and hooks."""
+    """Make a temporary folder a repository with one commit, whatever the user's settings and hooks."""
     env: dict[str, str | None] = {name: None for name in os.environ if name.startswith("GIT_")}
     env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     author = ("-c", "user.name=talosmith", "-c", "user.email=talosmith@example.com")

@@ -1,4 +1,4 @@
-"""A throwaway API server: real etcd and kube-apiserver on loopback, gone when the block ends."""
+"""A temporary API server: real etcd and kube-apiserver on loopback, gone when the block ends."""
 
 import base64
 import contextlib

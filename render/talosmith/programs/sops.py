@@ -56,7 +56,7 @@ def decrypt(text: str, file: str) -> str:
 
 
 def _decrypt(text: str, **variables: str) -> process.Result:
-    # The file names its own keys. A malformed .sops.yaml would only get in the way.
+    # The file names its own keys. A malformed .sops.yaml would only make sops fail.
     arguments = ["--config", os.devnull, "decrypt", *_YAML, "/dev/stdin"]
     return process.run("sops", arguments, stdin=text, env=variables)
 

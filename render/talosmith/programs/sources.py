@@ -96,7 +96,7 @@ class Sources:
         return self.manifest(source).data
 
     def verify(self, source: Source, *, ask_server: bool = False) -> None:
-        """Hold the copy at hand, if any, to the lock. `ask_server` does so with a new download too."""
+        """Verify the local copy, if any, against the lock. `ask_server` does so with a new download too."""
         if self._is_locked(source):
             with contextlib.suppress(DownloadError):
                 if self._is_at_hand(source):

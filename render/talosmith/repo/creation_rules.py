@@ -122,7 +122,7 @@ def covering(regex: str | None, names: Iterable[str]) -> str:
 
 
 def with_secret_keys(text: str, path: str, names: Sequence[str]) -> str:
-    """The rules, changed so that encrypting `path` afresh encrypts the values of these keys."""
+    """The rules, changed so that encrypting `path` again encrypts the values of these keys."""
     index, rule = require_rule(text, path)
     regex = covering(secret_regex(rule), names)
     if regex == secret_regex(rule):

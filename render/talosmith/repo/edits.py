@@ -1,6 +1,6 @@
 """Small changes to a user's YAML that leave every other line as it was.
 
-ruamel.yaml only says where things stand. Writing the file out through it would still move comments
+ruamel.yaml only says where things are. Writing the file out through it would still move comments
 and indents, so new text is spliced in, and the result is read back before it counts.
 """
 
@@ -190,7 +190,7 @@ def flow(value: Any) -> str:
 
 
 def scalar(value: Any) -> str:
-    """Spelled so that it may stand anywhere."""
+    """Spelled so that it may appear anywhere."""
     if isinstance(value, str) and re.fullmatch(r"[\w^][\w./^$()|*+\\-]*", value, re.ASCII):
         return yaml.dump([value])[2:-1]
     # JSON writes a character beyond 16 bits as two halves, which YAML does not join.

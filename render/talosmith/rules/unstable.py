@@ -1,4 +1,4 @@
-"""`unstable-render`: what a chart makes anew each time."""
+"""`unstable-render`: what a chart generates again each time."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -61,7 +61,7 @@ class ManifestsPatch:
 
 
 def read_bundle(repository: Repository, secrets: Secrets) -> str:
-    """The cluster's secrets bundle in clear, or without a key a throwaway one."""
+    """The cluster's secrets bundle in plain text, or without the age key a fake one."""
     file = repository.layout.bundle
     if file and not file.is_sops:
         raise InputError(

@@ -77,7 +77,7 @@ def chart_contents(disk: Disk, chart: ChartFolder) -> dict[str, bytes]:
             name = name.removeprefix("./")
             if _NO_INPUT.fullmatch(name) or (path := f"{folder}/{name}") in built:
                 continue
-            # A file that git ignores may be a secret in clear, and no other checkout has it.
+            # A file that git ignores may be a secret in plain text, and no other checkout has it.
             is_unlisted = in_git and name not in in_git and not name.startswith(_ALWAYS_READ)
             if is_unlisted and git.ignores(disk.root, path):
                 continue

@@ -1,4 +1,4 @@
-"""All that a revision downloads, and how that stands with its lock."""
+"""All that a revision downloads, and whether it matches its lock."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -68,9 +68,9 @@ def fetch_all(
 
 
 def mismatches(snapshot: Snapshot, *, ask_servers: bool = False) -> list[LockError]:
-    """Where bytes differ from the lock, among the copies at hand of all that Talos applies.
+    """Where bytes differ from the lock, among the local copies of all that Talos applies.
 
-    `ask_servers` also downloads each locked manifest anew, as a node will.
+    `ask_servers` also downloads each locked manifest again, as a node will.
     """
     if snapshot.repository.lock is None:
         return []

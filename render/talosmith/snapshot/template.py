@@ -56,7 +56,7 @@ class Templater:
         self._by_output: dict[tuple[str, str], list[KubeObject]] = {}
 
     def component(self, release: Release, secrets: Secrets, *, later: bool = False) -> Component:
-        """helm runs once for the same values. With `later` it runs again, to show what it makes anew."""
+        """helm runs once for the same values. With `later` it runs again, to show what it generates again."""
         repository = self._repository
         chart = fetch_chart(repository, release, self._sources)
         layers, extras = read_values(repository, release, self._sources, secrets)

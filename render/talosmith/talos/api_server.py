@@ -8,7 +8,7 @@ from talosmith.talos.config import MachineConfig
 
 
 def unique_entries(config: MachineConfig) -> list[tuple[str, str]]:
-    """The list entries that may stand only once, each with what it is. A patch adds to these lists."""
+    """The list entries that may appear only once, each with what it is. A patch adds to these lists."""
     return [(what, str(entry)) for what, entry in _entries(config) if entry]
 
 

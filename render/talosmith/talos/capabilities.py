@@ -12,7 +12,7 @@ def withheld_capabilities(container: Any) -> list[str]:
     """Those that it asks for by name, and so cannot start.
 
     `privileged` and `ALL` mean whatever containerd has. It puts `CAP_` before each name, so a name that
-    has the prefix already is unknown, and is passed over. See WithCapabilities in its internal/cri/opts.
+    has the prefix already is unknown, and is ignored. See WithCapabilities in its internal/cri/opts.
     """
     if lookup(container, "securityContext", "privileged") is True:
         return []

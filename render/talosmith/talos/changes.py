@@ -197,7 +197,7 @@ class ChangeSet:
 
     @cached_property
     def replaced_secrets(self) -> list[ObjectId]:
-        """Those that exist, and that their chart fills anew on each render."""
+        """Those that exist, and that their chart generates again on each render."""
         if self.live.replaced_secrets is not None:
             return list(self.live.replaced_secrets)
         new = {each.id for each in self.objects if not each.change.before}

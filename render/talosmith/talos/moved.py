@@ -29,7 +29,7 @@ class Moved:
 @dataclass(frozen=True)
 class Differences:
     changes: list[Change]
-    """Wherever one holds a value of the user's, its path on that side is where the value stands."""
+    """Wherever one holds a value of the user's, its path on that side is where the value is."""
     moved: list[Moved]
 
 

@@ -41,7 +41,7 @@ def hostname_patch(name: str, patches: Sequence[Any], config_version: Minor) -> 
     if any("$patch" in each or each.get("auto", "off") != "off" for each in theirs):
         return None
     if any(isinstance(lookup(each, "machine", "network", "hostname"), str | int) for each in patches):
-        return typed_document("HostnameConfig") | {"$patch": "delete"}  # the two forms may not stand together
+        return typed_document("HostnameConfig") | {"$patch": "delete"}  # the two forms cannot be combined
     return typed_document("HostnameConfig", hostname=name, auto="off")
 
 

@@ -85,7 +85,7 @@ def make_plan(
     refusals = {danger.finding.rule for danger in dangers if danger.refused}
     if refusals == {"unsupported-version"} and not changes.upgrades_talos:
         return Plan(changes, dangers, upgrades)
-    if refusals - {"needs-reinstall"}:  # for a new role, the plan starts with the reset that mends it
+    if refusals - {"needs-reinstall"}:  # for a new role, the plan starts with the reset that fixes it
         return Plan(changes, dangers, [])
     work = [*_to_argo(changes), *_configs(changes, mode), *(_sync(changes) if changes.syncs else ())]
     first = changes.cluster.control_planes[0]

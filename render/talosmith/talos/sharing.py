@@ -36,7 +36,7 @@ class _Piece:
     """What is compared: the value, and for a list's item also those before it, which keeps their order."""
     is_item: bool = False
     clears: bool = False
-    """It deletes a default that another piece then sets anew."""
+    """It deletes a default that another piece then sets again."""
     refills: bool = False
     """It is that other piece, so it may not go to an earlier file than the deletion."""
 

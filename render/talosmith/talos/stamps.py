@@ -22,7 +22,7 @@ CONFIG_MAP_ID = identify(CONFIG_MAP)
 def node_patch(stamp: str, config_version: Minor, patches: Sequence[Any] = ()) -> list[dict[str, Any]]:
     """Talos copies the annotation to the Node as soon as it runs the config.
 
-    The two forms may not stand together, so it takes the one that the user's `patches` leave.
+    The two forms cannot be combined, so it takes the one that the user's `patches` leave.
     """
     typed, older = Setting.NODE_ANNOTATIONS.paths
     theirs = MachineConfig(patches).of_kind(str(typed[0]))

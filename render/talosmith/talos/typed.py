@@ -65,7 +65,7 @@ _SECTIONS = {
     **dict.fromkeys(("machine.sysctls", "machine.sysfs", "machine.kernel", "machine.udev"), ""),
 }
 SECTIONS = {_path(old): _path(new) if new else None for old, new in _SECTIONS.items()}
-"""Each old section, and what may not stand beside it. None where Talos takes both."""
+"""Each old section, and what cannot be combined with it. None where Talos takes both."""
 
 _SAME_SETTINGS = (
     *(Setting.CLUSTER_NAME, Setting.CLUSTER_ID, Setting.ENDPOINT, Setting.INSTALLER, Setting.HOST_DNS),

@@ -1,4 +1,4 @@
-"""Putting secrets into a file, which is then encrypted whole and afresh."""
+"""Putting secrets into a file, which is then encrypted again as a whole."""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -61,7 +61,7 @@ class Adoption:
         return Repository.planned(self.root, self.files())
 
     def files(self) -> dict[str, str]:
-        """In clear, by path."""
+        """In plain text, by path."""
         files = {}
         if self.cluster is not None:
             files[CLUSTER_FILES[0]] = scaffold.cluster_text({key: self.cluster.get(key) for key in _KEYS})

@@ -99,7 +99,7 @@ def _as_patch(running: Running, texts: dict[str, str]) -> list[dict[str, Any]]:
 
 
 def _private_urls(running: Running) -> list[str]:
-    """Those that cluster.yaml, which is in clear, must not or cannot hold."""
+    """Those that cluster.yaml, which is in plain text, must not or cannot hold."""
     with_headers = [each.get("url") for each in running.config.of_kind(EXTERNAL_KIND) if each.get("headers")]
     return [url for url in running.config.external_urls if url in with_headers or not urls.is_public(url)]
 

@@ -30,7 +30,7 @@ def skip_other_nodes(adoption: Adoption, configs: Sequence[Running]) -> None:
 
 
 def describe_nodes(adoption: Adoption, configs: Sequence[Running], hidden: set[str]) -> None:
-    """cluster.yaml is in clear, so it gets none of the `hidden` values, which the user's patches encrypt."""
+    """cluster.yaml is not encrypted, so it gets no `hidden` value, which the user's patches encrypt."""
     assert adoption.cluster is not None
     stems = {SourceFile(name, "").stem for name in file_names(adoption.root)}
     named = [

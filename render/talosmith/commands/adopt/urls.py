@@ -12,7 +12,7 @@ _PLAIN = re.compile(r"https?://[^\s/@?#{}]+(/[^\s?#{}]*)?")
 
 
 def is_public(url: str) -> bool:
-    """Whether it may stand in clear. A login or a query may be a credential."""
+    """Whether it may be in plain text. A login or a query may be a credential."""
     return bool(_PLAIN.fullmatch(url))
 
 

@@ -1,4 +1,4 @@
-"""A run of `apply`. Each one works out afresh what is left, so running it again finishes the job."""
+"""A run of `apply`. Each one works out again what is left, so running it again finishes the job."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -90,7 +90,7 @@ def _render(
     bundle = read_bundle(repository, secrets)
     snapshot = Snapshot(repository, sources, secrets, bundle=bundle)
     wanted = [snapshot.state(made.node, made.config) for made in snapshot.configs(nodes)]
-    snapshot.applied()  # fetches the external manifests that are not at hand
+    snapshot.applied()  # fetches the external manifests that are not on this machine yet
     for error in mismatches(snapshot, ask_servers=True):
         raise error
     operator.notes(unlocked(snapshot))

@@ -1,4 +1,4 @@
-"""What every step of a roll-out has at hand."""
+"""What every step of a roll-out needs."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -81,7 +81,7 @@ class Session:
         return process.version_of(talosctl.program(self.repository.talos.series))
 
     def kubernetes(self) -> Api:
-        """For one step, with a certificate of its own: a question may stand unanswered for hours."""
+        """For one step, with a certificate of its own: a question may go unanswered for hours."""
         identity = self._authorities.kubernetes_client(self.options.wait + timedelta(minutes=30))
         ca = self._authorities.kubernetes.certificate
         return https.connect(self.cluster.kubernetes_url, ca, identity=identity)

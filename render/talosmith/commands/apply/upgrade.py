@@ -59,7 +59,7 @@ def upgrade(session: Session, plan: Plan) -> None:
 
 
 def etcd_fault(session: Session) -> str | None:
-    """Each member is asked by itself, since talosctl passes over those that fail."""
+    """Each member is asked by itself, since talosctl skips those that fail."""
     nodes = session.cluster.control_planes
     try:
         views = process.parallel(lambda node: session.talos(node).view(), nodes)

@@ -29,7 +29,7 @@ _CIPHERTEXT = re.compile(re.escape(MARK) + r"[^\]]*\]?")
 
 
 def comparable(app: App) -> App:
-    """Ciphertext goes first: it may stand where no mask reaches, as in the name of a list's item."""
+    """Ciphertext goes first: it may appear where no mask reaches, as in the name of a list's item."""
     return replace(app, objects=tuple(map(_comparable, app.objects)))
 
 

@@ -1,4 +1,4 @@
-"""Which files and secrets of the two sides differ. With the key at hand, a new ciphertext alone does not."""
+"""Which files and secrets of the two sides differ. With the age key, a new ciphertext alone does not."""
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence

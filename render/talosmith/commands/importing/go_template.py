@@ -23,7 +23,7 @@ _CAUSE = re.compile(r"error calling (\w+): (?!error during|cannot parse)")
 
 @dataclass(frozen=True)
 class Action:
-    """What stands between `{{` and `}}`."""
+    """The text between `{{` and `}}`."""
 
     source: str
     line: int

@@ -25,7 +25,7 @@ def secret_keys_of(source: SourceText) -> set[str]:
 
 @dataclass(frozen=True, kw_only=True)
 class ImportedNode:
-    """An entry of `nodes` in cluster.yaml, which is in clear."""
+    """An entry of `nodes` in cluster.yaml, which is in plain text."""
 
     name: str
     role: str
@@ -47,7 +47,7 @@ class ImportedFile:
     name: str
     """From bootstrap/, such as `talos.d/10-time.yaml.j2`. One that ends in `.sops.yaml` is encrypted."""
     text: str = field(repr=False)
-    """In clear."""
+    """In plain text."""
     origin: str
     """The label of the source file, which an error about this one names."""
     secret_keys: tuple[str, ...] | None = None
@@ -57,7 +57,7 @@ class ImportedFile:
     def like(cls, source: SourceText, stem: str, text: str) -> "ImportedFile":
         """`text`, which is no template, with all encrypted that was so in `source`."""
         keys = secret_keys_of(source)
-        if source.has_secret_comments:  # sops would leave those in clear that are outside the secret keys
+        if source.has_secret_comments:  # sops would not encrypt those that are outside the secret keys
             text = yaml.dump_all(yaml.load_all(text, source.label, yaml.Reader.STRICT))
         if not keys:
             return cls(f"{stem}.yaml", text, source.label)

@@ -37,7 +37,7 @@ def import_repository(
     recipient: str | None = None,
     key_file: Path | None = None,
 ) -> tuple[scaffold.Created, Report]:
-    """With `compare`, a repository that is there already is compared as it stands."""
+    """With `compare`, a repository that is there already is compared as it is."""
     scaffold.check_recipient(recipient)
     again = compare is not None and any((root / name).is_file() for name in CLUSTER_FILES)
     if not again:
@@ -108,7 +108,7 @@ def _refuse_unused_options(source: Source, imported: Imported) -> None:
 
 
 def _at_origin(error: TalosmithError, planned: Sequence[ImportedFile]) -> TalosmithError:
-    """The new file was never written, so the user has to mend the old one."""
+    """The new file was never written, so the user has to fix the old one."""
     for file in planned:
         if error.file == f"{BOOTSTRAP}/{file.name}":
             error.message = f"nothing was imported, since {error.file} would fail: {error.message}"

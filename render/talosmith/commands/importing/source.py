@@ -20,7 +20,7 @@ class SourceText:
     label: str
     """What messages call it: its path from the working folder."""
     text: str = field(repr=False)
-    """In clear."""
+    """In plain text."""
     secrets: tuple[tuple[int, FieldPath], ...] = ()
     """The document and path of each value that was encrypted."""
     has_secret_comments: bool = False
@@ -39,7 +39,7 @@ class Source:
     env_files: tuple[Path, ...] = ()
     name: str | None = None
     endpoint: str | None = None
-    """These two are for cluster.yaml, which is in clear, where the source has them encrypted."""
+    """These two are for cluster.yaml, which is in plain text, where the source has them encrypted."""
     opened: dict[Path, SourceText] = field(default_factory=dict, repr=False)
 
     @property

@@ -29,7 +29,7 @@ _FORMATS = {
 
 
 def planned_files(imported: Imported, origin: str) -> list[ImportedFile]:
-    """All of bootstrap/, in clear. `origin` is the label of the old tool's main file."""
+    """All of bootstrap/, in plain text. `origin` is the label of the old tool's main file."""
     bundle = imported.bundle
     value = yaml.load(bundle.text, bundle.label, yaml.Reader.STRICT)
     require_whole_bundle(value, bundle.label)

@@ -1,4 +1,4 @@
-"""`rehearse`: first boot or an upgrade, tried on a throwaway API server."""
+"""`rehearse`: first boot or an upgrade, tried on a temporary API server."""
 
 from talosmith.commands.rehearse.run import rehearse
 

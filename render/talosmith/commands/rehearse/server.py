@@ -1,4 +1,4 @@
-"""Writing objects to a throwaway API server, on which no Pod ever runs."""
+"""Writing objects to a temporary API server, on which no Pod ever runs."""
 
 import itertools
 import json
@@ -108,7 +108,7 @@ class Server:
     def write_all(
         self, objects: Sequence[KubeObject], write: Callable[[KubeObject], Answer | None], label: str
     ) -> list[Answer]:
-        """In order. CRDs that stand together go side by side, and all are served in the end."""
+        """In order. Adjacent CRDs are written in parallel, and all are served in the end."""
         with progress.task(label, total=len(objects)) as task:
             return self._write_all(objects, task.counted(write))
 

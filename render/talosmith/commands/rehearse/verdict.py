@@ -111,7 +111,7 @@ class Verdicts:
 
     def _warnings(self, answer: Answer) -> Iterator[Finding]:
         each = answer.object
-        # Nobody but its authors can mend a downloaded file.
+        # Nobody but its authors can fix a downloaded file.
         severity: Severity = "warning" if each.id in self._revision.downloaded else "error"
         for field in answer.dropped_fields:
             message = f"the server does not know {field}, and drops it; server-side apply would fail on it"

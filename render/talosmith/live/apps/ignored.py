@@ -53,7 +53,7 @@ class IgnoredFields:
     def _paths(self, expression: str, body: Body | None) -> list[FieldPath]:
         program = _compiled(expression)
         paths: list[list[Any]] = []
-        # Argo CD too passes over an expression that fails on an object, as on one that lacks a list.
+        # Argo CD too skips an expression that fails on an object, as on one that lacks a list.
         with contextlib.suppress(ValueError):
             paths = program.input_value(body).all() if program else []
         if not program or any(isinstance(step, dict) for path in paths for step in path):  # a slice

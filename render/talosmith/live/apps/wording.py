@@ -1,4 +1,4 @@
-"""A difference in an app's object: Argo CD mends it, and Talos does not."""
+"""A difference in an app's object: Argo CD fixes it, and Talos does not."""
 
 from dataclasses import replace
 from typing import Any

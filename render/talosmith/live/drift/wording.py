@@ -1,4 +1,4 @@
-"""A difference in words: what differs, why, and the command that mends it."""
+"""A difference in words: what differs, why, and the command that fixes it."""
 
 import json
 import re

@@ -72,7 +72,7 @@ class AppSpec:
 
     @property
     def prunes(self) -> bool:
-        """Whether it deletes, unasked, an object that leaves git."""
+        """Whether it automatically deletes an object that leaves git."""
         return self.syncs_by_itself and lookup(self._policy, "automated", "prune") is True
 
     @property

@@ -68,7 +68,7 @@ class ChartUse:
         return self._first[0]
 
     def again(self) -> list[KubeObject]:
-        """`objects` afresh, and in a later second if that can matter."""
+        """`objects` again, and in a later second if that can matter."""
         let_the_clock_move(self._first[1], (self.chart, *self.dependencies), self._texts)
         return self.render(self.values)
 
@@ -115,7 +115,7 @@ def merge_patch(base: Any, patch: Any) -> Any:
 
 
 def keys_of(parameter: helm.Parameter) -> list[str]:
-    """Where it stands among the values; empty for an item of a list, which only helm can place."""
+    """Where it is among the values; empty for an item of a list, which only helm can place."""
     steps = re.split(r"(?<!\\)\.", parameter.name)
     return [] if "[" in parameter.name else [re.sub(r"\\(.)", r"\1", step) for step in steps]
 

@@ -28,7 +28,7 @@ class Cluster:
     labels: Mapping[str, str | None] = field(default_factory=dict)
     annotations: Mapping[str, str | None] = field(default_factory=dict)
     file: str | None = None
-    """Where its Secret stands. None for this cluster as Argo CD knows it without one."""
+    """Where its Secret is. None for this cluster as Argo CD knows it without one."""
 
     @property
     def is_this_one(self) -> bool:

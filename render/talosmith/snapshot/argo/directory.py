@@ -30,7 +30,7 @@ def read_directory(reading: Reading, source: Source, folder: str) -> None:
             and (not include or glob_matches(include, name))
         ):
             try:
-                if reading.is_file(path):  # Argo CD passes over a link that leads nowhere
+                if reading.is_file(path):  # Argo CD skips a link that leads nowhere
                     tree.used.add(path)
                     reading.objects += [] if reading.paths_only else _objects(reading, source, path)
             except TalosmithError as error:

@@ -116,7 +116,7 @@ class Search:
         ]:
             self._steering += late
             self._earlier, self.found = self.found, []
-            # Or what is applied by hand would now seem to belong to some app, and be passed over.
+            # Or what is applied by hand would now seem to belong to some app, and be ignored.
             self._tree.used.clear()
             self._run()
 

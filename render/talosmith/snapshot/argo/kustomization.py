@@ -1,4 +1,4 @@
-"""Building a kustomization, with no download unasked and nothing written into the repository.
+"""Building a kustomization, with no hidden download and nothing written into the repository.
 
 Charts, files by URL and plugins are dealt with here. kustomize then edits and builds a twin of the
 repository, in which the kustomizations name the results.
@@ -56,7 +56,7 @@ def kustomization_in(reading: Reading, folder: str) -> str | None:
 
 
 def read_kustomization(reading: Reading, source: Source, folder: str, flags: str | None, set_in: str) -> None:
-    """`flags` are those of `kustomize build`, if they are known, and `set_in` says where they stand."""
+    """`flags` are those of `kustomize build`, if they are known, and `set_in` says where they are set."""
     if not (file := kustomization_in(reading, folder)):
         tool = "plugin" if source.get("plugin") else "kustomize"
         raise InputError(

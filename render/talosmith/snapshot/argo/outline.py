@@ -59,7 +59,7 @@ class Outline:
 
     @property
     def may_hold_apps(self) -> bool:
-        """A chart that is not at hand is judged by its values, since fetching every chart takes long."""
+        """A chart that is not downloaded is judged by its values, since fetching every chart takes long."""
         at_hand = Sources(self._setting.sources.vendor, offline=True)
         return bool(SIGNS_OF_APPS.search(self._text)) or _has_apps(self._charts_text(at_hand))
 

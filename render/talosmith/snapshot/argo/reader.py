@@ -132,7 +132,7 @@ class Reading:
 
 
 def as_unread(error: InputError) -> UnreadError:
-    """For a failure beside an option that was passed over, which may be what makes it work."""
+    """For a failure beside an option that was ignored, which may be what makes it work."""
     return UnreadError(error.message, file=error.file, line=error.line, fix=error.fix)
 
 
@@ -153,7 +153,7 @@ def as_mapping(value: Any, what: str, file: str | None) -> dict[str, Any]:
 
 
 def manifests_in(path: str, text: str) -> list[KubeObject]:
-    """Argo CD passes over a file that does not look like a manifest."""
+    """Argo CD skips a file that does not look like a manifest."""
     if "+argocd:skip-file-rendering" in text:
         return []
     try:

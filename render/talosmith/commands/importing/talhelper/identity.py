@@ -1,4 +1,4 @@
-"""What cluster.yaml says of the cluster and its nodes. It is in clear, so a secret goes through a patch."""
+"""The cluster and its nodes in cluster.yaml. That file is not encrypted, so a secret goes in a patch."""
 
 import re
 from collections.abc import Iterator

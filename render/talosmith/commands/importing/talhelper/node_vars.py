@@ -50,7 +50,7 @@ def _lift(entries: Sequence[Entry], key: str) -> bool:
 
 
 def _may_be_variable(path: FieldPath, value: Any) -> bool:
-    """cluster.yaml is in clear."""
+    """cluster.yaml is in plain text."""
     if not isinstance(value, str) or marks.names(value) or "wireguard" in path:
         return False
     return path[0] != "networkInterfaces" or bool(_SAFE_TO_PASTE.fullmatch(value))

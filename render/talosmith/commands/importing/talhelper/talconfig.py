@@ -126,7 +126,7 @@ class Talconfig:
         return InputError(message, file=self.label, fix=fix)
 
     def ignore(self, holder: Any, known: Any, path: FieldPath) -> None:
-        """Remember each key that talhelper would pass over."""
+        """Remember each key that talhelper would ignore."""
         self._unknown += [((*path, key), did_you_mean(key, known)) for key in holder if key not in known]
 
     def report_unused(self, imported: Imported) -> None:

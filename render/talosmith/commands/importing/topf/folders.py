@@ -23,7 +23,7 @@ class Layer:
     files: Sequence[Path]
 
     def stem_of(self, file: Path) -> str:
-        """From bootstrap/. A hidden file or folder loses its dot, since talosmith would pass over it."""
+        """From bootstrap/. A hidden file or folder loses its dot, since talosmith would skip it."""
         *folders, name = (part.lstrip(".") for part in file.relative_to(self.folder).parts)
         stem = re.sub(r"\.sops\b|\.?\bya?ml\b|\.tpl$", "", name) or "patch"
         return "/".join([f"{self.name}.d", *folders, stem])

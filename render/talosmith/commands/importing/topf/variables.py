@@ -130,7 +130,7 @@ class Variables:
             imported.secret_vars = with_value(imported.secret_vars, path[1:], value)
 
     def _sort_nodes(self) -> dict[str, Expression]:
-        """A node's `vars` are in clear, so its secrets go under `vars.nodes`, by its name."""
+        """A node's `vars` are in plain text, so its secrets go under `vars.nodes`, by its name."""
         config, nodes = self._config, self._config.nodes
         data = {node: node.data for node in nodes}
         hidden = {key for n in nodes for key in n.data if config.is_secret("nodes", n.index, "data", key)}

@@ -41,7 +41,7 @@ def test_a_node_lags_until_it_serves_what_its_config_says_and_nothing_older():
         )
 
     assert lag() is None
-    assert lag(app=[old]) == "it does not list the new app"
+    assert lag(app=[old]) == "it does not list the new app yet"
     assert lag(crds=[old]) == "it has yet to download 1 external manifest"
     assert lag(gone=[old]) == "it still lists 1 manifest that git no longer has"
 

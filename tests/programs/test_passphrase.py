@@ -2,15 +2,9 @@
 
 import base64
 import os
-import pty
 import re
-import select
-import signal
 import socketserver
-import subprocess
-import sys
 import tempfile
-import termios
 import threading
 import time
 from hashlib import scrypt
@@ -23,10 +17,11 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from support.commands import TALOSMITH, program, spawn
+from support.terminal import Terminal
+from talosmith.cli.display.terminal import SHOWN_AFTER
 from talosmith.programs import age
 
 PASSPHRASE = b"marker-passphrase"
-_ON_TERMINAL = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
 
 
 def locked(data):
@@ -63,26 +58,19 @@ def three_files(repo, monkeypatch):
 
 def on_terminal(repo, *arguments, typed=PASSPHRASE + b"\n"):
     """Answers each prompt. Gives the exit code, the number of prompts, and the screen."""
-    ours, theirs = pty.openpty()
-    command = [sys.executable, "-c", _ON_TERMINAL, *TALOSMITH, "-C", repo.root, "--offline", *arguments]
-    screen, answered, deadline = b"", 0, time.monotonic() + 100
-    with subprocess.Popen(command, stdin=theirs) as child:
-        while child.poll() is None or select.select([ours], [], [], 0)[0]:
-            if time.monotonic() > deadline:
-                child.send_signal(signal.SIGTERM)
-            if select.select([ours], [], [], 0.1)[0]:
-                screen += os.read(ours, 1 << 16)
-            elif (
-                screen.count(b"Enter passphrase") > answered and not termios.tcgetattr(ours)[3] & termios.ECHO
-            ):
+    with Terminal(*TALOSMITH, "-C", repo.root, "--offline", *arguments) as terminal:
+        answered, deadline = 0, time.monotonic() + 100
+        while terminal.read() and time.monotonic() < deadline:
+            if terminal.sent.count(b"Enter passphrase") > answered and not terminal.echoes:
+                if not answered:  # long enough for progress to appear, which it must not
+                    terminal.linger(SHOWN_AFTER + 0.3)
+                    assert re.fullmatch("Enter passphrase.*:", terminal.lines[-1]), terminal.lines
                 answered += 1
-                os.write(ours, typed)
-    assert termios.tcgetattr(ours)[3] & termios.ECHO
-    os.close(ours)
-    os.close(theirs)
+                terminal.type(typed)
+        code, screen = terminal.finish(), terminal.sent
     assert PASSPHRASE not in screen
     assert not re.search(rb"Enter passphrase[^\n]*Enter passphrase", screen), "two prompts at once"
-    return child.returncode, screen.count(b"Enter passphrase"), screen.decode()
+    return code, screen.count(b"Enter passphrase"), " ".join(" ".join(terminal.lines).split())
 
 
 def test_each_file_asks_once_and_in_turn(three_files):

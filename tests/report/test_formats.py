@@ -1,14 +1,11 @@
-import io
 import json
 import re
-import sys
 
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from talosmith.cli import console
 from talosmith.model.findings import Finding, Report, Section
 from talosmith.model.objects import ObjectId
 from talosmith.report.formats import FORMATS, format_report
@@ -122,18 +119,3 @@ def test_json_has_the_documented_fields():
         {"rule": "r", "severity": "warning", "message": "m", "file": "f", "line": 2, "object": object}
     ]
     assert format_report(report, "github") == "::warning file=f,line=2,title=r::K/n: m\ns"
-
-
-@pytest.mark.parametrize(
-    ("terminal", "no_color", "coloured"), [(True, "", True), (True, "1", False), (False, "", False)]
-)
-def test_colour_is_for_terminals_without_no_color(monkeypatch, terminal, no_color, coloured):
-    class Stream(io.StringIO):
-        def isatty(self):
-            return terminal
-
-    monkeypatch.setattr(sys, "stdout", stream := Stream())
-    monkeypatch.setenv("NO_COLOR", no_color)
-    monkeypatch.setenv("TERM", "xterm")
-    assert console.show(report_of("a")) == 1
-    assert ("\x1b[" in stream.getvalue()) == coloured

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from talosmith.live.backups import take_snapshot
 from talosmith.live.credentials import Authorities
+from talosmith.model import progress
 from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import Finding
 from talosmith.programs.talos_etcd import EtcdClient
@@ -15,6 +16,7 @@ from talosmith.snapshot.secrets import Decrypted
 from talosmith.writing.private import holds_sources
 
 
+@progress.task("backing up etcd")
 def backup(repository: Repository, path: Path, names: Sequence[str] = ()) -> list[Finding]:
     """From the control planes named, or else from any. Returns warnings."""
     cluster = repository.cluster

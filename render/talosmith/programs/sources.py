@@ -138,16 +138,14 @@ class Sources:
                 f"{what} is neither {vendor} (as {file_name(source)}) nor in the cache, and --offline is set",
                 fix="run `talosmith vendor DIR` where there is a network, and pass `--vendor DIR`",
             )
-        if isinstance(source, ChartRef):
-            with progress.task(f"downloading the chart {source.name} {source.version}"):
-                data, fix = (
-                    helm.pull(source),
-                    f"try again; if it happens again, {source.repository} is at fault",
-                )
-        else:
-            from talosmith.programs.download import download
+        with progress.task(f"downloading {title(source)}"):  # not its URL, which may hold a token
+            if isinstance(source, ChartRef):
+                data = helm.pull(source)
+                fix = f"try again; if it happens again, {source.repository} is at fault"
+            else:
+                from talosmith.programs.download import download
 
-            data, fix = download(source.url, what), ""
+                data, fix = download(source.url, what), ""
         self._hold(source, data, "the download", _REPUBLISHED)
         result = read(data, fix)
         try:

@@ -8,6 +8,7 @@ import time
 import tty
 from typing import TYPE_CHECKING
 
+from talosmith.cli import console
 from talosmith.cli.display.rows import Row, rows
 from talosmith.model.progress import Task
 
@@ -63,9 +64,14 @@ def _start() -> "Live":
             """It is never hidden, since nothing could bring it back after Ctrl-Z or a kill."""
             return False
 
-    console = WithCursor(file=sys.stderr, force_terminal=True, force_interactive=True)
+    screen = WithCursor(
+        file=sys.stderr,
+        force_terminal=True,
+        force_interactive=True,
+        color_system="standard" if console.style_of(sys.stderr).colour else None,
+    )
     live = Live(
-        console=console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
+        console=screen, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
     )
     live.start()
     return live

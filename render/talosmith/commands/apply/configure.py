@@ -120,7 +120,8 @@ def await_stamps(session: Session, plan: Plan) -> None:
 def move_kubelet(session: Session, node: Node, config: MachineConfig) -> None:
     """The control plane has moved by now, so the render differs from the node in its kubelet alone."""
     wanted, names = f"v{session.repository.kubernetes}", {node.name, session.cluster.address_of(node)}
-    session.talos(node).apply(config.text, "no-reboot")
+    with progress.task(f"sending the config to {node.name}"):
+        session.talos(node).apply(config.text, "no-reboot")
 
     def obstacle() -> str | None:
         with session.kubernetes() as api:
@@ -137,7 +138,8 @@ def move_kubelet(session: Session, node: Node, config: MachineConfig) -> None:
 def _reboot(session: Session, client: NodeClient, fix: str) -> None:
     """A node goes on answering for a moment. One that has booted lists no saved config."""
     listed = bool(client.configs().saved)
-    client.reboot()
+    with progress.task(f"rebooting {client.node.name}"):
+        client.reboot()
 
     def obstacle() -> str | None:
         configs = client.configs()

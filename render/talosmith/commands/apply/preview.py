@@ -10,6 +10,7 @@ from talosmith.commands.apply.session import Session
 from talosmith.commands.apply.upgrade import pods_lost, upgrade_steps
 from talosmith.compare.describe import describe
 from talosmith.compare.fold import fold
+from talosmith.model import progress
 from talosmith.model.findings import DANGERS, Finding, Report, Section, Severity, count, some
 from talosmith.model.objects import ObjectId
 from talosmith.talos import steps
@@ -19,6 +20,7 @@ from talosmith.talos.plan import Plan
 _MOST_NAMED = 20
 
 
+@progress.task("preparing the plan")
 def preview(session: Session, comparison: Comparison, plan: Plan) -> Report:
     changes, shown = plan.changes, plan.changes.masker.shown
     alike: dict[tuple[Finding, ...], list[str]] = {}

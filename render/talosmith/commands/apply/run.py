@@ -30,7 +30,8 @@ _UNCHANGED = "nothing was changed"
 def apply(start: Path, sources: Sources, options: Options, operator: Operator) -> Report:
     """The closing report: `check`'s if that stops it, and otherwise the drift."""
     if options.recover_from:
-        first_boot.verify_source(options.recover_from)
+        with progress.task("verifying the snapshot"):
+            first_boot.verify_source(options.recover_from)
     if stopped := _mistakes(start, sources, operator):
         return stopped
     session, wanted = _render(Repository.open(start), sources, options, operator)

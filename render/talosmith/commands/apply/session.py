@@ -126,7 +126,8 @@ class Session:
             _poll(task, obstacles, fix)
 
     def _waiting(self, what: str, limit: timedelta | None) -> AbstractContextManager[progress.Task]:
-        return progress.task(f"waiting for {what}", limit=(limit or self.options.wait).total_seconds())
+        label = f"waiting for {self.snapshot.secrets.scrub(what)}"
+        return progress.task(label, limit=(limit or self.options.wait).total_seconds())
 
     def _reason(self, obstacle: Callable[[], str | None]) -> str:
         try:

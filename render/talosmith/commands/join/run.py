@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from talosmith.commands.join import kubelet
 from talosmith.commands.join.kubeconfig import bootstrap_kubeconfig
 from talosmith.commands.join.token import new_token, token_objects
-from talosmith.model import yaml
+from talosmith.model import progress, yaml
 from talosmith.model.errors import TalosmithError
 from talosmith.programs.sources import Sources
 from talosmith.repo.repository import Repository
@@ -29,6 +29,7 @@ class Invitation:
     """The files of components that reach the API server through a proxy that only Talos nodes have."""
 
 
+@progress.task("preparing the token and the kubelet's flags")
 def invite(
     repository: Repository, sources: Sources, name: str, ttl: timedelta, *, auto_approve: bool = False
 ) -> Invitation:

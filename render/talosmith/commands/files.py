@@ -1,4 +1,4 @@
-"""`files`: where a node's settings come from. It takes no key, no chart and no program."""
+"""`files`: where a node's settings come from. It needs no age key, no chart and no program."""
 
 import json
 import re

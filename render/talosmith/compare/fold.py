@@ -1,4 +1,4 @@
-"""Changed objects as findings that a reviewer can skim: images first, and what repeats said once."""
+"""Summarising changed objects for a reviewer: images come first, and a repeated change is listed once."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Which item of one list is which item of another."""
+"""Matching the items of one list with the items of another."""
 
 import bisect
 import itertools

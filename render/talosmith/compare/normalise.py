@@ -1,4 +1,4 @@
-"""An object without what says nothing about it: status, the server's bookkeeping, nulls."""
+"""Removing what a comparison ignores from an object: status, server-set metadata and nulls."""
 
 from typing import Any
 

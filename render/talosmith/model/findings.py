@@ -1,4 +1,4 @@
-"""What `check`, `diff`, `drift` and `rehearse` have to say."""
+"""The findings and reports of `check`, `diff`, `drift` and `rehearse`."""
 
 import itertools
 import posixpath

@@ -1,4 +1,4 @@
-"""Which kinds live in a namespace. Never asked of a cluster, so that a render needs none."""
+"""Which kinds are namespaced. No cluster is asked, so a render works without one."""
 
 from collections.abc import Iterable, Mapping
 

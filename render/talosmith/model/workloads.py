@@ -1,4 +1,4 @@
-"""Where the kinds that run Pods keep their Pod."""
+"""Where each kind of workload has its Pod spec."""
 
 import re
 from typing import Any

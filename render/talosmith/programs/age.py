@@ -1,4 +1,4 @@
-"""age keys: making one, and whether using the user's needs the user."""
+"""Creating an age key, and finding out whether the user's own key would prompt for input."""
 
 import contextlib
 import os

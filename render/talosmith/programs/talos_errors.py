@@ -1,4 +1,4 @@
-"""Why a talosctl command failed on a node, in our words.
+"""Translating talosctl's errors about a node into messages that are safe to show.
 
 A node's refusal holds a diff of both configs, and the API server's quotes the object. No filter can
 clean those, so a message is only ever recognised, never passed on.

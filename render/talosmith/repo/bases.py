@@ -1,4 +1,4 @@
-"""The bases that a cluster.yaml names, and theirs."""
+"""Resolving the base folders that a cluster.yaml names, including the bases of those bases."""
 
 import os
 from collections.abc import Sequence

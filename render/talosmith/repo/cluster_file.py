@@ -1,4 +1,4 @@
-"""What cluster.yaml says, once it is laid over that of its bases."""
+"""The settings of cluster.yaml, merged over those of its bases."""
 
 import functools
 import re

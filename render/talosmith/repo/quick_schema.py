@@ -1,4 +1,4 @@
-"""A quick yes for a valid cluster.yaml.
+"""A fast path that accepts a valid cluster.yaml.
 
 Importing jsonschema takes a tenth of a whole render, before any program can start. It is needed only
 to say what is wrong, so it is asked whenever this says no, and has the last word.

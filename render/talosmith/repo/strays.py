@@ -1,4 +1,4 @@
-"""Files below bootstrap/ that have no role, and the names that would give them one."""
+"""Stray files below bootstrap/, and the names under which they would be rendered."""
 
 import difflib
 import re

@@ -1,4 +1,4 @@
-"""One cause is one finding. Rules report each object, so that `check.ignore` can cover just that one."""
+"""Merging findings with one cause. Rules report each object, so that `check.ignore` can name just one."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace

@@ -1,4 +1,4 @@
-"""What only the holder of the age key can see. Nothing here is needed, so it never prompts for one."""
+"""Checks that need the age key. They are optional, so they never prompt for it."""
 
 import base64
 import contextlib

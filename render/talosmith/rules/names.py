@@ -1,4 +1,4 @@
-"""Names as evidence: whether one is a slip for another, and whether a text holds it."""
+"""Matching names: whether one is a typo of another, and whether a text mentions it."""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""What gives a namespace a Secret or a ConfigMap."""
+"""The objects that provide a Secret or a ConfigMap in a namespace."""
 
 import re
 from collections import defaultdict

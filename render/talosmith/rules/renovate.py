@@ -1,4 +1,4 @@
-"""`renovate-blind`: a pin that Renovate will never bump. tests/renovate holds this against Renovate."""
+"""`renovate-blind`: a pin that Renovate will never bump. tests/renovate verifies it with Renovate."""
 
 import contextlib
 import json

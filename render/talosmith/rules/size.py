@@ -1,4 +1,4 @@
-"""`size`: a machine config that nears what Talos's API carries."""
+"""`size`: a machine config that is close to the size limit of the Talos API."""
 
 from collections.abc import Iterator, Sequence
 

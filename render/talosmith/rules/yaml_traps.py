@@ -1,4 +1,4 @@
-"""`yaml-trap`: what a reader will take for something else than it says."""
+"""`yaml-trap`: a value that a YAML parser reads differently from how it looks."""
 
 import re
 from collections.abc import Iterator

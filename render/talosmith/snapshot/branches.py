@@ -1,4 +1,4 @@
-"""Templates that branch on an encrypted variable. With stand-ins, they may skip the part that counts."""
+"""Finding templates that branch on an encrypted variable. A stand-in may select the wrong branch."""
 
 import re
 from typing import Any

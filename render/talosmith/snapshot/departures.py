@@ -1,4 +1,4 @@
-"""The clusters that have left their folders since a commit. One that moved is known by its name."""
+"""The clusters whose folders are gone since a commit. A moved cluster is recognised by its name."""
 
 import contextlib
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Explaining a failure in which secrets took part, without showing one.
+"""Explaining a failure that involves secrets, without showing any of them.
 
 helm and talosctl quote their input, also encoded or cut short, so no filter can clean their
 messages. Instead the step is run again with stand-ins, and that message is shown.

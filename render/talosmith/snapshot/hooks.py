@@ -1,4 +1,4 @@
-"""Helm hooks. Talos knows no release, so it would run each of them at once."""
+"""Helm hooks. Talos has no notion of a Helm release, so it would run every hook immediately."""
 
 from dataclasses import replace
 from typing import Any

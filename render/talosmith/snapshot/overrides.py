@@ -1,4 +1,4 @@
-"""What is left of a stack of files once later ones have had their say. It takes no program."""
+"""Which values remain after later files override earlier ones. It runs no program."""
 
 from collections.abc import Sequence
 from typing import Any

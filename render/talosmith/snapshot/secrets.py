@@ -1,4 +1,4 @@
-"""Opening a user's file: with the key, or with stand-ins for its secrets."""
+"""Reading a user's file: decrypted with the age key, or with stand-ins for its secrets."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence

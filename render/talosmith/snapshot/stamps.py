@@ -1,4 +1,4 @@
-"""Digests of what a render is made from. They take no key, no chart and no program.
+"""Digests of a render's inputs. Computing them needs no age key, no chart and no program.
 
 They cover parsed input, with ciphertext in place of secrets. Clusters hold them, so what goes into one
 may change only where a new key of cluster.yaml is in use: `_digest` leaves empty parts out.

@@ -1,4 +1,4 @@
-"""Values that take the place of secrets when there is no key.
+"""Fake values that replace secrets when there is no age key.
 
 A stand-in comes from its ciphertext, so it changes when the secret does. Each has a second variant
 that differs from the first, for finding out what a secret flows into.

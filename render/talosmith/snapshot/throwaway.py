@@ -1,4 +1,4 @@
-"""Keys and certificates that only have to look right. Whoever knows the seed knows the key."""
+"""Fake keys and certificates. They are not secret: anyone who knows the seed can derive them."""
 
 import hashlib
 from datetime import datetime

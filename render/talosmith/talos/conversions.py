@@ -1,4 +1,4 @@
-"""Old fields whose value is spelled otherwise in a typed document. `typed.py` says which field takes which.
+"""Converting old fields whose value has another form in a typed document. `typed.py` maps the fields.
 
 Each function gives the typed fields by their path in a config's `tree`, or None if there are none.
 They follow the accessors in pkg/machinery/config/types/v1alpha1 of Talos.

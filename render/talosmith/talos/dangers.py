@@ -1,4 +1,4 @@
-"""What in a roll-out can lose data or be refused. This file has the objects' dangers."""
+"""The dangers of a roll-out for Kubernetes objects: what can lose data or be refused."""
 
 import shlex
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""What `talosctl gen config` writes before any patch, but for what it takes from the bundle.
+"""What `talosctl gen config` writes before any patch, except the values from the secrets bundle.
 
 The old shape is that of v1.12 and v1.13, and stands in for earlier ones.
 """

@@ -1,4 +1,4 @@
-"""What it takes for a changed field of a config's `tree` to come into force."""
+"""What a changed field of a config's `tree` needs in order to take effect, such as a reboot."""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Objects that leave Talos for an Argo CD app. A sync must not prune them, whatever marks they carry."""
+"""Objects that move from Talos to an Argo CD app. A sync must not prune them, whatever their metadata."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace

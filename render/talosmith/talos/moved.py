@@ -1,4 +1,4 @@
-"""Two configs of one node compared, where a setting that only went to a typed document is no change."""
+"""Comparing two configs of one node. A setting that only moved to a typed document is not a change."""
 
 from dataclasses import dataclass, replace
 from typing import Any

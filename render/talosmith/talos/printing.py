@@ -1,4 +1,4 @@
-"""What becomes of a manifest in `talosctl get`, whose YAML encoder mangles some texts of several lines.
+"""How `talosctl get` prints a manifest. Its YAML encoder corrupts some multi-line strings.
 
 The node and talosctl each encode it, and talosctl parses the result, in every form of output. A sync reads
 protobuf and is not affected. See writeBlockScalarHints in github.com/yaml/go-yaml, and its issue 65.

@@ -1,4 +1,4 @@
-"""The manifests that a control plane serves. They follow its config late, and `upgrade-k8s` does not wait."""
+"""The manifests that a control plane lists. They lag behind its config, and `upgrade-k8s` does not wait."""
 
 from collections.abc import Mapping
 

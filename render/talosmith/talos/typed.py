@@ -1,4 +1,4 @@
-"""Where each field of the old config shape stands in the typed documents of Talos 1.14.
+"""Where each field of the old config shape goes in the typed documents of Talos 1.14.
 
 From each document's V1Alpha1ConflictValidate in pkg/machinery/config/types of Talos v1.14.0-rc.1.
 """

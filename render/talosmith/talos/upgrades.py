@@ -1,4 +1,4 @@
-"""The steps of a Talos upgrade, and how to tell that it took."""
+"""The steps of a Talos upgrade, and how to tell that it succeeded."""
 
 import shlex
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Changing a user's repository: every file or none, and never over what talosmith has not read."""
+"""Writing all changes to a repository or none, and never overwriting what talosmith has not read."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""Writing files that hold secrets: all or none, private, hidden from git, and never over someone else's."""
+"""Writing files that hold secrets: all or none, private, hidden from git, and overwriting only our own."""
 
 import contextlib
 import fcntl

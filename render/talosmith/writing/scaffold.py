@@ -1,4 +1,4 @@
-"""New files for a repository, made from templates, and the age key that opens them."""
+"""New files for a repository, made from templates, and the age key that decrypts them."""
 
 import base64
 import os

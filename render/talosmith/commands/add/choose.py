@@ -1,4 +1,4 @@
-"""Which presets a request comes to, in what order, and how it changes the one that it names."""
+"""Choosing the presets that a request needs, in order, and applying its options to the one that it names."""
 
 from talosmith.commands.add import existing, reference
 from talosmith.commands.add.chart import find_chart

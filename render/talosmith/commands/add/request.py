@@ -1,4 +1,4 @@
-"""What the user asks `add` for, and how `add` asks back."""
+"""The options of `add`, and the questions that it may ask the user."""
 
 import re
 from collections.abc import Sequence

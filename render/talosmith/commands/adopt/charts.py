@@ -1,4 +1,4 @@
-"""What a script told helm about each chart, found by rendering it until it looks like the running config."""
+"""Recovering each chart's helm options, by rendering it until it matches the running config."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence

@@ -1,4 +1,4 @@
-"""Which of the planned files are secret, and to whom they are encrypted."""
+"""Choosing which of the new files to encrypt, and their recipients."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The Kubernetes side of a running config: what a script hard-coded, and what no file gives."""
+"""Adopting a running config's manifest URLs, and the inline manifests that no file defines."""
 
 from collections.abc import Sequence
 from typing import Any

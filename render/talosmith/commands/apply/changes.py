@@ -1,4 +1,4 @@
-"""From the render and the survey to a ChangeSet, with all that the live cluster can add to it."""
+"""Building the ChangeSet of a roll-out from the render and from the live nodes and cluster."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""Giving one node its config, and seeing that it took."""
+"""Sending one node its config, and verifying that the node uses it."""
 
 import contextlib
 import time

@@ -1,4 +1,4 @@
-"""What a sync needs done to single objects, since `upgrade-k8s` does not see to it."""
+"""Changes to single objects that a manifest sync needs and `upgrade-k8s` does not make."""
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime

@@ -1,4 +1,4 @@
-"""A plan as the report that the operator says yes or no to."""
+"""The report of a plan that the operator reads before confirming it."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace

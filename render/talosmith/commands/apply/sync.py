@@ -1,4 +1,4 @@
-"""`upgrade-k8s`: the one way to change an object that Talos has created, and to move Kubernetes."""
+"""Running `upgrade-k8s`, the only way to update objects that Talos created or to upgrade Kubernetes."""
 
 from talosmith.commands.apply import objects
 from talosmith.commands.apply.changes import Comparison, config_after

@@ -1,4 +1,4 @@
-"""One app's objects on both sides, and what may be shown of them."""
+"""One app's objects at both revisions, and which of their values may be shown."""
 
 import functools
 import re

@@ -1,4 +1,4 @@
-"""`diff --all`: every cluster of a git repository, and those that left it."""
+"""`diff --all`: every cluster of a git repository, including those that were removed."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The Kubernetes objects of both sides. Only what can differ is read on both."""
+"""Comparing the Kubernetes objects of two revisions. Only what can differ is read from both."""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""Each node's machine config on both sides, without its manifests."""
+"""Comparing each node's machine config at two revisions, without its manifests."""
 
 import itertools
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Which apps a change can reach. Only those are rendered on both sides."""
+"""Finding the apps that a change can affect. Only those are rendered at both revisions."""
 
 import contextlib
 import itertools

@@ -1,4 +1,4 @@
-"""To whom the new files are encrypted: to those who could open the old ones."""
+"""Encrypting the new files to the recipients of the old ones."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

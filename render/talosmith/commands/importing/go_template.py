@@ -1,4 +1,4 @@
-"""Go templates: their words, and their output, which comes from helm's engine."""
+"""Splitting Go templates into tokens, and rendering them with helm's template engine."""
 
 import base64
 import json

@@ -1,4 +1,4 @@
-"""What a reader makes of another tool's repository, while it is still in memory."""
+"""The result of reading another tool's repository, before anything is written."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""What an API server said to one write, in words that hold no Secret's data."""
+"""An API server's answer to one write, with any Secret data removed."""
 
 import base64
 import binascii

@@ -1,4 +1,4 @@
-"""A snapshot as a rehearsal needs it: whole, and in the order in which Talos takes its objects."""
+"""A complete snapshot, with its objects in the order in which Talos applies them."""
 
 from typing import Any
 

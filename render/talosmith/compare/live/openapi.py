@@ -1,4 +1,4 @@
-"""What a server's OpenAPI document says will become of an object: unknown fields go, and defaults come."""
+"""Using a server's OpenAPI document to predict which fields it drops and which defaults it adds."""
 
 from typing import Any
 

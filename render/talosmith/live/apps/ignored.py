@@ -1,4 +1,4 @@
-"""The fields that are no drift in an app: Argo CD's own marks, and `ignoreDifferences`."""
+"""The fields that are not drift in an app: Argo CD's tracking metadata, and `ignoreDifferences`."""
 
 import contextlib
 import functools

@@ -1,4 +1,4 @@
-"""The apps at the commits where Argo CD is, which need not be where the checkout is."""
+"""Reading the apps at the commits that Argo CD has synced, which may differ from the checkout."""
 
 import contextlib
 import functools

@@ -1,4 +1,4 @@
-"""The commands that end a drift: the plan for a cluster whose nodes have git's config."""
+"""The commands that resolve drift: the plan for a cluster whose nodes have git's config."""
 
 from collections.abc import Mapping, Sequence
 

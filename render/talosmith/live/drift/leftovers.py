@@ -1,4 +1,4 @@
-"""Objects that Talos once applied, that have left git, and that its next sync will prune."""
+"""Objects that Talos applied, that were removed from git, and that its next sync will prune."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""What was not rolled out, by the stamps in the cluster."""
+"""Finding what was not rolled out, by comparing git with the stamps in the cluster."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""What an app's files and charts tell without being rendered. Each answer errs towards yes."""
+"""What an app may contain, judged from its files without a render. In doubt, the answer is yes."""
 
 import contextlib
 import gzip

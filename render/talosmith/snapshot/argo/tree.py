@@ -1,4 +1,4 @@
-"""The repository as Argo CD sees it: which addresses mean it, and which paths lie in it."""
+"""The repository as Argo CD sees it: which URLs refer to it, and which paths are inside it."""
 
 import fnmatch
 import os

@@ -1,4 +1,4 @@
-"""What an expression comes to, as far as that takes no provider and no state."""
+"""Evaluating an expression, as far as that is possible without providers and state."""
 
 import json
 import re

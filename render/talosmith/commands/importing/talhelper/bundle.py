@@ -1,4 +1,4 @@
-"""talsecret.yaml."""
+"""Finding and reading talhelper's secrets bundle, talsecret.yaml."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""The files of one layer: its own for what keys gave, and a folder for the patches."""
+"""The files of one layer: one for talconfig.yaml's settings, and a folder for the patches."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""The patches that do what the keys of talconfig.yaml do."""
+"""Translating the settings of talconfig.yaml into Talos patches."""
 
 import json
 import re

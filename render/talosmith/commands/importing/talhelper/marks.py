@@ -1,4 +1,4 @@
-"""Variables travel through an import as marks in the text, and become Jinja at the end.
+"""Markers that represent variables in text during an import, and become Jinja at the end.
 
 A mark is a name between two characters that Unicode keeps for a program's own use.
 YAML takes them for letters.

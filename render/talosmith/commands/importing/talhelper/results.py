@@ -1,4 +1,4 @@
-"""What talosmith cannot apply is carried over by its result: Go templates and JSON patches."""
+"""Importing the results of Go templates and JSON patches, which talosmith cannot apply."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""talconfig.yaml, with each role's values laid under its nodes'."""
+"""Reading talconfig.yaml. A node's values override those of its role."""
 
 import re
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""topf's patch files in the order in which they apply, and the names that keep it."""
+"""topf's patch files in the order in which they apply, and new names that keep this order."""
 
 import os
 import re

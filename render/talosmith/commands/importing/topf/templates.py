@@ -1,4 +1,4 @@
-"""A Go template as a patch of talosmith's: in Jinja if that gives every node the same, else filled in."""
+"""Importing a Go template: as Jinja if every node gets the same result, or else as its output."""
 
 import itertools
 import re

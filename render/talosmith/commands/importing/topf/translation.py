@@ -1,4 +1,4 @@
-"""A Go template rewritten as Jinja, action by action. The caller holds the result against helm's."""
+"""Rewriting a Go template as Jinja, action by action. The caller compares the output with helm's."""
 
 import json
 import keyword

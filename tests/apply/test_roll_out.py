@@ -186,7 +186,9 @@ def test_it_stops_at_a_node_that_does_not_come_back(site):
     site.repo.talos(LABEL)
     node.on_apply = lambda mode: setattr(node, "down", True)
 
-    site.apply("--yes", "--wait=1s").expect(2, "gave up waiting for cp1", "no further node was changed")
+    site.apply("--yes", "--wait=1s").expect(
+        2, "gave up waiting for cp1", "--wait sets the limit", "no further node was changed"
+    )
 
     assert not site.nodes["cp2"].applied
 

@@ -99,9 +99,12 @@ class Session:
     def wait(
         self, what: str, obstacle: Callable[[], str | None], fix: str, limit: timedelta | None = None
     ) -> None:
-        """Until `obstacle` names nothing. A node or a server that does not answer is one too."""
+        """Wait until `obstacle` names nothing. A node or a server that does not answer is an obstacle too.
+
+        Only a tried config has its own `limit`, which follows from --try-for.
+        """
         with self._waiting(what, limit) as task:
-            _poll(task, lambda: self._reason(obstacle), fix)
+            _poll(task, lambda: self._reason(obstacle), fix, "--try-for" if limit else "--wait")
 
     def wait_for_each(
         self, what: str, nodes: Sequence[Node], obstacle: Callable[[Node], str | None], fix: str
@@ -137,10 +140,11 @@ class Session:
         return self.snapshot.secrets.scrub(found) if found else ""
 
 
-def _poll(task: progress.Task, reason: Callable[[], str], fix: str) -> None:
+def _poll(task: progress.Task, reason: Callable[[], str], fix: str, flag: str = "--wait") -> None:
     pause, seconds = 0.1, task.limit or 0
     while found := reason():
         if time.monotonic() >= task.started + seconds:
-            raise ClusterError(f"gave up {task.label} after {seconds:.0f} s: {found}", fix=fix)
+            message = f"gave up {task.label} after {seconds:.0f} s ({flag} sets the limit): {found}"
+            raise ClusterError(message, fix=fix)
         task.detail = found
         time.sleep(pause := min(pause * 1.5, 5.0))

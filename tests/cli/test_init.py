@@ -8,6 +8,7 @@ import pytest
 
 from support.commands import program, talosmith
 from talosmith.model import yaml
+from talosmith.programs import age
 from talosmith.talos.config import MachineConfig
 
 PROJECT = Path(__file__).parents[2]
@@ -38,7 +39,7 @@ def test_the_reference_cluster_is_what_init_writes(tmp_path):
 def test_a_new_key_is_kept_outside_and_opens_the_new_bundle(tmp_path):
     outcome = talosmith("init", tmp_path, *NEW, "--github", "me/lab").expect(0)
 
-    key = Path.home() / ".config/sops/age/keys.txt"
+    key = age.usual_key_file()
     assert str(key) in outcome.out
     assert stat.S_IMODE(key.stat().st_mode) == 0o600
     assert not any("AGE-SECRET-KEY" in path.read_text() for path in files(tmp_path).values())
@@ -61,7 +62,7 @@ def test_the_clusters_own_key_opens_deploy_and_nothing_else(repo, monkeypatch):
     key = re.search(r"AGE-SECRET-KEY-\w+", program("sops", "decrypt", root / "bootstrap/sops-age.sops.yaml"))[
         0
     ]
-    assert not (Path.home() / ".config").exists()
+    assert not age.usual_key_file().parent.exists()
     repo.key_file.write_text(key)
 
     assert "SopsSecret" in program("sops", "decrypt", root / "deploy/oauth2-proxy/credentials.sops.yaml")

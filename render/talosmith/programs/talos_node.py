@@ -1,5 +1,6 @@
 """talosctl's commands that reach a node. Credentials and configs go through pipes; its output stays here."""
 
+import contextlib
 import json
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,7 +14,7 @@ from talosmith.model.errors import ProgramError
 from talosmith.model.objects import Body, ObjectId
 from talosmith.model.paths import items_at, lookup
 from talosmith.model.versions import Minor, Version
-from talosmith.programs import catalog, process, talosctl
+from talosmith.programs import catalog, named_pipe, process, talosctl
 from talosmith.programs.process import Piped
 from talosmith.programs.talos_errors import Cause, NodeError, explain
 from talosmith.talos import steps
@@ -207,14 +208,16 @@ class NodeClient:
         last: Sequence[str] = (),
     ) -> process.Result:
         lifetime = timedelta(seconds=seconds) + _MARGIN
-        login = (
-            [Piped(self._talosconfig(lifetime), "--talosconfig=", reopened=words[0] == "upgrade")]
-            if signed
-            else []
-        )
-        return process.run(
-            self._program, [*words, *login, *last], stdin=stdin, env=_ENVIRONMENT, timeout=seconds
-        )
+        with contextlib.ExitStack() as stack:
+            login: list[str | Piped] = []
+            if signed and words[0] == "upgrade":  # talosctl 1.13 opens the file again for each of its steps
+                path = stack.enter_context(named_pipe.serving(self._talosconfig(lifetime)))
+                login = [f"--talosconfig={path}"]
+            elif signed:
+                login = [Piped(self._talosconfig(lifetime), "--talosconfig=")]
+            return process.run(
+                self._program, [*words, *login, *last], stdin=stdin, env=_ENVIRONMENT, timeout=seconds
+            )
 
 
 def _json_stream(text: str) -> Iterator[Any]:

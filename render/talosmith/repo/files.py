@@ -149,3 +149,17 @@ def decode(data: bytes, label: str) -> str:
     # sops moves comments between the documents of a CRLF file.
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text if text.endswith("\n") or not text else text + "\n"
+
+
+def is_same_place(path: Path, other: Path) -> bool:
+    """Comparing names is not enough where the file system ignores case, as on macOS."""
+    try:
+        return path.samefile(other)
+    except OSError:
+        return path.resolve() == other.resolve()
+
+
+def is_inside(path: Path, folder: Path) -> bool:
+    """Whether `path` is `folder` or is below it. Neither has to exist."""
+    path = path.resolve()
+    return any(is_same_place(place, folder) for place in (path, *path.parents))

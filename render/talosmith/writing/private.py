@@ -10,6 +10,7 @@ from pathlib import Path
 from talosmith.model.errors import TalosmithError
 from talosmith.programs.cache import staged, write_whole
 from talosmith.programs.workers import raise_if_stopped, uninterrupted
+from talosmith.repo.files import is_inside, is_same_place
 from talosmith.repo.repository import Repository
 
 KEYLESS_WARNING = (
@@ -130,6 +131,6 @@ def require_own_folder(folder: Path, repository: Repository) -> None:
 
 
 def holds_sources(folder: Path, repository: Repository) -> bool:
-    target = folder.resolve()
-    sources = [(repository.root / each).resolve() for each in (".", *repository.layout.folders)]
-    return target in sources or target.is_relative_to(repository.root / "deploy")
+    root = repository.root
+    is_source = any(is_same_place(folder, root / each) for each in (".", *repository.layout.folders))
+    return is_source or is_inside(folder, root / "deploy")

@@ -16,7 +16,7 @@ from talosmith.programs import age, process, sops, talosctl
 from talosmith.programs.cache import write_whole
 from talosmith.programs.workers import uninterrupted
 from talosmith.repo.cluster_file import ClusterFile
-from talosmith.repo.files import SourceFile
+from talosmith.repo.files import SourceFile, is_inside
 from talosmith.repo.layout import BUNDLE_FILE, CA_FILE, CLUSTER_FILES
 from talosmith.snapshot import jinja
 from talosmith.writing.create import create_files
@@ -135,7 +135,7 @@ def _key_place(root: Path, name: str, chosen: Path | None) -> Path:
     # sops finds keys.txt by itself. One that is there is the user's, and is left alone.
     usual = [age.usual_key_file(), age.usual_key_file().with_name(f"{name}.txt")]
     place = (chosen or next((each for each in usual if not each.exists()), usual[-1])).absolute()
-    if place.resolve().is_relative_to(root.resolve()):
+    if is_inside(place, root):
         raise TalosmithError(
             f"the new age key {place} would be inside the repository",
             fix="pass --key-file with a path outside it",

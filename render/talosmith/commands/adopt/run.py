@@ -12,6 +12,7 @@ from talosmith.commands.adopt.running import Running
 from talosmith.model.errors import TalosmithError
 from talosmith.model.findings import Finding, Report, Section, count
 from talosmith.programs.sources import Sources
+from talosmith.repo.files import is_inside
 from talosmith.repo.layout import BOOTSTRAP, CA_FILE, CLUSTER_FILES
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.snapshot import Snapshot
@@ -61,7 +62,7 @@ def adopt(
     if others := [node.name for node in repository.cluster.nodes if node not in nodes.values()]:
         adoption.note("not-compared", "note", f"no config was given for {', '.join(others)}")
     for file in dict.fromkeys(each.file for each in configs):
-        if Path(file).is_file() and Path(file).resolve().is_relative_to(adoption.root):
+        if Path(file).is_file() and is_inside(Path(file), adoption.root):
             adoption.note(
                 "root-keys", "warning", "it holds the cluster's keys in plain text", "never commit it", file
             )

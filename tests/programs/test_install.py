@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+import install_programs
 from support.commands import TALOSMITH, talosmith
 from support.mirrors import Channel, Releases, script, tar, zipped
 from talosmith.commands import tools
@@ -354,6 +355,20 @@ def test_a_mirror_may_need_a_login_which_no_error_shows(machine, web):
     assert "marker" not in with_password("marker-wrong").expect(2, "401").text
     with_password("marker-right").expect(0)
     assert set(origins()) == {"age-keygen", "sops"}
+
+
+@pytest.mark.parametrize(("subdir", "code"), [("linux-aarch64", 0), ("osx-64", 2)])
+def test_the_tests_own_programs_are_installed_as_far_as_they_exist(
+    machine, tmp_path, monkeypatch, subdir, code
+):
+    channel, published = machine(subdir)
+    channel.add(subdir, "kubernetes-helm", "3.19.0", "helm"), published.kubernetes()
+    monkeypatch.setattr(install_programs, "TOOLS", tmp_path)
+
+    assert install_programs.main(["kube-controller-manager", "helm3"]) == code
+
+    assert (tmp_path / "helm3/helm").exists()
+    assert (tmp_path / "bin/kube-controller-manager").exists() == (code == 0)
 
 
 def test_a_mirror_is_a_web_address(machine, monkeypatch):

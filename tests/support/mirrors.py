@@ -104,7 +104,8 @@ class Releases:
     def kubernetes(self, version="1.34.3"):
         folder, data = f"dl.k8s.io/release/v{version}/bin/{self.os}/{self.arch}", self._script(version)
         if self.os == "linux":
-            self._add(folder, "kube-apiserver", data, "kube-apiserver.sha256", sha256(data))
+            for name in ("kube-apiserver", "kube-controller-manager"):
+                self._add(folder, name, data, f"{name}.sha256", sha256(data))
         return self._add(folder, "kubectl", data, "kubectl.sha256", sha256(data))
 
     def envtest(self, version="1.34.0"):

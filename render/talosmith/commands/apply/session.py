@@ -101,7 +101,7 @@ class Session:
     ) -> None:
         """Wait until `obstacle` names nothing. A node or a server that does not answer is an obstacle too.
 
-        Only a tried config has its own `limit`, which follows from --try-for.
+        A `limit` replaces --wait. The error then names --try-for, the only such limit that can fail a run.
         """
         with self._waiting(what, limit) as task:
             _poll(task, lambda: self._reason(obstacle), fix, "--try-for" if limit else "--wait")

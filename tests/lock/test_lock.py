@@ -250,5 +250,5 @@ def test_a_chart_past_the_limit_is_not_called_damaged(repo, monkeypatch):
     monkeypatch.setattr(sources, "MAX_CHART_BYTES", 1 << 20)
     repo.vendor_chart("app", files={"big.txt": "x" * (1 << 20)})
 
-    with pytest.raises(DownloadError, match="larger than 1 MiB when unpacked"):
+    with pytest.raises(DownloadError, match="limit of 1 MiB when unpacked"):
         sources.Sources(offline=True).chart(ChartRef("http://127.0.0.1:9", "app", "1.0.0"))

@@ -85,7 +85,7 @@ def test_a_field_has_the_line_of_its_key():
         ("a: *marker\n", "no anchor", 1),
         ("a: 1\nb: \x00marker\n", "control character", 2),
         ("a: {{ marker }}\n", "quote text that starts with `{{`", 1),
-        ("a: " + "[" * 101 + "]" * 101, "more than 100 levels", 1),
+        ("a: " + "[" * 101 + "]" * 101, "limit of 100 levels", 1),
         (
             "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30)),
             "aliases",

@@ -141,7 +141,7 @@ def test_values_may_be_empty(repo, values, further):
         ("app.yaml", b"", "would both be the component 'app'"),
         ("other.yaml", "a: 1".encode("utf-16"), "UTF-16"),
         ("other.yaml", "# a\n# é".encode("latin-1"), "other.yaml:2: it is not UTF-8"),
-        ("other.yaml", b"#" * (17 << 20), "larger than 16 MiB"),
+        ("other.yaml", b"#" * (17 << 20), "limit of 16 MiB"),
         ("talos-node-nobody.yaml", b"", "no node named nobody"),
         ("other.yaml.j2", b"", "only values files and Talos patches can be templates"),
         ("kustomization.yaml", b"resources: []", "list it under `skip`"),

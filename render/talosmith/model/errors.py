@@ -29,6 +29,10 @@ class InputError(TalosmithError):
     """A mistake in the user's repository. `check` reports these as findings."""
 
 
+class LimitError(InputError):
+    """The input may be valid, but is past a limit, which the message names."""
+
+
 class RejectedError(InputError):
     """helm or talosctl refused the input. The message is theirs, and may quote that input."""
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import yaml
 
-from talosmith.model.errors import InputError
+from talosmith.model.errors import InputError, LimitError
 from talosmith.model.paths import FieldPath
 from talosmith.model.scalars import as_key, needs_quotes, read_plain
 
@@ -160,6 +160,9 @@ def _load(text: str, file: str, start: int, reader: Reader) -> Any:
     # The text may be decrypted, so errors give libyaml's fixed wording and never a snippet.
     try:
         return _Builder(text, reader).document()
+    except LimitError as error:
+        error.file, error.line = file, start + (error.line or 0)
+        raise
     except yaml.MarkedYAMLError as error:
         line = start + (error.problem_mark.line if error.problem_mark else 0)
         cause, fix = " ".join(filter(None, (error.context, error.problem))), error.note
@@ -213,7 +216,7 @@ class _Builder:
                 )
             return self._copy(self._anchors[event.anchor], depth, event)
         elif depth >= MAX_DEPTH:
-            raise _refusal(f"it nests more than {MAX_DEPTH} levels deep", event)
+            raise _too_deep(event)
         elif kind is yaml.MappingStartEvent:
             value = self._mapping(depth + 1)
         else:
@@ -283,8 +286,14 @@ class _Builder:
     def _copy(self, value: Any, depth: int, event: Any) -> Any:
         # Long texts count for more, since whoever writes the value out has to repeat them.
         self._aliased += 1 + (len(value) // 256 if isinstance(value, str) else 0)
-        if self._aliased > MAX_ALIASED_VALUES or depth > MAX_DEPTH:
-            raise _refusal(f"aliases expand past {MAX_ALIASED_VALUES:,} values or {MAX_DEPTH} levels", event)
+        if depth > MAX_DEPTH:
+            raise _too_deep(event)
+        if self._aliased > MAX_ALIASED_VALUES:
+            raise LimitError(
+                f"past the limit of {MAX_ALIASED_VALUES:,} values that a document's aliases may expand to",
+                line=event.start_mark.line,
+                fix="use fewer aliases (`*`), or split the document",
+            )
         if isinstance(value, dict):
             return {key: self._copy(item, depth + 1, event) for key, item in value.items()}
         if isinstance(value, list):
@@ -301,6 +310,14 @@ def _merged(value: Any, event: Any) -> dict[str, Any]:
 
 def _refusal(problem: str, event: Any) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+
+
+def _too_deep(event: Any) -> LimitError:
+    return LimitError(
+        f"nested deeper than the limit of {MAX_DEPTH} levels",
+        line=event.start_mark.line,
+        fix="flatten this value, or write it as a string",
+    )
 
 
 def _second_object(event: Any) -> yaml.MarkedYAMLError:

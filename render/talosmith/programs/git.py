@@ -98,17 +98,10 @@ def origin(root: Path) -> str | None:
 
 def remotes(root: Path) -> list[str]:
     """Their addresses; none without git."""
-    with contextlib.suppress(ProgramError):
+    with _if_git_runs():
         listing = run_git(root, "config", "--get-regexp", r"^remote\..*\.url$").stdout
         return [line.partition(" ")[2] for line in listing.splitlines()]
     return []
-
-
-def top(root: Path) -> Path:
-    """The root of the git repository that holds `root`; without one, `root` itself."""
-    with contextlib.suppress(ProgramError):
-        return (root / run_git(root, "rev-parse", "--show-cdup").stdout.strip()).resolve()
-    return root.resolve()
 
 
 def files(root: Path) -> list[str]:
@@ -122,7 +115,7 @@ def files(root: Path) -> list[str]:
 @functools.cache
 def ignores(root: Path, path: str) -> bool:
     """False without git, and in a copy from `checkout`: the commit held all that is there."""
-    with contextlib.suppress(ProgramError):
+    with _if_git_runs():
         matches = run_git(root, "check-ignore", "--quiet", "--", path).code == 0
         return matches and run_git(root, "config", "--get", "talosmith.copy").code != 0
     return False
@@ -142,6 +135,17 @@ def commit_all(root: Path, message: str) -> None:
         checked(process.run_public("git", arguments, cwd=root, env=env))
 
 
+@contextlib.contextmanager
+def _if_git_runs() -> Iterator[None]:
+    """A missing git is no error. One that ran out of time is, or its silence would pass for "no files"."""
+    try:
+        yield
+    except process.TimeLimitError:
+        raise
+    except ProgramError:
+        pass
+
+
 def _borrow_settings(git_dir: Path, config: Path) -> None:
     """An empty repository that includes another's settings. A copy of them might hold a token."""
     for name in ("objects", "refs"):
@@ -154,7 +158,7 @@ def _borrow_settings(git_dir: Path, config: Path) -> None:
 
 
 def _listed(folder: Path) -> set[str]:
-    with contextlib.suppress(ProgramError):
+    with _if_git_runs():
         listing = run_git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard").output
         return set(os.fsdecode(listing).split("\0")) - {"", "./"}
     return set()

@@ -15,6 +15,7 @@ from talosmith.model.errors import DownloadError, ProgramError, RejectedError
 from talosmith.model.paths import lookup
 from talosmith.model.versions import Version
 from talosmith.programs import process
+from talosmith.programs.helm_limits import refuse_too_large
 from talosmith.programs.watcher import temporary_folder
 from talosmith.talos.apis import built_in_apis
 
@@ -78,6 +79,7 @@ def template(
     result = process.run("helm", arguments, stdin=values.removesuffix("\n") + "\n", env=env)
     process.refuse_killed("helm", result)
     if result.code:
+        refuse_too_large(chart, result.complaint)
         cause = result.complaint.replace("\nUse --debug flag to render out invalid YAML", "")
         raise RejectedError(
             f"helm cannot render the chart: {cause}",

@@ -40,9 +40,14 @@ def connect(kubeconfig: Path | None, context: str | None) -> Iterator[Api]:
             "--reject-methods=^[^G]",
         ]
         with process.serve("kubectl", arguments, interactive=may_prompt) as relay:
-            deadline = time.monotonic() + process.time_limit()
+            deadline = time.monotonic() + (limit := process.time_limit())
             while "Starting to serve" not in relay.stdout:
-                if not relay.running or time.monotonic() > deadline:
+                if time.monotonic() > deadline:
+                    raise ClusterError(
+                        f"`kubectl proxy` did not start within the time limit of {limit:g} s",
+                        fix=process.MORE_TIME,
+                    )
+                if not relay.running:
                     raise ClusterError(
                         f"kubectl cannot use the kubeconfig: {_cause(relay)}", fix="try `kubectl version`"
                     )

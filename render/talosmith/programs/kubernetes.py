@@ -18,7 +18,7 @@ from talosmith.model.paths import items_at, lookup
 from talosmith.model.versions import Version
 from talosmith.programs import process, web
 
-_MOST_SECONDS = 30.0
+_USUAL_SECONDS = 30.0
 _IN_BETWEEN = "check the address, and any proxy or load balancer in front of the server"
 _INDEXES = {"/api": "APIVersions", "/apis": "APIGroupList"}
 # The version, the namespace if there is one, and the rest.
@@ -183,7 +183,7 @@ class Api:
         *,
         repeatable: bool = False,
     ) -> web.Answer:
-        limit = seconds or min(process.time_limit(), _MOST_SECONDS)
+        limit = seconds or process.time_limit(_USUAL_SECONDS)
         headers = {"Accept": "application/json"} | ({"Content-Type": content_type} if body else {})
         url, fix = self._base + path, "check the address, the network and HTTPS_PROXY"
         try:
@@ -192,7 +192,15 @@ class Api:
                     self._client, method, url, limit, headers=headers, body=body, repeatable=repeatable
                 )
         except web.TimedOutError:
-            raise NoAnswerError(f"{self.address} did not answer within {limit:g} s", fix=fix) from None
+            raise NoAnswerError(
+                f"{self.address} sent no complete response within the time limit of {limit:g} s",
+                fix=f"{fix}; for a slow server, set {process.TIMEOUT_VARIABLE} to a larger number of seconds",
+            ) from None
+        except web.TooLargeError as error:
+            raise ClusterError(
+                f"cannot read {path.partition('?')[0]} from {self.address}: {error}",
+                fix=f"if that is a list, delete the objects that are no longer needed; or else {_IN_BETWEEN}",
+            ) from None
         except web.UntrustedError as error:
             raise ClusterError(
                 f"cannot reach {self.address}: {error}",
@@ -206,8 +214,14 @@ class Api:
 
     def _response(self, answer: web.Answer, path: str) -> Response:
         body = None
-        with contextlib.suppress(ValueError, RecursionError):
-            body = json.loads(answer.data)
+        try:
+            with contextlib.suppress(ValueError):
+                body = json.loads(answer.data)
+        except RecursionError:
+            raise ClusterError(
+                f"the response from {self.address} is nested deeper than Python's limit for JSON",
+                fix=f"flatten the object in the cluster, or else {_IN_BETWEEN}",
+            ) from None
         warnings = [
             text.partition('"')[2][:-1].replace('\\"', '"') for text in answer.headers.get_list("Warning")
         ]

@@ -29,7 +29,10 @@ def build(folder: Path, *, root: Path, offline: bool, any_file: bool) -> str:
     with temporary_folder() as clones:  # a kustomize that is killed would leave them behind
         arguments = ["build", *flags, str(folder.absolute())]
         result = process.run_public("kustomize", arguments, env={**env, "TMPDIR": clones})
-    _check(result, root, "cannot build it", "`kustomize build` in this folder shows the whole message")
+    fix = "`kustomize build` in this folder shows the whole message"
+    if "timeout running" in result.stderr:
+        fix = "kustomize has its own time limit for git: raise it with `?timeout=120` in the remote address"
+    _check(result, root, "cannot build it", fix)
     return result.stdout
 
 

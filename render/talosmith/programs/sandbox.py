@@ -1,6 +1,5 @@
 """A temporary API server: real etcd and kube-apiserver on loopback, gone when the block ends."""
 
-import base64
 import contextlib
 import json
 import os
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from talosmith.model import certificates, progress
 from talosmith.model.certificates import Identity
+from talosmith.model.encoding import to_base64
 from talosmith.model.errors import ClusterError, ProgramError
 from talosmith.programs import catalog, https, process
 from talosmith.programs.kubernetes import Api
@@ -143,7 +143,7 @@ def _server_arguments(etcd: int, port: int) -> list[str]:
 
 
 def _encryption() -> process.Piped:
-    key = {"name": "throwaway", "secret": base64.b64encode(os.urandom(32)).decode()}
+    key = {"name": "throwaway", "secret": to_base64(os.urandom(32))}
     config = {
         "apiVersion": "apiserver.config.k8s.io/v1",
         "kind": "EncryptionConfiguration",
@@ -153,7 +153,7 @@ def _encryption() -> process.Piped:
 
 
 def _await_ready(api: Api, services: Mapping[str, process.Service]) -> None:
-    deadline = time.monotonic() + process.time_limit()
+    deadline = time.monotonic() + (limit := process.time_limit())
     while time.monotonic() < deadline:
         for name, service in services.items():
             if not service.running:
@@ -165,7 +165,6 @@ def _await_ready(api: Api, services: Mapping[str, process.Service]) -> None:
             if api.request("GET", "/readyz").ok and api.get("/api/v1/namespaces/default"):
                 return
         time.sleep(0.05)
-    raise ProgramError(
-        "the temporary API server did not become ready",
-        fix=f"allow more seconds with {process.TIMEOUT_VARIABLE}",
+    raise process.TimeLimitError(
+        f"the temporary API server was not ready within the time limit of {limit:g} s", fix=process.MORE_TIME
     )

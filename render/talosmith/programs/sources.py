@@ -17,7 +17,7 @@ from typing import TypeVar
 from talosmith.model import progress, yaml
 from talosmith.model.charts import Chart, ChartRef
 from talosmith.model.components import ExternalManifest
-from talosmith.model.errors import DownloadError, InputError, LockError
+from talosmith.model.errors import DownloadError, InputError, LimitError, LockError
 from talosmith.model.lock import Lock, Source, digest_of, entry_name
 from talosmith.model.objects import KubeObject, read_objects
 from talosmith.model.once import Once
@@ -208,6 +208,11 @@ def _read_manifest(data: bytes, manifest: ExternalManifest) -> list[KubeObject]:
         if objects := read_objects(documents, manifest.url, generated=True):
             return objects
         cause = "it holds no objects"
+    except LimitError as error:
+        raise DownloadError(
+            f"line {error.line} of {title(manifest)} ({manifest.url}) is {error.message}",
+            fix="use another version of it, or deploy it with Argo CD",
+        ) from None
     except (InputError, UnicodeError) as error:
         cause = error.message if isinstance(error, InputError) else "it is not UTF-8 text"
     raise DownloadError(
@@ -220,6 +225,8 @@ def _chart_versions(ref: ChartRef, data: bytes, fix: str) -> tuple[str, str]:
     """Its own, and its app's."""
     try:
         metadata = _chart_metadata(ref, data)
+    except LimitError as error:
+        raise DownloadError(f"the Chart.yaml of {ref} is {error.message}", fix="pin another version") from None
     except (zlib.error, tarfile.TarError, InputError, EOFError, UnicodeError):
         raise DownloadError(f"the archive of {ref} is damaged or not a chart", fix=fix) from None
     # Read as written: an unquoted appVersion of 1.10 is not the number 1.1.
@@ -236,7 +243,7 @@ def _chart_metadata(ref: ChartRef, data: bytes) -> yaml.Document:
     archive = inflater.decompress(data, MAX_CHART_BYTES + 1)
     if len(archive) > MAX_CHART_BYTES:
         raise DownloadError(
-            f"the chart {ref} is larger than {MAX_CHART_BYTES >> 20} MiB when unpacked",
+            f"the chart {ref} is larger than the limit of {MAX_CHART_BYTES >> 20} MiB when unpacked",
             fix="pin a smaller version: helm would refuse this one too",
         )
     if not inflater.eof:

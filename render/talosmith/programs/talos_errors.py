@@ -48,6 +48,11 @@ _KNOWN = (
         "use the talosctl of the nodes' minor version",
     ),
     (
+        r"message larger than max",
+        "the config is past Talos's limit of 32 MiB for a message, which has it twice when it is read back",
+        "move large CRDs to externalManifests; `talosmith check` lists them",
+    ),
+    (
         r"etcd data directory is not empty",
         "it has etcd data already",
         "run apply again, which checks the control planes again",

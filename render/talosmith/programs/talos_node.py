@@ -193,7 +193,7 @@ class NodeClient:
     def _ask(self, words: Sequence[str], *, signed: bool = True, last: Sequence[str] = ()) -> process.Result:
         catalog.require(self._program)
         try:
-            return self._run(words, min(process.time_limit(), _READ_SECONDS), signed=signed, last=last)
+            return self._run(words, process.time_limit(_READ_SECONDS), signed=signed, last=last)
         except ProgramError as error:
             message = f"cannot read {self._name}: {error.message}"
             raise NodeError(Cause.UNREACHABLE, message, error.fix or "") from None

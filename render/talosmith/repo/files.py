@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from talosmith.model.errors import InputError
+from talosmith.model.errors import InputError, LimitError
 
 MAX_FILE_BYTES = 16 << 20
 
@@ -104,6 +104,11 @@ def git_top(root: Path) -> Path | None:
     return next((each for each in (root, *root.parents) if (each / ".git").exists()), None)
 
 
+def top_folder(root: Path) -> Path:
+    """As `git_top`, with links resolved. Without a git repository, it is the folder itself."""
+    return git_top(root.resolve()) or root.resolve()
+
+
 def is_within(path: str, entry: str) -> bool:
     """Whether `entry` is that path, or a folder above it."""
     return f"{path}/".startswith(f"{entry}/")
@@ -132,10 +137,10 @@ def read_text(location: Path, label: str) -> str:
 
 def decode(data: bytes, label: str) -> str:
     if len(data) > MAX_FILE_BYTES:
-        raise InputError(
-            f"it is larger than {MAX_FILE_BYTES >> 20} MiB",
+        raise LimitError(
+            f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB for one file",
             file=label,
-            fix="move big manifests to externalManifests",
+            fix="split it, or move large manifests to externalManifests",
         )
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:4]:
         raise InputError(

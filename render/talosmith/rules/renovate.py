@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from talosmith.model.errors import InputError
+from talosmith.model.errors import InputError, LimitError
 from talosmith.model.findings import Finding, Severity
 from talosmith.model.paths import items_at, lookup
 from talosmith.model.pins import Pin, parse_pins
@@ -48,7 +48,11 @@ def renovate_blind(root: Path, files: Sequence[File]) -> Iterator[Finding]:
     place = "../" * depth + name
     try:
         config = _load(top, name)
-    except (ValueError, RecursionError, InputError):
+    except (LimitError, RecursionError) as error:
+        cause = error.message if isinstance(error, LimitError) else "nested deeper than Python's limit"
+        yield _finding(f"it is {cause}, so the pins were not tried", "move some of it to a preset", place)
+        return
+    except (ValueError, InputError):
         message = "it is not valid JSON5, or repeats a key, so the pins were not checked"
         yield _finding(message, "run `renovate-config-validator`", place)
         return

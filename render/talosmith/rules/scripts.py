@@ -8,6 +8,7 @@ from functools import cached_property
 from talosmith.model.errors import InputError
 from talosmith.model.references import Reference
 from talosmith.programs import git
+from talosmith.repo.files import top_folder
 from talosmith.repo.files import is_yaml, read_file
 from talosmith.rules.context import Context
 from talosmith.rules.names import names_in
@@ -57,7 +58,7 @@ class Scripts:
 
     def _outside_the_cluster(self) -> Iterator[str]:
         root = self._context.repository.root.resolve()
-        top = git.top(root)
+        top = top_folder(root)
         for path in git.files(top) if top != root else ():
             if not (is_manifest(path) or (top / path).is_relative_to(root)) and (top / path).is_file():
                 with contextlib.suppress(InputError):

@@ -11,7 +11,7 @@ from talosmith.model import progress
 from talosmith.model.errors import InputError, TalosmithError
 from talosmith.model.findings import Finding, Report, Section
 from talosmith.programs import git
-from talosmith.repo.files import Disk, git_top
+from talosmith.repo.files import Disk, git_top, top_folder
 from talosmith.repo.layout import BOOTSTRAP, CLUSTER_FILES, find_root, read_cluster_file
 
 
@@ -28,7 +28,7 @@ class Clusters:
         """Those of the git repository that holds `start`; without one, those below `start`."""
         if not start.is_dir():
             find_root(start)  # explains it
-        top = git_top(start.resolve()) or start.resolve()
+        top = top_folder(start)
         paths = git.files(top) if git_top(top) else Disk(top).below(".")
         names, bases = {}, set()
         for folder in cluster_folders(path for path in paths if (top / path).is_file()):

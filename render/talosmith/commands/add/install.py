@@ -85,5 +85,5 @@ def _own_chart(draft: Draft, preset: Preset, values: str, secrets: str, manifest
 
 
 def _github_repository(draft: Draft) -> str | None:
-    found = re.search(r"github\.com[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$", git.origin(git.top(draft.root)) or "")
+    found = re.search(r"github\.com[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$", git.origin(top_folder(draft.root)) or "")
     return found[1] if found else None

@@ -105,7 +105,7 @@ def _read_node(session: Session, wanted: NodeState) -> NodeState | None:
 def read_cluster(session: Session) -> ClusterState | ClusterError:
     try:
         with session.kubernetes() as api:
-            api.get("/version", seconds=min(_FIRST_CONTACT_SECONDS, process.time_limit()))
+            api.get("/version", seconds=process.time_limit(_FIRST_CONTACT_SECONDS))
             pods = lookup(api.get(_CONTROL_PLANE_PODS), "items", default=[])
             running = [
                 Image(image).version for pod in pods for image in workloads.images(_as_pod(pod)).values()

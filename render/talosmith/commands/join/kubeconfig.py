@@ -1,10 +1,10 @@
 """The kubeconfig with which a kubelet asks for its certificate."""
 
-import base64
 import os
 from pathlib import Path
 
 from talosmith.model import yaml
+from talosmith.model.encoding import to_base64
 from talosmith.model.errors import InputError, TalosmithError
 from talosmith.repo.files import read_text
 from talosmith.repo.layout import CA_FILE
@@ -15,7 +15,7 @@ def bootstrap_kubeconfig(repository: Repository, token: str) -> str:
     name, user = repository.cluster.name, "kubelet-bootstrap"
     cluster = {
         "server": repository.cluster.endpoint,
-        "certificate-authority-data": base64.b64encode(_authority(repository)).decode(),
+        "certificate-authority-data": to_base64(_authority(repository)),
     }
     return yaml.dump(
         {

@@ -146,7 +146,7 @@ class Server:
     def _send(self, resource: Resource, body: Body, verb: Verb, query: str) -> Response:
         id, seconds = identify(body), process.time_limit()
         if len(json.dumps(body)) > _MOST_BYTES:  # the server would hang up before its answer could be read
-            return Response.refusal(413, f"it is larger than the limit of {_MOST_BYTES >> 20} MiB")
+            return Response.refusal(413, f"it is larger than the API server's limit of {_MOST_BYTES >> 20} MiB")
         if not resource.namespaced and id.namespace:
             body = with_value(body, ("metadata", "namespace"), "")
         path = resource.path(id.namespace, id.name)
@@ -179,7 +179,7 @@ class Server:
     def _await_served(self, crd: KubeObject) -> None:
         group, kind = defined_kind(crd) or ("", "")
         served = [each["name"] for each in items_at(crd.body, "spec", "versions") if each.get("served")]
-        deadline = time.monotonic() + process.time_limit()
+        deadline = time.monotonic() + (limit := process.time_limit())
         for attempt in itertools.count(1):
             if all(self.api.resource(f"{group}/{each}", kind, refresh=True) for each in served):
                 break
@@ -188,8 +188,8 @@ class Server:
                 return  # its objects will be reported as unknown
             if time.monotonic() > deadline:
                 raise ClusterError(
-                    f"the temporary API server never served {crd.id}",
-                    fix=f"allow more seconds with {process.TIMEOUT_VARIABLE}",
+                    f"the temporary API server did not serve {crd.id} within the time limit of {limit:g} s",
+                    fix=process.MORE_TIME,
                 )
             time.sleep(0.05)
         self._new_crds[group, kind] = (crd, time.monotonic())

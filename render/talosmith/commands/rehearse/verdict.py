@@ -95,6 +95,8 @@ class Verdicts:
                 "rejected",
                 f"add the Namespace {namespace}; an object in bootstrap/ needs it in bootstrap/",
             )
+        if answer.status == 413:
+            return "rejected", "split the object, or keep its data outside the cluster"
         if answer.reasons[0].field == "metadata.annotations" and "Too long" in text:
             return (
                 "rejected",

@@ -13,6 +13,7 @@ from talosmith.model.errors import ClusterError
 from talosmith.model.objects import Body, ByTarget, KubeObject, ObjectId, wildcard
 from talosmith.model.paths import ABSENT, FieldPath, leaves, lookup, with_value
 from talosmith.model.scopes import is_built_in
+from talosmith.programs.process import MORE_TIME
 from talosmith.programs.kubernetes import Api, NoAnswerError, group_path
 from talosmith.snapshot.snapshot import Applied
 
@@ -54,7 +55,10 @@ class Observer:
         observed = Observed(applied.component, wanted)
         try:
             if self._time_outs >= _MOST_TIME_OUTS:
-                raise ClusterError(f"{self._api.address} has stopped answering")
+                raise ClusterError(
+                    f"not read, since {_MOST_TIME_OUTS} reads from {self._api.address} have already timed out",
+                    fix=MORE_TIME,
+                )
             observed.live = self._api.read(_placed(applied))
             if observed.live:
                 self._compare(observed, observed.live)

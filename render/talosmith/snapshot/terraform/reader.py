@@ -10,6 +10,7 @@ from talosmith.model.errors import location
 from talosmith.model.findings import Finding
 from talosmith.model.objects import KubeObject
 from talosmith.programs import git
+from talosmith.repo.files import top_folder
 from talosmith.snapshot.terraform.resources import might_make
 from talosmith.snapshot.terraform.values import is_known, may_be
 
@@ -45,7 +46,7 @@ class Terraform:
 
 
 def read_terraform(root: Path) -> Terraform:
-    top = git.top(root)
+    top = top_folder(root)
     listed = git.files(top) or [os.path.normpath(path) for path in git.walk(top, ".")]
     paths = [path for path in listed if ".terraform" not in path.split("/")]
     # OpenTofu reads a .tofu file in place of the .tf file of that name.

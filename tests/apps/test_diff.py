@@ -263,6 +263,15 @@ def test_secrets_and_random_fields_never_show(repo):
     assert not any(text in outcome.text for text in ("hunter", "aHVudGVy", "ENC[", "nonce-", "AGE"))
 
 
+def test_an_app_without_a_source_is_a_warning_since_it_hides_nothing(repo):
+    under_root(repo)
+    save(repo, "argo/settings.yaml", settings("old"))
+    repo.commit()
+    save(repo, "argo/empty.yaml", application("empty", "empty"))
+
+    assert said(diff(repo).expect(1), "unread") == [("empty", "the app empty lacks a source with a repoURL")]
+
+
 def test_what_is_unread_is_named_and_what_fails_hides_nothing(repo):
     repo.vendor_chart("web", WEB)
     elsewhere = application("far", "far", source={"repoURL": "https://example.com/other.git", "path": "a"})

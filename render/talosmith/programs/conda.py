@@ -11,7 +11,7 @@ from rattler.install import InstallerReporter
 
 from talosmith.model import progress
 from talosmith.model.errors import DownloadError
-from talosmith.programs import platforms
+from talosmith.programs import platforms, process
 from talosmith.programs.cache import cache_folder
 
 _CHANNEL = "conda-forge"
@@ -22,10 +22,13 @@ _ADDRESS = re.compile(r"https?://[^\s)'\"]+")
 def install(spec: str, folder: Path, mirror: str | None = None) -> Path:
     """Install a package, such as `talosctl 1.13.*`, in a prefix below `folder`. Returns its `bin`."""
     source = "the conda mirror" if mirror else "conda-forge"
+    seconds = max(_SECONDS, process.time_limit())
     try:
-        return asyncio.run(asyncio.wait_for(_install(spec, folder, mirror or _CHANNEL), _SECONDS))
+        return asyncio.run(asyncio.wait_for(_install(spec, folder, mirror or _CHANNEL), seconds))
     except TimeoutError:
-        raise DownloadError(f"{source} did not deliver {spec} within {_SECONDS} s") from None
+        raise DownloadError(
+            f"{source} did not deliver {spec} within the time limit of {seconds:g} s", fix=process.MORE_TIME
+        ) from None
     except SolverError:
         raise DownloadError(f"{source} has no {spec} for {platforms.current().conda_name}") from None
     except OSError:

@@ -45,17 +45,20 @@ def _get(
     most: int | None = None,
     sink: web.Sink | None = None,
 ) -> bytes:
+    fix = "check the address and the network, then try again"
     try:
         with web.client(_chosen_authorities(), token=token, redirects=True) as client:
             answer = web.send(client, "GET", url, seconds, repeatable=True, most=most, sink=sink)
         if 200 <= answer.status < 300:
             return answer.data
         cause = f"the server answered {answer.status}"
+    except web.TimedOutError as error:
+        cause, fix = str(error), f"check the address and the network; then {process.MORE_TIME}"
+    except web.TooLargeError as error:
+        cause, fix = str(error), "check that the address is the right one; if it is, use a smaller file"
     except web.WebError as error:
         cause = str(error)
-    raise DownloadError(
-        f"cannot download {what}: {cause}", fix="check the address and the network, then try again"
-    )
+    raise DownloadError(f"cannot download {what}: {cause}", fix=fix)
 
 
 def _chosen_authorities() -> ssl.SSLContext | None:

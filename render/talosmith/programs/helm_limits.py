@@ -21,7 +21,9 @@ def refuse_too_large(chart: Path, complaint: str) -> None:
             f"the chart's file {files[0]} is larger than helm's limit of {_FILE_BYTES >> 20} MiB", fix=fix
         )
     if "decompressed chart is larger" in complaint or sum(sizes.values()) >= _CHART_BYTES:
-        raise LimitError(f"the unpacked chart is larger than helm's limit of {_CHART_BYTES >> 20} MiB", fix=fix)
+        raise LimitError(
+            f"the unpacked chart is larger than helm's limit of {_CHART_BYTES >> 20} MiB", fix=fix
+        )
 
 
 def _sizes(archive: Path) -> dict[str, int]:

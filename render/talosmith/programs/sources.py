@@ -226,7 +226,9 @@ def _chart_versions(ref: ChartRef, data: bytes, fix: str) -> tuple[str, str]:
     try:
         metadata = _chart_metadata(ref, data)
     except LimitError as error:
-        raise DownloadError(f"the Chart.yaml of {ref} is {error.message}", fix="pin another version") from None
+        raise DownloadError(
+            f"the Chart.yaml of {ref} is {error.message}", fix="pin another version"
+        ) from None
     except (zlib.error, tarfile.TarError, InputError, EOFError, UnicodeError):
         raise DownloadError(f"the archive of {ref} is damaged or not a chart", fix=fix) from None
     # Read as written: an unquoted appVersion of 1.10 is not the number 1.1.

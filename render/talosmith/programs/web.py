@@ -36,6 +36,10 @@ class TimedOutError(WebError):
     pass
 
 
+class TooLargeError(WebError):
+    pass
+
+
 class UntrustedError(WebError):
     pass
 
@@ -141,10 +145,10 @@ def _send_once(
                 if time.monotonic() > deadline:
                     raise TimeoutError
                 if size > most:
-                    raise WebError(f"the answer is larger than the limit of {most >> 20} MiB")
+                    raise TooLargeError(f"the response is larger than the limit of {most >> 20} MiB")
         return Answer(response.status_code, response.headers, bytes(data))
     except (httpx2.TimeoutException, TimeoutError):
-        raise TimedOutError(f"no complete answer within {seconds:g} s") from None
+        raise TimedOutError(f"no complete response came within the time limit of {seconds:g} s") from None
     except (httpx2.InvalidURL, httpx2.UnsupportedProtocol, UnicodeError):
         raise WebError("its address is not valid") from None
     except httpx2.TooManyRedirects:

@@ -17,8 +17,7 @@ from talosmith.rules.causes import caused_by
 from talosmith.rules.context import UNREAD, Context
 from talosmith.snapshot.argo import App
 from talosmith.snapshot.argo.clusters import Cluster, clusters_in
-from talosmith.snapshot.argo.generators import steps_match
-from talosmith.snapshot.argo.tree import Tree, glob_matches, without_login
+from talosmith.snapshot.argo.tree import Tree, glob_matches, steps_match, without_login
 
 
 def refused_apps(context: Context) -> Iterator[Finding]:

@@ -8,8 +8,7 @@ from functools import cached_property
 from talosmith.model.errors import InputError
 from talosmith.model.references import Reference
 from talosmith.programs import git
-from talosmith.repo.files import top_folder
-from talosmith.repo.files import is_yaml, read_file
+from talosmith.repo.files import is_yaml, read_file, top_folder
 from talosmith.rules.context import Context
 from talosmith.rules.names import names_in
 

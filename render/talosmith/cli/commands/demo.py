@@ -6,7 +6,6 @@ It creates its own age key and chart, so it needs no cluster and no network.
 import argparse
 import contextlib
 import shlex
-import tempfile
 from pathlib import Path
 
 from talosmith.cli import console
@@ -24,11 +23,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from talosmith.cli import tour
+    from talosmith.programs.watcher import temporary_folder
 
     with contextlib.ExitStack() as stack:
-        folder = (
-            args.folder or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="talosmith-")))
-        ).absolute()
+        folder = (args.folder or Path(stack.enter_context(temporary_folder()))).absolute()
         tour.give(folder, keep_key=bool(args.folder))
     if args.folder:
         key, charts, root = (

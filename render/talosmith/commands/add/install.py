@@ -12,7 +12,7 @@ from talosmith.commands.add.secrets import create_encrypted
 from talosmith.model import yaml
 from talosmith.programs import age, git, helm
 from talosmith.repo import edits
-from talosmith.repo.files import SourceFile
+from talosmith.repo.files import SourceFile, top_folder
 from talosmith.snapshot.argo.apps import DEPLOY
 from talosmith.writing.scaffold import DEFAULT_REPOSITORY, fill_in, place_in
 
@@ -85,5 +85,7 @@ def _own_chart(draft: Draft, preset: Preset, values: str, secrets: str, manifest
 
 
 def _github_repository(draft: Draft) -> str | None:
-    found = re.search(r"github\.com[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$", git.origin(top_folder(draft.root)) or "")
+    found = re.search(
+        r"github\.com[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$", git.origin(top_folder(draft.root)) or ""
+    )
     return found[1] if found else None

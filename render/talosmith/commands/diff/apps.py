@@ -22,8 +22,7 @@ from talosmith.model.paths import lookup, same
 from talosmith.programs import process
 from talosmith.snapshot.argo import App, Found, Search
 from talosmith.snapshot.argo.applications import is_application
-from talosmith.snapshot.argo.apps import AppSpec, as_finding
-from talosmith.snapshot.argo.sources import NO_SOURCE
+from talosmith.snapshot.argo.apps import AppSpec, NoSourceError, as_finding
 from talosmith.talos.versions import prunes
 
 
@@ -251,7 +250,7 @@ class _Review:
                 )
                 if matters and error.message not in named:
                     named.add(error.message)
-                    self._name(finding, at_base=at_base)
+                    self._name(finding, at_base=at_base, is_empty=isinstance(error, NoSourceError))
             if changed and new and new.reading:
                 self._result.unread += (note for note in new.reading.notes if note.rule == "unread")
             if errors and not named and (key in keys or self._has_unclaimed_yaml):
@@ -282,7 +281,7 @@ class _Review:
     def _has_unclaimed_yaml(self) -> bool:
         return any(path.endswith((".yaml", ".yml", "sonnet")) for path in self._reach.unclaimed)
 
-    def _name(self, finding: Finding, *, at_base: bool) -> None:
+    def _name(self, finding: Finding, *, at_base: bool, is_empty: bool = False) -> None:
         if at_base:
             fix = (
                 "nothing to do if this change corrects it" if finding.rule == "invalid-input" else finding.fix
@@ -290,7 +289,7 @@ class _Review:
             finding = replace(
                 finding, message=f"at {self._sides.revision}: {finding.message}", line=None, fix=fix
             )
-        if finding.message.endswith(NO_SOURCE):  # so no render has failed, and nothing is hidden
+        if is_empty:  # no render has failed, and nothing is hidden
             self._result.unread.append(replace(finding, rule="unread", severity="warning"))
         elif finding.severity == "error":
             self._sides.failures.add(replace(finding, rule="not-compared"))

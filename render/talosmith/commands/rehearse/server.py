@@ -146,7 +146,9 @@ class Server:
     def _send(self, resource: Resource, body: Body, verb: Verb, query: str) -> Response:
         id, seconds = identify(body), process.time_limit()
         if len(json.dumps(body)) > _MOST_BYTES:  # the server would hang up before its answer could be read
-            return Response.refusal(413, f"it is larger than the API server's limit of {_MOST_BYTES >> 20} MiB")
+            return Response.refusal(
+                413, f"it is larger than the API server's limit of {_MOST_BYTES >> 20} MiB"
+            )
         if not resource.namespaced and id.namespace:
             body = with_value(body, ("metadata", "namespace"), "")
         path = resource.path(id.namespace, id.name)

@@ -13,8 +13,8 @@ from talosmith.model.errors import ClusterError
 from talosmith.model.objects import Body, ByTarget, KubeObject, ObjectId, wildcard
 from talosmith.model.paths import ABSENT, FieldPath, leaves, lookup, with_value
 from talosmith.model.scopes import is_built_in
-from talosmith.programs.process import MORE_TIME
 from talosmith.programs.kubernetes import Api, NoAnswerError, group_path
+from talosmith.programs.process import MORE_TIME
 from talosmith.snapshot.snapshot import Applied
 
 _MOST_TIME_OUTS = 8
@@ -56,7 +56,7 @@ class Observer:
         try:
             if self._time_outs >= _MOST_TIME_OUTS:
                 raise ClusterError(
-                    f"not read, since {_MOST_TIME_OUTS} reads from {self._api.address} have already timed out",
+                    f"not read, since {_MOST_TIME_OUTS} reads from {self._api.address} timed out",
                     fix=MORE_TIME,
                 )
             observed.live = self._api.read(_placed(applied))

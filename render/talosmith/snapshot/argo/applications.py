@@ -10,9 +10,9 @@ from talosmith.model.objects import Body, KubeObject
 from talosmith.model.paths import items_at, leaves, lookup, merged, with_value
 from talosmith.snapshot.argo.apps import FINALIZER, Apps, AppSpec, UnreadError, as_finding
 from talosmith.snapshot.argo.clusters import is_in_cluster
-from talosmith.snapshot.argo.generators import PULL_REQUEST, Generators, kind_of, parsed, steps_match
+from talosmith.snapshot.argo.generators import PULL_REQUEST, Generators, kind_of, parsed
 from talosmith.snapshot.argo.placeholders import as_pattern
-from talosmith.snapshot.argo.tree import Tree, without_login
+from talosmith.snapshot.argo.tree import Tree, steps_match, without_login
 
 _DECLARE = "list its folders under `deploy` in cluster.yaml, or silence this with `check.ignore`"
 _ELSEWHERE = (

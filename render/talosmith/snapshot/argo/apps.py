@@ -20,6 +20,10 @@ class UnreadError(TalosmithError):
     """Argo CD can read this, but talosmith cannot."""
 
 
+class NoSourceError(InputError):
+    """An Application names no source, so there is nothing to render."""
+
+
 class InexactChartError(UnreadError):
     """A remote chart is not named by an address and one version, so there is nothing to download."""
 

@@ -19,7 +19,7 @@ from talosmith.snapshot.argo.apps import UnreadError
 from talosmith.snapshot.argo.clusters import Cluster, clusters_in
 from talosmith.snapshot.argo.placeholders import Language, Parameters, normalize, placeholders_in
 from talosmith.snapshot.argo.settings import sets_new_globbing
-from talosmith.snapshot.argo.tree import Tree, before_pattern, glob_matches, without_login
+from talosmith.snapshot.argo.tree import Tree, before_pattern, steps_match, without_login
 
 _SHA = "5a3b1e0" + "0" * 33
 PULL_REQUEST = {
@@ -276,13 +276,3 @@ def _mappings(entries: Any, what: str) -> list[Parameters]:
             f"{what} holds something other than mappings", fix="write parameters as `key: value`"
         )
     return entries
-
-
-def steps_match(pattern: str, path: str, deep: bool = False) -> bool:
-    """`*` stays within one name. If `deep`, `**` is any number of folders and `{a,b}` is either."""
-    (wanted, _, more), (step, _, rest) = pattern.partition("/"), path.partition("/")
-    if deep and wanted == "**":
-        return not more or steps_match(more, path, deep) or bool(rest and steps_match(pattern, rest, deep))
-    if not (glob_matches(wanted, step) if deep else fnmatchcase(step, wanted)):
-        return False
-    return steps_match(more, rest, deep) if more and rest else more == rest

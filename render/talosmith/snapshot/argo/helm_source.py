@@ -15,7 +15,7 @@ from talosmith.snapshot.argo.apps import UnreadError
 from talosmith.snapshot.argo.charts import Values, keys_of
 from talosmith.snapshot.argo.options import Source, as_text, capabilities
 from talosmith.snapshot.argo.reader import Reading, as_mapping, not_at_hand, values_in
-from talosmith.snapshot.argo.tree import before_pattern, glob_matches
+from talosmith.snapshot.argo.tree import before_pattern, steps_match
 from talosmith.snapshot.chart_files import chart_files
 
 _SWITCHES = {"skipTests": "--skip-tests", "skipSchemaValidation": "--skip-schema-validation"}
@@ -196,13 +196,13 @@ class _Files:
         else:
             paths = [file.path]
 
-        def steps(path: str) -> list[str]:
-            return (path if file.in_archive else self._tree.from_top(path)).split("/")
+        def name(path: str) -> str:
+            return path if file.in_archive else self._tree.from_top(path)
 
-        found = (path for path in paths if path == file.path or _fits(steps(file.path), steps(path)))
+        found = (p for p in paths if p == file.path or steps_match(name(file.path), name(p), deep=True))
         return [
             _File(path, file.in_archive)
-            for path in sorted(found, key=lambda path: (steps(path)[:-1], steps(path)))
+            for path in sorted(found, key=lambda path: (name(path).split("/")[:-1], name(path)))
             if file.in_archive or self._reading.is_file(path)
         ]
 
@@ -210,12 +210,3 @@ class _Files:
         if file.in_archive:
             fix = "name a file of this repository as `$ref/path`, with a second source that has that `ref`"
         return InputError(f"the {'chart' if file.in_archive else 'repository'} has no {file.path}", fix=fix)
-
-
-def _fits(pattern: Sequence[str], steps: Sequence[str]) -> bool:
-    """`*` stays within one step of the path, and `**` is any number of them."""
-    if not pattern or not steps:
-        return not pattern and not steps
-    if pattern[0] == "**":
-        return any(_fits(pattern[1:], steps[start:]) for start in range(len(steps) + 1))
-    return glob_matches(pattern[0], steps[0]) and _fits(pattern[1:], steps[1:])

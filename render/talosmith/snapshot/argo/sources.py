@@ -7,7 +7,7 @@ from talosmith.model.errors import InputError, TalosmithError, location
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import FieldPath, lookup
 from talosmith.model.scopes import Scopes
-from talosmith.snapshot.argo.apps import AppSpec, UnreadError
+from talosmith.snapshot.argo.apps import AppSpec, NoSourceError, UnreadError
 from talosmith.snapshot.argo.directory import read_directory
 from talosmith.snapshot.argo.helm_source import read_chart
 from talosmith.snapshot.argo.kustomization import kustomization_in, read_kustomization
@@ -18,8 +18,6 @@ from talosmith.snapshot.argo.tree import BY_HAND, HERE, without_login
 _PINNED = re.compile(r"[0-9a-f]{7,40}|v?\d+\.\d+\.\d+")
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _RENAME = "use lower-case letters, digits and `-`; a template has `.path.basenameNormalized` and `normalize`"
-
-NO_SOURCE = "lacks a source with a repoURL"
 
 
 def read_app(wanted: AppSpec, setting: Setting) -> Reading:
@@ -62,7 +60,7 @@ def _read_source(reading: Reading, at: FieldPath, written: Any) -> None:
         name = reading.wanted.name
         if lookup(reading.wanted.application, "spec", "sourceHydrator"):
             raise UnreadError(f"talosmith does not support the sourceHydrator of the app {name}", fix=BY_HAND)
-        raise InputError(f"the app {name} {NO_SOURCE}", fix="add it under spec.source")
+        raise NoSourceError(f"the app {name} lacks a source with a repoURL", fix="add it under spec.source")
     source, folder = Source.of(reading.wanted, at, written), None
     is_remote = source.get("chart") or str(source.get("repoURL")).startswith("oci://")
     if not is_remote and (source.get("path") or not source.get("ref")):

@@ -114,11 +114,24 @@ def _exists(path: Path) -> bool:
 
 
 def glob_matches(pattern: str, path: str) -> bool:
-    """As for `directory.include`: `*` crosses folders, and `{a,b}` is either."""
+    """As for `directory.include`: `*` crosses folders, and `{a,b}` is either.
+
+    wcmatch would take braces as bash does, and so the common `{*.yaml}` for plain text.
+    """
     if choice := re.search(r"\{([^{}]*)\}", pattern):
         before, after = pattern[: choice.start()], pattern[choice.end() :]
         return any(glob_matches(before + each + after, path) for each in choice[1].split(","))
     return fnmatch.fnmatchcase(path, pattern)
+
+
+def steps_match(pattern: str, path: str, deep: bool = False) -> bool:
+    """`*` stays within one name. If `deep`, `**` is any number of folders and `{a,b}` is either."""
+    (wanted, _, more), (step, _, rest) = pattern.partition("/"), path.partition("/")
+    if deep and wanted == "**":
+        return not more or steps_match(more, path, deep) or bool(rest and steps_match(pattern, rest, deep))
+    if not (glob_matches(wanted, step) if deep else fnmatch.fnmatchcase(step, wanted)):
+        return False
+    return steps_match(more, rest, deep) if more and rest else more == rest
 
 
 def without_login(address: object) -> str:

@@ -47,4 +47,4 @@ def test_the_demo_does_without_a_server_and_leaves_nothing_behind(tmp_path, only
 
     _, review, mistakes, forgotten = scenes(outcome)
     assert "[pruned]" in review and "[secret-ref]" in mistakes
-    assert "skipped, because it needs kube-apiserver." in forgotten
+    assert "skipped, because kube-apiserver is not installed. To get it, " in forgotten

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -84,6 +85,15 @@ def test_a_healthy_cluster_through_a_kubeconfig(repo, live):
         "app        1.0.0    1/1    example.com/app:1.0.0\n\n"
         "1 component with no workload: settings\n"
     )
+
+
+def test_what_needs_attention_has_colour(repo, live, monkeypatch):
+    add_node(live, "edge", "192.0.2.20", kubelet="v1.33.0", ready="Unknown")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+
+    coloured = re.findall(r"\x1b\[(3\d)m([^\x1b]*)", status(repo, live).expect(1).out)
+
+    assert coloured == [("31", "not ready"), ("33", "(pinned: v1.34.3)")]
 
 
 def test_nodes_against_their_pins(repo, live):

@@ -13,7 +13,7 @@ from pathlib import Path
 from talosmith.cli import build_parser, console
 from talosmith.commands.rehearse.talos import first_boot
 from talosmith.model import progress, yaml
-from talosmith.model.errors import TalosmithError
+from talosmith.model.errors import ProgramError, TalosmithError
 from talosmith.model.objects import KubeObject
 from talosmith.model.versions import Version, spell
 from talosmith.programs import age, catalog, git, helm, process, sandbox, sops
@@ -112,7 +112,7 @@ def _find_mistakes() -> None:
 
 def _forget_a_roll_out() -> None:
     _scene("4. See a forgotten roll-out")
-    if not _can_show("git", "kubectl", *sandbox.PROGRAMS):
+    if not _can_show("kube-apiserver", "etcd", "kubectl", "git"):
         return
     with sandbox.api_server() as server, _environment({"KUBECONFIG": str(_write_kubeconfig(server))}):
         _load_as_talos_would(server)
@@ -161,10 +161,13 @@ def _change_the_password() -> None:
 
 
 def _can_show(*programs: str) -> bool:
-    missing = [name for name in programs if not catalog.find(name)]
-    if missing:
-        _tell(f"This scene is skipped, because it needs {' and '.join(missing)}.")
-    return not missing
+    try:
+        for name in programs:
+            catalog.require(name)
+    except ProgramError as error:
+        _tell(f"This scene is skipped, because {error.message}. To get it, {error.fix}.")
+        return False
+    return True
 
 
 @contextlib.contextmanager

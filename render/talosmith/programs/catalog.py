@@ -24,7 +24,7 @@ class Program:
 
 _KUBERNETES = "https://kubernetes.io/releases/download/"
 _ENVTEST = "https://github.com/kubernetes-sigs/controller-tools/releases"
-_TEMPORARY_SERVER = "`talosmith rehearse` and the demo's last steps"
+_TEMPORARY_SERVER = "`talosmith rehearse` and the demo's last scene"
 PROGRAMS = {
     "helm": Program(
         "kubernetes-helm",

@@ -8,7 +8,7 @@ RED, GREEN, YELLOW, CYAN = "31", "32", "33", "36"
 
 _CODE = re.compile("\x1b\\[[0-9;]*m")
 # What may be pasted counts as one word: a command in backticks, YAML in braces, flags with their values.
-_WORD = re.compile(r"( *)((?:`[^`]*`|\{[^{}]*\}|--[\w-]+ | (?=--\w)|[^ ])+)")
+_WORD = re.compile(r"( *)((?:`[^`]*`|\{[^{}]*\}|--\w[\w-]* | (?=--\w)|[^ ])+)")
 _NARROWEST = 40
 
 

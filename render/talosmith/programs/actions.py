@@ -1,7 +1,10 @@
-"""The identity token of a GitHub Actions job."""
+"""What GitHub Actions gives a job: its identity token, its event, and files for outputs and the summary."""
 
 import json
 import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from talosmith.model.errors import ClusterError, DownloadError
@@ -16,7 +19,7 @@ def identity_token(audience: str) -> str:
             "GitHub Actions offers no identity token here",
             fix="give the job `permissions: {id-token: write}`",
         )
-    if not url.startswith("https://") and urlsplit(url).hostname not in ("127.0.0.1", "localhost", "::1"):
+    if not is_safe_for_tokens(url):
         raise ClusterError(
             "ACTIONS_ID_TOKEN_REQUEST_URL is not an https:// address", fix="do not set it yourself"
         )
@@ -30,3 +33,31 @@ def identity_token(audience: str) -> str:
     if not isinstance(token, str):
         raise ClusterError("GitHub's answer holds no identity token", fix="run the job again")
     return token
+
+
+def is_safe_for_tokens(url: str) -> bool:
+    return url.startswith("https://") or urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
+
+
+def event() -> Any:
+    """The payload of the event that started the workflow."""
+    return json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+
+
+def run_url() -> str:
+    return "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}".format_map(os.environ)
+
+
+def set_outputs(outputs: Mapping[str, object]) -> None:
+    """No value can set another output, since none can know the line that ends it."""
+    end = os.urandom(16).hex()
+    _append("GITHUB_OUTPUT", "".join(f"{name}<<{end}\n{value}\n{end}\n" for name, value in outputs.items()))
+
+
+def add_to_summary(markdown: str) -> None:
+    _append("GITHUB_STEP_SUMMARY", markdown + "\n")
+
+
+def _append(variable: str, text: str) -> None:
+    with Path(os.environ[variable]).open("a", encoding="utf-8") as stream:
+        stream.write(text)

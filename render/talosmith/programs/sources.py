@@ -191,11 +191,15 @@ def manifest_file_name(manifest: ExternalManifest) -> str:
     return f"manifests/{_digest(manifest.url)}-{last[:100]}"
 
 
+def charts_folder() -> Path:
+    return cache_folder() / "charts"
+
+
 def _cache_path(source: Source) -> Path:
     if isinstance(source, ExternalManifest):
         return cache_folder() / file_name(source)
     # Two repositories may well have different charts of one name and version.
-    return cache_folder() / "charts" / _digest(source.repository) / file_name(source)
+    return charts_folder() / _digest(source.repository) / file_name(source)
 
 
 def _digest(text: str) -> str:

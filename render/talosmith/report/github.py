@@ -7,11 +7,11 @@ _LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
 
 
 def format_report(report: Report) -> str:
-    lines = [_annotation(each, section.cluster) for section in report.sections for each in section.findings]
+    lines = [annotation(each, section.cluster) for section in report.sections for each in section.findings]
     return "\n".join([*lines, printable(report.summary.replace("\n", " "))])
 
 
-def _annotation(finding: Finding, cluster: str) -> str:
+def annotation(finding: Finding, cluster: str = "") -> str:
     properties = {"file": finding.file, "line": finding.file and finding.line, "title": finding.rule}
     listed = ",".join(f"{name}={_property(str(value))}" for name, value in properties.items() if value)
     lines = (

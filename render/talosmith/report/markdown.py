@@ -1,6 +1,7 @@
 """Reports for a pull request comment or a step summary."""
 
 import re
+from collections.abc import Sequence
 
 from talosmith.model.errors import location
 from talosmith.model.findings import Finding, Report, Section, count
@@ -18,11 +19,21 @@ _LINKED = re.compile(r"(?<!\S)\S*(?:@\w|#\d|://|www\.|:\w+:)\S*")
 _CODE = re.compile(r"`([^`]+)`")
 
 
-def format_report(report: Report) -> str:
+def format_reports(reports: Sequence[Report], room: int) -> str:
+    """Several in `room` bytes. As with sections, the smallest go first and leave what they do not need."""
+    texts = [format_report(report, room) for report in reports]
+    for done, index in enumerate(sorted(range(len(texts)), key=lambda i: _size(texts[i]))):
+        if _size(texts[index]) > (share := room // (len(texts) - done)):
+            texts[index] = format_report(reports[index], share)
+        room -= _size(texts[index])
+    return "\n\n".join(texts)
+
+
+def format_report(report: Report, room: int = MAX_LENGTH) -> str:
     head = [f"### {_inline(report.title[:200])}", _inline(report.summary[:_MAX_SUMMARY])]
     sections = [section for section in report.sections if section.findings]
     items = [_items(section) for section in sections]
-    room = MAX_LENGTH - sum(map(_size, head))
+    room -= sum(map(_size, head))
     bodies = [""] * len(sections)
     # The smallest go first and leave what they do not need, so a long section cannot crowd out the plan.
     for done, index in enumerate(sorted(range(len(items)), key=lambda i: sum(map(_size, items[i])))):
@@ -65,11 +76,11 @@ def _item(finding: Finding, *, titled: bool, marker: str) -> str:
     terse = titled and finding.severity == "note"
     words = [] if terse else [f"**{finding.severity}**"]
     words += [
-        _code(str(each))
+        code(str(each))
         for each in (not terse and location(finding.file, finding.line), app_label(finding), finding.object)
         if each
     ]
-    words.append(_inline(finding.message[:_MAX_FINDING]) + ("" if terse else f" ({_code(finding.rule)})"))
+    words.append(_inline(finding.message[:_MAX_FINDING]) + ("" if terse else f" ({code(finding.rule)})"))
     lines = [marker + " ".join(words)]
     if finding.detail:
         lines += (indent + each for each in _block(finding.detail))
@@ -82,7 +93,7 @@ def _inline(text: str) -> str:
     """Text on one line. Only `code` keeps a meaning, and what is in it has none."""
     pieces = _CODE.split(printable(text).replace("\n", " ").replace(" -> ", " \u2192 ").strip())
     return "".join(
-        _code(piece) + _gap(pieces[i + 1 : i + 3]) if i % 2 else _prose(piece)
+        code(piece) + _gap(pieces[i + 1 : i + 3]) if i % 2 else _prose(piece)
         for i, piece in enumerate(pieces)
     )
 
@@ -95,7 +106,7 @@ def _gap(following: list[str]) -> str:
 def _prose(text: str) -> str:
     out, position = [], 0
     for match in _LINKED.finditer(text):
-        out += [_escaped(text[position : match.start()]), _code(match[0]), " " * (match.end() == len(text))]
+        out += [_escaped(text[position : match.start()]), code(match[0]), " " * (match.end() == len(text))]
         position = match.end()
     return "".join(out) + _escaped(text[position:])
 
@@ -109,7 +120,7 @@ def _html(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def _code(text: str) -> str:
+def code(text: str) -> str:
     text = printable(text).replace("\n", " ")
     if re.search(r"[`<]", text):
         # No fence can be closed early, and no tag is left for a tool that reads the raw comment.

@@ -44,7 +44,7 @@ lock:
 # A program that cannot be installed fails the tests that need it, and the others still run.
 programs: $(BIN)/talosmith
 	-$(BIN)/talosmith tools install
-	-$(BIN)/python tests/install_programs.py helm3 actionlint rclone kube-controller-manager
+	-$(BIN)/python tests/install_programs.py helm3 actionlint shellcheck rclone kube-controller-manager
 
 $(BIN)/talosmith: pyproject.toml requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("$(PYTHON) is older than 3.11. Name a newer one, as in: make demo PYTHON=python3.13")'

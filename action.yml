@@ -23,7 +23,7 @@ inputs:
     description: Whether a review keeps a comment on the pull request up to date.
     default: "true"
   name:
-    description: Names the comment. Needed only where one job reviews the same clusters twice, as a matrix can.
+    description: A name for the comment. It is needed only where one job reviews the same folder twice, as a matrix can.
     default: ""
   token:
     description: The token that writes the comment.
@@ -41,7 +41,7 @@ inputs:
     description: A vendor folder, from git's root.
     default: ""
   offline:
-    description: Whether to do without downloading charts and external manifests.
+    description: Whether to forbid downloads of charts and external manifests.
     default: "false"
   cache:
     description: Whether to keep Python packages, programs and charts in GitHub's cache.
@@ -55,7 +55,7 @@ outputs:
     description: How many dangers a review found. Empty if the review is incomplete.
     value: ${{ steps.run.outputs.dangers }}
   markdown:
-    description: The path of a file with the report as Markdown.
+    description: The path of a file with the report as Markdown, short enough for a comment.
     value: ${{ steps.run.outputs.markdown }}
   json:
     description: The path of a file with all findings as JSON.
@@ -102,14 +102,19 @@ runs:
         python -I -m pip --python "$FOLDER/venv" install --quiet --no-compile hatchling
         python -I -m pip --python "$FOLDER/venv" install --quiet --no-compile --no-build-isolation .
         echo "python=$FOLDER/venv/bin/python" >> "$GITHUB_OUTPUT"
+        # The job's later steps get the command, and not the rest of the virtual environment.
+        mkdir -p "$FOLDER/bin"
+        ln -sf "$FOLDER/venv/bin/talosmith" "$FOLDER/bin/talosmith"
+        echo "$FOLDER/bin" >> "$GITHUB_PATH"
 
-    # Whatever stops the job from here on, the last report no longer looks current.
+    # If the job stops after this step, the previous commit's report does not look current.
     - name: Withdraw the last comment
       id: withdraw
       if: inputs.job == 'review' && inputs.comment == 'true'
       shell: bash
       env:
         PYTHON: ${{ steps.install.outputs.python }}
+        INPUT_CHECKOUT: ${{ inputs.checkout }}
         INPUT_CLUSTER: ${{ inputs.cluster }}
         INPUT_NAME: ${{ inputs.name }}
         INPUT_TOKEN: ${{ inputs.token }}
@@ -133,7 +138,7 @@ runs:
         INPUT_CACHE: ${{ inputs.cache }}
       run: '"$PYTHON" -I -m talosmith.action prepare'
 
-    # Whatever can be executed is saved before a chart or a kustomization is rendered.
+    # Packages and programs are saved before anything from the pull request is rendered.
     - if: steps.prepare.outputs.may-save == 'true' && steps.restore-pip.outputs.cache-hit != 'true'
       uses: actions/cache/save@v5
       with:
@@ -184,6 +189,7 @@ runs:
       shell: bash
       env:
         PYTHON: ${{ steps.install.outputs.python }}
+        INPUT_CHECKOUT: ${{ inputs.checkout }}
         INPUT_CLUSTER: ${{ inputs.cluster }}
         INPUT_NAME: ${{ inputs.name }}
         INPUT_TOKEN: ${{ inputs.token }}

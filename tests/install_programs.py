@@ -13,6 +13,7 @@ TOOLS = Path(__file__).parent.parent / ".tools"
 PROGRAMS = {
     "helm3": ("kubernetes-helm 3.*", "helm", "helm3"),
     "actionlint": ("actionlint", "actionlint", "bin"),
+    "shellcheck": ("shellcheck", "shellcheck", "bin"),
     "helmfile": ("helmfile", "helmfile", "bin"),
     "rclone": ("rclone 1.73.*", "rclone", "bin"),
     "vault": ("vault 2.0.*", "vault", "bin"),

@@ -26,33 +26,32 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
-        with:
-          python-version: "3.13"
-      - name: Install talosmith
-        id: install
+      # `uses` cannot hold a variable, so these two steps fetch the action. Once you know where it lives,
+      # delete them and write `uses: OWNER/talosmith@COMMIT # main` below. Renovate can then bump it.
+      - name: Find talosmith
+        id: talosmith
         env:
-          # Anything that pip installs, such as git+https://github.com/OWNER/talosmith@COMMIT.
-          TALOSMITH_SOURCE: ${{ vars.TALOSMITH_SOURCE }}
+          ACTION: ${{ vars.TALOSMITH_ACTION }}
         run: |
-          if [ -z "$TALOSMITH_SOURCE" ] && [ ! -f pyproject.toml ]; then
-            echo "::error::Set the repository variable TALOSMITH_SOURCE to where pip finds talosmith, such as git+https://github.com/OWNER/talosmith@COMMIT."
+          if [[ ! "$ACTION" =~ ^[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+@[A-Za-z0-9_./-]+$ ]]; then
+            echo "::error::Set the repository variable TALOSMITH_ACTION to talosmith's repository and commit, as OWNER/talosmith@COMMIT."
             exit 2
           fi
-          python -m pip install -- "${TALOSMITH_SOURCE:-.}"
-          talosmith tools install helm
-      - name: See that every node and component was rolled out
-        env:
-          KUBE_API_SERVER: ${{ vars.KUBE_API_SERVER }}
-          AUDIENCE: "home-drift"
-        run: >-
-          talosmith drift --stamps
-          --server "$KUBE_API_SERVER" --github-oidc "$AUDIENCE" --format github
-      - name: Compare Cilium's settings with git
-        if: ${{ !cancelled() && steps.install.outcome == 'success' }}
-        env:
-          KUBE_API_SERVER: ${{ vars.KUBE_API_SERVER }}
-          AUDIENCE: "home-drift"
-        run: >-
-          talosmith drift cilium --only configmap/cilium-config
-          --server "$KUBE_API_SERVER" --github-oidc "$AUDIENCE" --format github
+          echo "repository=${ACTION%@*}" >> "$GITHUB_OUTPUT"
+          echo "ref=${ACTION#*@}" >> "$GITHUB_OUTPUT"
+          echo /.talosmith >> .git/info/exclude
+      - uses: actions/checkout@v6
+        with:
+          repository: ${{ steps.talosmith.outputs.repository }}
+          ref: ${{ steps.talosmith.outputs.ref }}
+          path: .talosmith
+          persist-credentials: false
+      - uses: ./.talosmith
+        with:
+          job: drift
+          server: ${{ vars.KUBE_API_SERVER }}
+          audience: "home-drift"
+          # Each line is one `talosmith drift`.
+          selections: |
+            --stamps
+            cilium --only configmap/cilium-config

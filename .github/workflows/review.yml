@@ -5,8 +5,7 @@ on:
   # No `paths`: an app's files may lie anywhere in the repository.
   pull_request:
 
-permissions:
-  contents: read
+permissions: {}
 
 concurrency:
   group: review-${{ github.ref }}
@@ -16,36 +15,36 @@ jobs:
   review:
     runs-on: ubuntu-latest
     timeout-minutes: 15
+    permissions:
+      contents: read
+      # For the comment. Without it, the report is only in the step summary.
+      pull-requests: write
     steps:
       - uses: actions/checkout@v6
         with:
-          # The base is rendered too.
-          fetch-depth: 0
+          # The base revision is rendered too.
+          fetch-depth: 2
           persist-credentials: false
-      - uses: actions/setup-python@v6
-        with:
-          python-version: "3.13"
-      - name: Install talosmith
-        id: install
+      # `uses` cannot hold a variable, so these two steps fetch the action. Once you know where it lives,
+      # delete them and write `uses: OWNER/talosmith@COMMIT # main` below. Renovate can then bump it.
+      - name: Find talosmith
+        id: talosmith
         env:
-          # Anything that pip installs, such as git+https://github.com/OWNER/talosmith@COMMIT.
-          TALOSMITH_SOURCE: ${{ vars.TALOSMITH_SOURCE }}
+          ACTION: ${{ vars.TALOSMITH_ACTION }}
         run: |
-          if [ -z "$TALOSMITH_SOURCE" ] && [ ! -f pyproject.toml ]; then
-            echo "::error::Set the repository variable TALOSMITH_SOURCE to where pip finds talosmith, such as git+https://github.com/OWNER/talosmith@COMMIT."
+          if [[ ! "$ACTION" =~ ^[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+@[A-Za-z0-9_./-]+$ ]]; then
+            echo "::error::Set the repository variable TALOSMITH_ACTION to talosmith's repository and commit, as OWNER/talosmith@COMMIT. A pull request from a fork gets no variables, so for those, name the action in the workflow file."
             exit 2
           fi
-          python -m pip install -- "${TALOSMITH_SOURCE:-.}"
-          talosmith tools install helm talosctl kustomize
-      - name: Show what changes
-        # HEAD is the trial merge, and its first parent the base branch.
-        # Exit 1 only says that there are differences.
-        run: |
-          status=0
-          talosmith diff --all --base 'HEAD^1' --format markdown >> "$GITHUB_STEP_SUMMARY" || status=$?
-          if [ "$status" -gt 1 ]; then
-            exit "$status"
-          fi
-      - name: Look for mistakes
-        if: ${{ !cancelled() && steps.install.outcome == 'success' }}
-        run: talosmith check --all --format github
+          echo "repository=${ACTION%@*}" >> "$GITHUB_OUTPUT"
+          echo "ref=${ACTION#*@}" >> "$GITHUB_OUTPUT"
+          echo /.talosmith >> .git/info/exclude
+      - uses: actions/checkout@v6
+        with:
+          repository: ${{ steps.talosmith.outputs.repository }}
+          ref: ${{ steps.talosmith.outputs.ref }}
+          path: .talosmith
+          persist-credentials: false
+      - uses: ./.talosmith
+        with:
+          job: review

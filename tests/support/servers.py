@@ -89,7 +89,7 @@ class _Handler(BaseHTTPRequestHandler):
             200, *(answer if isinstance(answer, tuple) else (answer, {}))
         )
 
-    do_HEAD = do_POST = do_GET
+    do_HEAD = do_PATCH = do_POST = do_GET
 
     def _send(self, status, body, headers):
         self.send_response(status)

@@ -34,10 +34,9 @@ def prepare() -> int:
 
 
 def install_programs() -> int:
-    failures = programs.install(programs.missing(Inputs.load(Path(os.environ["STATE"]))))
-    for failure in failures:
-        log.error(failure)
-    return 2 if failures else 0
+    state = Path(os.environ["STATE"])
+    programs.install(programs.missing(Inputs.load(state)), state)
+    return 0
 
 
 def run() -> int:
@@ -45,9 +44,9 @@ def run() -> int:
     inputs = Inputs.load(state)
     outcome = jobs.review(inputs) if inputs.job == "review" else jobs.drift(inputs)
     markdown, json = state / "report.md", state / "report.json"
-    markdown.write_text(outcome.markdown, "utf-8")
+    markdown.write_text(outcome.markdown(comment.ROOM), "utf-8")
     json.write_text(outcome.json, "utf-8")
-    actions.add_to_summary(outcome.markdown)
+    actions.add_to_summary(outcome.markdown(actions.SUMMARY_BYTES))
     actions.set_outputs(
         {
             "result": outcome.result,

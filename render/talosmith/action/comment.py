@@ -10,8 +10,10 @@ from talosmith.model.errors import TalosmithError
 from talosmith.model.paths import lookup
 from talosmith.programs import actions
 from talosmith.programs.github import GitHubError, NotAllowedError, PullRequest, connect
-from talosmith.report.markdown import code
+from talosmith.report.markdown import MAX_LENGTH, code
 
+ROOM = MAX_LENGTH - 1_000
+"""For the report, in bytes. The rest is for the comment's first lines."""
 _VERDICTS = {
     "clean": "has no differences and no errors",
     "differences": "has differences, and `check` found no errors",
@@ -24,6 +26,8 @@ def withdraw() -> int:
     """Replace the last report, which is about an earlier commit."""
     try:
         _keep("**has no report yet**: its review is running, or was stopped", "", create=False)
+    except NotAllowedError:
+        pass  # `write` says so
     except GitHubError as error:  # the review is still of use, and its last step tries again
         log.error(error, "warning")
     return 0
@@ -89,8 +93,8 @@ def _replace(pull_request: PullRequest, marker: str, body: str) -> str:
 
 
 def _marker() -> str:
-    """It differs between workflows, jobs and clusters, unless the input `name` decides."""
+    """It differs between workflows, jobs and folders, unless the input `name` decides."""
     workflow = os.environ["GITHUB_WORKFLOW_REF"].partition("@")[0].rpartition("/")[2]
-    cluster = inputs.text("cluster") and posixpath.normpath(inputs.text("cluster"))
-    identity = inputs.text("name") or f"{workflow} {os.environ['GITHUB_JOB']} {cluster}"
+    folders = [path and posixpath.normpath(path) for path in map(inputs.text, ("checkout", "cluster"))]
+    identity = inputs.text("name") or ascii([workflow, os.environ["GITHUB_JOB"], *folders])
     return f"<!-- talosmith {hashlib.sha256(os.fsencode(identity)).hexdigest()[:16]} -->"

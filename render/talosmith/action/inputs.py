@@ -1,6 +1,8 @@
 """The inputs of action.yml."""
 
 import argparse
+import contextlib
+import io
 import json
 import os
 import shlex
@@ -80,13 +82,12 @@ class Inputs:
         return [(line, self._parse(line, shared)) for line in lines or [""]]
 
     def _parse(self, line: str, shared: list[str]) -> argparse.Namespace:
-        try:
+        # argparse would quote the line as it is, and the runner reads commands from the log.
+        with contextlib.suppress(SystemExit, ValueError), contextlib.redirect_stderr(io.StringIO()):
             words = ["-C", str(self.start), "drift", *shared, *shlex.split(line)]
             args = build_parser(["drift"]).parse_args(words)
             if args.print_rbac is None:
                 return args
-        except (SystemExit, ValueError):
-            pass
         raise TalosmithError(
             f"the line {line!r} of the input `selections` is not a selection",
             fix="give arguments of `talosmith drift`, such as `--stamps` or `cilium --only configmap`",

@@ -15,9 +15,6 @@ from talosmith.programs import actions, git
 from talosmith.report import markdown
 from talosmith.report.formats import format_report
 
-_ROOM = markdown.MAX_LENGTH - 1_000
-"""The rest is for the first lines of the comment."""
-
 
 @dataclass(frozen=True)
 class Outcome:
@@ -48,9 +45,9 @@ class Outcome:
         sections = (section for section in self.changes.sections if section.title == "Dangers")
         return sum(finding.severity != "note" for section in sections for finding in section.findings)
 
-    @property
-    def markdown(self) -> str:
-        return markdown.format_reports(self.reports, _ROOM) + "\n"
+    def markdown(self, room: int) -> str:
+        """In at most `room` bytes."""
+        return markdown.format_reports(self.reports, room) + "\n"
 
     @property
     def json(self) -> str:

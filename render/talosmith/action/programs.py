@@ -1,16 +1,15 @@
 """Which programs a job needs and the runner lacks."""
 
 import contextlib
-import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from talosmith.action.inputs import Inputs
-from talosmith.commands import tools
+from talosmith.cli import build_parser
 from talosmith.model.errors import TalosmithError
 from talosmith.model.versions import Version
 from talosmith.programs import catalog, process, talosctl
-from talosmith.programs.releases import MIRROR_VARIABLE
 from talosmith.repo.repository import Repository
 from talosmith.snapshot.clusters import Clusters
 
@@ -26,9 +25,17 @@ def missing(inputs: Inputs) -> list[Need]:
     return [need for need in dict.fromkeys(needs) if not _is_available(need)]
 
 
-def install(needs: Sequence[Need]) -> list[TalosmithError]:
-    mirror = os.environ.get(MIRROR_VARIABLE)
-    return [error for need in needs for error in tools.install([need.program], need.talos, None, mirror)]
+def install(needs: Sequence[Need], folder: Path) -> None:
+    """Run `talosmith tools install` in `folder`, which is outside the checkout and so has no pins."""
+    for talos in dict.fromkeys(need.talos for need in needs):
+        names = [need.program for need in needs if need.talos == talos]
+        words = ["-C", str(folder), "tools", "install", *names, *([f"--talos={talos}"] if talos else [])]
+        args = build_parser(["tools"]).parse_args(words)
+        if args.run(args):
+            raise TalosmithError(
+                f"`talosmith tools install {' '.join(names)}` failed",
+                fix="see this step's log for the cause, or put the programs on PATH in an earlier step",
+            )
 
 
 def _for_review(inputs: Inputs) -> Iterator[Need]:

@@ -26,6 +26,7 @@ from talosmith.writing.scaffold import (
 )
 
 _REPOSITORY = re.compile(r"[A-Za-z0-9][\w.-]*/[\w.-]+", re.ASCII)
+_ACTION = re.compile(rf"{_REPOSITORY.pattern}@\w[\w./-]*", re.ASCII)
 
 
 def init(
@@ -36,9 +37,11 @@ def init(
     recipient: str | None = None,
     key_file: Path | None = None,
     repository: str = DEFAULT_REPOSITORY,
+    action: str | None = None,
     talos: Version | None = None,
 ) -> Created:
     _check_arguments(name, endpoint, recipient, repository)
+    uses = None if action is None else _uses(action)
     templates = reference_at(talos) if talos else read_templates(SCAFFOLD)
     refuse_existing(root, [*templates, BUNDLE_FILE, CA_FILE])
     key = None if recipient else new_key(root, name, key_file)
@@ -48,6 +51,7 @@ def init(
         "endpoint": endpoint,
         "address": urlsplit(endpoint).hostname,
         "repository": repository,
+        "action": uses,
         "place": place_in(repository, root),
         "operator_recipient": key.key.recipient if key else recipient,
         "cluster_recipient": cluster_key.recipient,
@@ -64,6 +68,21 @@ def not_validated(talos: Version) -> ProgramError | None:
     except ProgramError as error:
         return error
     return None
+
+
+def _uses(action: str) -> str:
+    """The action as a workflow's `uses` names it."""
+    if not _ACTION.fullmatch(action):
+        raise TalosmithError(
+            f"--action {action!r} does not name an action", fix="write it as OWNER/talosmith@COMMIT"
+        )
+    if re.search("@[0-9a-f]{7,39}$", action):
+        raise TalosmithError(
+            f"--action {action!r} has a shortened commit, which GitHub does not accept",
+            fix="give all 40 characters of the commit",
+        )
+    # Renovate bumps a commit only if a comment names the branch to follow.
+    return f"{action} # main" if re.search("@[0-9a-f]{40}$", action) else action
 
 
 def _check_arguments(name: str, endpoint: str, recipient: str | None, repository: str) -> None:

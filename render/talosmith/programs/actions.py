@@ -10,6 +10,9 @@ from urllib.parse import urlencode, urlsplit
 from talosmith.model.errors import ClusterError, DownloadError
 from talosmith.programs.download import download
 
+SUMMARY_BYTES = 1_000_000
+"""GitHub drops a step's summary that is larger than 1 MiB."""
+
 
 def identity_token(audience: str) -> str:
     url = os.environ.get("ACTIONS_ID_TOKEN_REQUEST_URL", "")

@@ -19,9 +19,14 @@ exit codes:
 
 import argparse
 import sys
+from typing import TYPE_CHECKING
 
 from talosmith.cli import access, options
 from talosmith.model import progress
+
+if TYPE_CHECKING:
+    from talosmith.live.drift import Selection
+    from talosmith.model.findings import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -66,28 +71,37 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from talosmith.commands.drift import drift, least_rbac
-    from talosmith.live.drift import Selection
-    from talosmith.model.objects import Target
+    from talosmith.commands.drift import least_rbac
+    from talosmith.snapshot.snapshot import Snapshot
+
+    if args.print_rbac is None:
+        return options.show(compare(args), args)
+    snapshot = Snapshot(options.repository(args), options.sources(args))
+    sys.stdout.write(least_rbac(snapshot, _selection(args), args.print_rbac))
+    return 0
+
+
+def compare(args: argparse.Namespace) -> "Report":
+    from talosmith.commands.drift import drift
     from talosmith.snapshot.secrets import Decrypted
     from talosmith.snapshot.snapshot import Snapshot
 
-    repository = options.repository(args)
-    apps = None if args.apps is None else tuple(args.apps)
-    selection = Selection(
+    repository, selection = options.repository(args), _selection(args)
+    snapshot = Snapshot(repository, options.sources(args), Decrypted() if args.secrets else None)
+    connection = access.connect(args, repository)
+    with progress.task("comparing git with the cluster"):
+        return drift(snapshot, connection, selection)
+
+
+def _selection(args: argparse.Namespace) -> "Selection":
+    from talosmith.live.drift import Selection
+    from talosmith.model.objects import Target
+
+    return Selection(
         tuple(args.components),
         tuple(map(Target, args.only)),
         args.secrets,
         args.stamps,
         show_live=True,
-        apps=apps,
+        apps=None if args.apps is None else tuple(args.apps),
     )
-    secrets = Decrypted() if args.secrets and not args.print_rbac else None
-    snapshot = Snapshot(repository, options.sources(args), secrets)
-    if args.print_rbac is not None:
-        sys.stdout.write(least_rbac(snapshot, selection, args.print_rbac))
-        return 0
-    connection = access.connect(args, repository)
-    with progress.task("comparing git with the cluster"):
-        report = drift(snapshot, connection, selection)
-    return options.show(report, args)

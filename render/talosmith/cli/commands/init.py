@@ -72,6 +72,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="OWNER/NAME",
         help="the GitHub repository that Argo CD reads and the API server trusts",
     )
+    parser.add_argument(
+        "--action",
+        metavar="OWNER/NAME@REF",
+        help="where the workflows find talosmith's GitHub Action (default: the variable TALOSMITH_ACTION)",
+    )
     importing = parser.add_argument_group("with --from")
     importing.add_argument(
         "--compare",
@@ -130,6 +135,7 @@ def _new(args: argparse.Namespace) -> int:
             recipient=args.age,
             key_file=args.key_file,
             repository=args.github or DEFAULT_REPOSITORY,
+            action=args.action,
             talos=talos,
         )
     lines = [f"wrote {len(created.files)} files to {root}", *_about_key(created.key_file)]
@@ -138,6 +144,8 @@ def _new(args: argparse.Namespace) -> int:
         lines.append(
             "  `render` and `apply` need a newer one: run `talosmith tools install` in the new folder"
         )
+    if not args.action:
+        lines.append("on GitHub, set the repository variable TALOSMITH_ACTION to OWNER/talosmith@COMMIT")
     placeholders = "REPLACE, example.com" + ("" if args.github else f" and {DEFAULT_REPOSITORY}")
     lines.append(f"next: search the files for {placeholders}, then run `talosmith check`")
     console.result("\n".join([*lines, "  and `talosmith lock`, which records the SHA-256 of each chart"]))
@@ -147,7 +155,7 @@ def _new(args: argparse.Namespace) -> int:
 def _adopt(args: argparse.Namespace) -> int:
     from talosmith.commands.adopt import adopt, enclosing_root, read_running
 
-    for option in ("name", "endpoint", "github"):
+    for option in ("name", "endpoint", "github", "action"):
         if getattr(args, option):
             raise TalosmithError(
                 f"--{option} is for a new cluster, and --from-config takes everything from the config",
@@ -175,8 +183,9 @@ def _import(args: argparse.Namespace) -> int:
     from talosmith.commands.importing.run import import_repository
     from talosmith.commands.importing.source import Source
 
-    if args.github:
-        raise TalosmithError("--github is for a new cluster, not for an import", fix="leave it out")
+    for option in ("github", "action"):
+        if getattr(args, option):
+            raise TalosmithError(f"--{option} is for a new cluster, not for an import", fix="leave it out")
     if args.secret_file in ("-", "/dev/stdin") and (sys.stdin is None or sys.stdin.isatty()):
         raise TalosmithError("nothing is piped in", fix="pipe the secrets bundle in, or name its file")
     root = Path(args.folder) if args.folder else args.from_file.parent

@@ -7,9 +7,10 @@ import pytest
 from hypothesis import settings
 
 from support.cluster import running_cluster
+from support.mirrors import Releases
 from support.servers import WebServer
 from support.workspace import Workspace
-from talosmith.programs import catalog, process
+from talosmith.programs import catalog, platforms, process
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -114,6 +115,14 @@ def no_key(repo, monkeypatch):
 def web():
     with WebServer() as server:
         yield server
+
+
+@pytest.fixture
+def release_mirror(web, monkeypatch):
+    """`tools install` gets small scripts from loopback. The real programs still come first on PATH."""
+    releases = Releases(web, platforms.current().os, platforms.current().arch)
+    releases.add_all()
+    monkeypatch.setenv("TALOSMITH_RELEASE_MIRROR", releases.url)
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,15 @@
+import os
+
 import pytest
 
+from support.apps import save, thing
 from support.github import GitHub
 from support.runner import Runner
 
 
 @pytest.fixture
-def github(web):
+def github(web, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", os.devnull)  # the mock has no TLS, and loading every CA is slow
     return GitHub(web)
 
 
@@ -20,10 +24,7 @@ def push(repo, runner, github):
 
     The base branch has one ConfigMap in bootstrap/settings.yaml.
     """
-    repo.write(
-        "bootstrap/settings.yaml",
-        "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings, namespace: default}\ndata:\n  level: low\n",
-    )
+    save(repo, "bootstrap/settings.yaml", thing("ConfigMap", "settings", "default", data={"level": "low"}))
     base = repo.commit()
 
     def push(**fields):

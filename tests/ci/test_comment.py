@@ -33,7 +33,10 @@ def test_one_comment_is_found_among_many_and_no_other_is_touched(review, github)
 
     assert github.comments == [*others, moved]
     assert "second report" in moved["body"] and "first report" not in moved["body"]
-    assert [first.outputs["comment-url"], second.outputs["comment-url"]] == [ours["html_url"], moved["html_url"]]
+    assert [first.outputs["comment-url"], second.outputs["comment-url"]] == [
+        ours["html_url"],
+        moved["html_url"],
+    ]
 
 
 def test_a_clean_review_adds_no_comment_but_replaces_an_earlier_one(review, github):

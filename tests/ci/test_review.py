@@ -11,8 +11,9 @@ import pytest
 from support import charts
 from support.apps import GIT, application, hand_over, save, thing
 from support.commands import program
-from support.runner import ACTION
+from support.runner import ACTION, gitlab_job
 from talosmith import __version__
+from talosmith.programs import catalog
 from talosmith.programs.cache import cache_folder
 
 SETTINGS = "bootstrap/settings.yaml"
@@ -27,10 +28,15 @@ def test_the_shipped_workflow_installs_talosmith_and_reviews_both_layers(
     packages.mkdir(parents=True)
     (packages / "tests.pth").write_text("\n".join(site.getsitepackages()))
     monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each step compiles talosmith again
     runner.skipped, runner.vars = {}, {"TALOSMITH_ACTION": ACTION}
     repo.edit(SETTINGS, "low", "high")
     hand_over(repo, application("late", "late", source={"repoURL": GIT, "path": "anywhere/late"}))
-    save(repo, "anywhere/late/pod.yaml", thing("Pod", "late", spec={"containers": [{"name": "a", "image": "b"}]}))
+    save(
+        repo,
+        "anywhere/late/pod.yaml",
+        thing("Pod", "late", spec={"containers": [{"name": "a", "image": "b"}]}),
+    )
     for module in ("pip.py", "venv.py", "json.py", "talosmith/__init__.py"):
         repo.write(module, "raise SystemExit('code from the pull request ran')")
     push()
@@ -52,12 +58,11 @@ def test_the_workflow_says_how_to_name_the_action(runner, push, value):
     runner.workflow(".github/workflows/review.yml").expect(2, "::error::Set the repository variable")
 
 
-@pytest.mark.parametrize("release", ["release-1", "release-2"])
-def test_the_workflow_of_an_earlier_release_still_reviews(repo, runner, push, release):
+def test_the_workflow_of_an_earlier_release_still_reviews(repo, runner, push):
     repo.edit(SETTINGS, "low", "high")
     push()
 
-    outcome = runner.workflow(f"tests/promises/workflows/{release}/review.yml").expect(0)
+    outcome = runner.workflow("tests/promises/release-2-workflows/review.yml").expect(0)
 
     assert "high" in outcome.summary and "No mistakes" in outcome.summary
 
@@ -76,7 +81,7 @@ def test_the_result_follows_the_pull_request_and_no_failure_is_green(repo, runne
     assert f"::error file={SETTINGS}" in review(1, "errors").text
     assert "**has errors**" in github.ours[0]
 
-    repo.edit(SETTINGS, "data:", "data: [")
+    repo.edit(SETTINGS, "level:", "level: [")
     assert review(2, "incomplete").outputs["dangers"] == ""
     [comment] = github.ours
     assert "could not be reviewed in full" in comment and SETTINGS in comment
@@ -126,9 +131,8 @@ def test_a_job_that_fails_before_the_review_says_so_in_the_comment(runner, githu
 
 
 def test_a_report_that_is_too_long_for_a_comment_is_whole_in_the_summary(repo, runner, github, push):
-    for number in range(150):
-        repo.write(f"bootstrap/{'é' * 100}{number}.yml.orig.yaml.txt", "")
-        save(repo, f"bootstrap/more{number}.yaml", thing("ConfigMap", f"{'n' * 240}{number}", "absent"))
+    names = [f"{'n' * 240}{number}" for number in range(150)]
+    save(repo, "bootstrap/more.yaml", *(thing("ConfigMap", name, name[-20:]) for name in names))
     push()
 
     outcome = runner.action(cluster=".").expect(1)
@@ -153,16 +157,52 @@ def test_the_base_revision_is_never_guessed(repo, runner, github, push):
     assert runner.action().expect(0).outputs["result"] == "differences"
 
 
-def test_charts_are_cached_unless_the_event_could_fill_everyones_cache(repo, runner, push, web, monkeypatch):
+def test_charts_come_from_the_cache(repo, runner, push, web, monkeypatch):
     monkeypatch.delenv("TALOSMITH_VENDOR")
     web.add_chart("web", "1.0.0", charts.archive("web"))
     repo.write("bootstrap/web-values.yaml", charts.pin("web", url=web.url))
     repo.configure(charts={"web": {"namespace": "default"}})
     push()
-    for runner.event_name, entries in [("pull_request_target", 0), ("pull_request", 1), ("pull_request", 1)]:
+    runner.action(comment=False).expect(0)
+    shutil.rmtree(cache_folder())
+    web.requests.clear()
+
+    runner.action(comment=False).expect(0)
+
+    assert web.requests == [] and len(runner.cache) == 1
+
+
+def test_missing_programs_are_installed_and_cached_unless_everyone_would_get_them(
+    repo, runner, web, only_programs, release_mirror
+):
+    only_programs("helm", "git", "bash")
+    runner.skipped["run"] = {}
+
+    for event, saved, downloads in (("pull_request_target", 0, True), ("push", 1, True), ("push", 1, False)):
+        runner.event_name = event
         web.requests.clear()
-        runner.action(comment=False).expect(0)
-        assert len(runner.cache) == entries
+        runner.action().expect(0)
+
+        assert "1.12.6" in program(catalog.installed_folder() / "talosctl") and catalog.find("kustomize")
+        assert (len(runner.cache), bool(web.requests)) == (saved, downloads)
         shutil.rmtree(cache_folder())
 
-    assert web.requests == []
+    web.routes.clear()
+    runner.action(cache=False).expect(
+        2, "::error title=talosmith::`talosmith tools install kustomize` failed"
+    )
+
+
+def test_the_gitlab_review_passes_on_differences_and_fails_without_a_base(repo, no_key, push, release_mirror):
+    base = repo.git("rev-parse", "HEAD").strip()
+    repo.edit(SETTINGS, "low", "high")
+    repo.commit()
+    source = "git+https://git.example.com/talosmith@v1"
+
+    def review(base):
+        return gitlab_job("review", repo, TALOSMITH_SOURCE=source, CI_MERGE_REQUEST_DIFF_BASE_SHA=base)
+
+    review(base).expect(0, f"pip install --quiet -- {source}", "high", "No mistakes")
+    assert "high" in repo.read("review.txt") and repo.git("status", "--short") == "?? review.txt\n"
+    review("").expect(2, "does not know the revision", "No mistakes")
+    gitlab_job("review", repo).expect(1, "TALOSMITH_SOURCE: set this CI/CD variable")

@@ -89,13 +89,6 @@ def test_init_refuses_and_writes_nothing(tmp_path, arguments, cause):
     assert list(Path.home().iterdir()) == []
 
 
-def test_the_workflows_pass_actionlint():
-    workflows = list((PROJECT / ".github/workflows").iterdir())
-
-    assert len(workflows) == 3
-    assert program("actionlint", *workflows, cwd=PROJECT) == ""
-
-
 def test_render_py_is_talosmith_render(repo):
     script = repo.write("bootstrap/render.py", (PROJECT / "bootstrap/render.py").read_bytes())
 

@@ -4,8 +4,10 @@ import base64
 import json
 import shlex
 import time
+from collections import UserDict
 from datetime import timedelta
 from pathlib import Path
+from string import Template
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -14,6 +16,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, utils
 
 from support.cluster import running_cluster, wait_for
 from support.leaks import LeakWatch
+from support.runner import ACTION, Runner, gitlab_job, manual_example
 from support.servers import WebServer
 from talosmith.model import certificates, yaml
 from talosmith.programs import https
@@ -28,6 +31,15 @@ JOB = {
     "ref": "refs/heads/main",
     "workflow_ref": f"{WORKFLOW}@refs/heads/main",
 }
+GITLAB_JOB = {
+    "project_path": "example/cluster",
+    "ref_path": "refs/heads/main",
+    "ref_protected": "true",
+    "pipeline_source": "schedule",
+}
+GITLAB_ISSUER = (
+    "# GitLab signs tokens for anyone and any audience, so only these rules restrict who can log in."
+)
 
 
 def reference(path):
@@ -48,7 +60,10 @@ def sign(issuer, audience, claims):
 
 @pytest.fixture(scope="module")
 def trusting(tmp_path_factory):
-    """The server, and the issuers of jobs and of people. Only their addresses differ from the reference."""
+    """The server, and the issuers of jobs and of people. Only their addresses differ from the reference.
+
+    It also trusts GitLab as the manual says.
+    """
     authority = certificates.authority("issuer", timedelta(hours=1))
     identity = certificates.issue(authority, "issuer", timedelta(hours=1), addresses=["127.0.0.1"])
     pem = tmp_path_factory.mktemp("issuer") / "both.pem"
@@ -63,15 +78,20 @@ def trusting(tmp_path_factory):
     }
     (patch,) = reference("bootstrap/talos-controlplane.yaml")
     config = yaml.load(patch["machine"]["files"][0]["content"], "")
+    config["jwt"] += yaml.load(manual_example(GITLAB_ISSUER), "")
+    rbac = reference("bootstrap/apiserver-rbac.yaml")
+    for binding in rbac:
+        if binding.get("subjects", [{}])[0].get("name") == "github:example/cluster":
+            binding["subjects"].append(binding["subjects"][0] | {"name": "gitlab:example/cluster"})
     with WebServer([pem]) as web:
         web.routes["/keys"] = json.dumps({"keys": [key]}).encode()
-        for name, entry in zip(("jobs", "people"), config["jwt"], strict=True):
+        for name, entry in zip(("jobs", "people", "jobs-gitlab"), config["jwt"], strict=True):
             entry["issuer"] |= {"url": f"{web.url}/{name}", "certificateAuthority": authority.certificate}
             discovery = {"issuer": f"{web.url}/{name}", "jwks_uri": f"{web.url}/keys"}
             web.routes[f"/{name}/.well-known/openid-configuration"] = json.dumps(discovery).encode()
         flags = ["--authentication-config={folder}/authn.yaml"]
         with running_cluster(flags, {"authn.yaml": yaml.dump(config)}, controllers=True) as cluster:
-            cluster.load(reference("bootstrap/apiserver-rbac.yaml"))
+            cluster.load(rbac)
             cluster.kubectl(
                 "--namespace=kube-system", "create", "configmap", "cilium-config", "--from-literal=a=b"
             )
@@ -85,57 +105,100 @@ def status(cluster, token, path, method="GET"):
 
 
 @pytest.fixture
-def job(trusting, repo, web, monkeypatch, no_key, only_programs):
-    """Runs the workflow's own command, with no age key and only helm, as a job with some claims."""
-    cluster, issuer, _ = trusting
+def cilium(trusting, repo, no_key):
+    """A repository whose Cilium matches the cluster. Its other chart cannot be downloaded."""
     repo.chart("cilium", CHART, values="a: b\n")
     repo.configure(charts={"cilium": {"namespace": "kube-system"}})
-    repo.write("bootstrap/apiserver-ca.crt", cluster.ca_file.read_text())
+    repo.write("bootstrap/apiserver-ca.crt", trusting[0].ca_file.read_text())
     repo.write(
         "bootstrap/broken-values.yaml", repo.read("bootstrap/cilium-values.yaml").replace("cilium", "absent")
     )
+    repo.configure(stamp=True, nodes=reference("bootstrap/cluster.yaml")[0]["nodes"])
+
+
+@pytest.fixture
+def claims(trusting, repo, web, monkeypatch, cilium):
+    """Those of the tokens that GitHub gives the job. `claims.watch` knows each of them."""
+    claims = UserDict(JOB)
+    claims.watch = LeakWatch(repo.base, "marker-request-token")
+
+    def issue(request):
+        if request.headers["Authorization"] != "Bearer marker-request-token":
+            return 401
+        audience = parse_qs(urlsplit(request.path).query)["audience"][0]
+        claims.watch.secrets.append(token := sign(trusting[1], audience, claims.data))
+        return json.dumps({"value": token}).encode()
+
+    web.routes["/token"] = issue
     monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_URL", f"{web.url}/token?api-version=2.0")
     monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "marker-request-token")
-    only_programs("helm")
-    steps = reference(".github/workflows/cilium-drift.yml")[0]["jobs"]["drift"]["steps"]
+    return claims
 
-    def run(step=-1, **claims):
-        audience = steps[step]["env"]["AUDIENCE"]
-        command = steps[step]["run"].replace("$KUBE_API_SERVER", cluster.url).replace("$AUDIENCE", audience)
-        watch = LeakWatch(repo.base, "marker-request-token")
 
-        def issue(request):
-            if request.headers["Authorization"] != "Bearer marker-request-token":
-                return 401
-            watch.secrets.append(
-                sign(issuer, parse_qs(urlsplit(request.path).query)["audience"][0], JOB | claims)
-            )
-            return json.dumps({"value": watch.secrets[-1]}).encode()
+@pytest.fixture
+def job(trusting, repo, web, claims):
+    """Runs the shipped workflow."""
 
-        web.routes["/token"] = issue
-        return watch.run(*shlex.split(command)[1:], "--debug", cwd=repo.root)
+    def run():
+        repo.commit()
+        runner = Runner(repo, web.url)
+        runner.vars = {"TALOSMITH_ACTION": ACTION, "KUBE_API_SERVER": trusting[0].url}
+        outcome = runner.workflow(".github/workflows/cilium-drift.yml")
+        assert not any(secret in outcome.text + outcome.summary for secret in claims.watch.secrets)
+        return outcome
 
     return run
 
 
-def test_the_job_reports_each_key(job, repo, trusting):
-    job().expect(0, "No drift: 1 object compared.")
+def test_the_job_reports_the_stamps_and_each_key(job, repo, trusting):
+    outcome = job().expect(1, "the cluster has no Node for cp1", "No drift: 1 object compared.")
+    assert outcome.outputs["result"] == "errors" and outcome.summary.count("### Drift") == 2
+
     repo.edit("bootstrap/cilium-values.yaml", "a: b", "c: d")
     job().expect(1, "title=only-in-git::", "data.c is only in git", "data.a is only live")
 
     read = [
         event["requestURI"] for event in trusting[0].audit("github:example/cluster") if "objectRef" in event
     ]
-    assert read[-2:] == [CONFIG, CONFIG]
+    assert read[-1] == CONFIG
 
 
-def test_the_job_may_read_the_stamps(job, repo):
-    repo.configure(stamp=True, nodes=reference("bootstrap/cluster.yaml")[0]["nodes"])
-    assert "unreadable" not in job(step=-2).expect(1, "the cluster has no Node for cp1").text
+def test_the_job_is_refused_from_another_repository(job, claims):
+    claims["repository"] = "other/cluster"
+
+    assert job().expect(2, "does not accept these credentials").outputs["result"] == "incomplete"
 
 
-def test_the_job_is_refused_from_another_repository(job):
-    job(repository="other/cluster").expect(2, "does not accept these credentials")
+def test_the_action_passes_without_drift(trusting, repo, claims):
+    repo.configure(stamp=False)
+    inputs = {"server": trusting[0].url, "audience": "home-drift", "selections": "cilium", "offline": True}
+
+    assert Runner(repo).action(job="drift", **inputs).expect(0).outputs["result"] == "clean"
+
+
+def test_an_earlier_releases_workflow_needs_only_helm_and_leaks_no_token(
+    trusting, repo, claims, only_programs
+):
+    only_programs("helm")
+    [workflow] = reference("tests/promises/release-2-workflows/cilium-drift.yml")
+    expected = [(1, "the cluster has no Node for cp1"), (0, "No drift: 1 object compared.")]
+
+    for step, outcome in zip(workflow["jobs"]["drift"]["steps"][-2:], expected, strict=True):
+        command = Template(step["run"]).substitute(step["env"], KUBE_API_SERVER=trusting[0].url)
+        claims.watch.run(*shlex.split(command)[1:], "--debug", cwd=repo.root).expect(*outcome)
+
+
+def test_the_manuals_gitlab_job_logs_in_and_runs_both_checks(trusting, repo, cilium, release_mirror):
+    cluster, issuer, _ = trusting
+    audience = yaml.load(manual_example("# .gitlab-ci.yml"), "")["drift"]["id_tokens"]["KUBE_TOKEN"]["aud"]
+    token = sign(f"{issuer}-gitlab", audience, GITLAB_JOB)
+    wait_for(lambda: status(cluster, token, CONFIG) == 200)
+
+    outcome = gitlab_job("drift", repo, TALOSMITH_SOURCE=".", KUBE_API_SERVER=cluster.url, KUBE_TOKEN=token)
+
+    assert token not in outcome.expect(1, "has no Node for cp1", "No drift: 1 object compared.").text
+    for claim in GITLAB_JOB:
+        assert status(cluster, sign(f"{issuer}-gitlab", audience, GITLAB_JOB | {claim: "x"}), CONFIG) == 401
 
 
 def test_the_right_token_reads_the_configmap_and_nothing_else(trusting):

@@ -1,6 +1,7 @@
 """Real Renovate on the reference cluster, with every lookup answered from loopback."""
 
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import yaml
 
 from renovate.harness import Branch, Renovate
 from renovate.registry import serve
+from support.commands import talosmith
 from talosmith.model.pins import parse_pins
 
 SCAFFOLD = Path(__file__).parents[2] / "render" / "talosmith" / "scaffold"
@@ -87,6 +89,20 @@ def test_it_extracts_exactly_the_pins_that_talosmith_reads(renovate: Renovate) -
     ]
     assert sorted(theirs) == sorted(ours)
     assert len(ours) == 8
+
+
+def test_it_follows_the_action_that_init_pins(tmp_path: Path) -> None:
+    renovate, commit = Renovate(tmp_path / "cluster", tmp_path), "c" * 40
+    new = ["--name=home", "--endpoint=https://192.0.2.10:6443", f"--action=example/talosmith@{commit}"]
+    talosmith("init", renovate.repository, *new).expect(0)
+    for folder in ("bootstrap", "deploy"):
+        shutil.rmtree(renovate.repository / folder)
+    with serve({}) as registry:
+        renovate.look_up(registry)
+
+    found = [dep for dep in renovate.dependencies("github-actions") if dep["depName"] == "example/talosmith"]
+    followed = [(dep["datasource"], dep["currentValue"], dep["currentDigest"]) for dep in found]
+    assert followed == [("github-digest", "main", commit)] * 2
 
 
 def test_every_pin_chart_and_image_gets_a_bump(branches: list[Branch]) -> None:

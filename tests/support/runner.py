@@ -4,6 +4,7 @@ The GitHub runner knows only the syntax that those files use. It imitates checko
 """
 
 import contextlib
+import functools
 import io
 import json
 import os
@@ -30,6 +31,7 @@ _OPERATORS = {"&&": "and", "||": "or", "!": "not", "==": "==", "!=": "!="}
 _COMMAND = re.compile(r"^\s*::([\w-]+).*::|##\[([\w-]+)", re.MULTILINE)
 
 
+@functools.cache
 def read(path):
     return yaml.load((PROJECT / path).read_text(), str(path))
 
@@ -94,7 +96,7 @@ class Runner:
     def _steps(self, steps, context):
         code = 0
         for step in steps:
-            condition, outputs, outcome = step.get("if", "always() && success()"), {}, "skipped"
+            condition, outputs, outcome = step.get("if", "success()"), {}, "skipped"
             context |= {"always()": True, "success()": not code, "cancelled()": False}
             if "()" not in condition:
                 condition = f"success() && ({condition})"

@@ -38,7 +38,7 @@ def charts_key(inputs: Inputs) -> str:
 
 
 def _month() -> str:
-    """An entry that is in use never expires. A new key each month brings new programs and drops old charts."""
+    """An entry in use never expires. A new key each month brings new programs and drops old charts."""
     return time.strftime("%Y-%m", time.gmtime())
 
 

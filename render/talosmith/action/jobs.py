@@ -9,7 +9,7 @@ from pathlib import Path
 from talosmith.action.inputs import Inputs
 from talosmith.cli import console
 from talosmith.model.errors import ProgramError, TalosmithError
-from talosmith.model.findings import Finding, Report, Section
+from talosmith.model.findings import DANGERS, Finding, Report, Section
 from talosmith.model.paths import lookup
 from talosmith.programs import actions, git
 from talosmith.report import markdown
@@ -42,7 +42,7 @@ class Outcome:
         """None where it is not known."""
         if self.changes is None or self.result == "incomplete":
             return None
-        sections = (section for section in self.changes.sections if section.title == "Dangers")
+        sections = (section for section in self.changes.sections if section.title == DANGERS)
         return sum(finding.severity != "note" for section in sections for finding in section.findings)
 
     def markdown(self, room: int) -> str:

@@ -1,7 +1,8 @@
 """List or install the programs that talosmith runs, such as helm and sops.
 
 The programs are installed into talosmith's cache folder. In a repository,
-talosctl matches the pinned version of Talos.
+talosctl, kubectl and kube-apiserver match the pinned versions. Each program
+comes from conda-forge, or else from its makers' release.
 
 examples:
   talosmith tools                  # show each program's version and path

@@ -5,7 +5,7 @@ import signal
 import subprocess
 from datetime import UTC, datetime, timedelta
 
-from support.site import MARK, NOWHERE, settings
+from support.site import JOB, MARK, NOWHERE, settings
 from talosmith.model.paths import lookup
 
 LABEL = "machine: {nodeLabels: {zone: attic}}\n"
@@ -194,17 +194,7 @@ def test_it_stops_at_a_node_that_does_not_come_back(site):
 
 
 def test_a_finished_job_is_deleted_and_a_running_one_is_not(site):
-    job = """\
-        apiVersion: batch/v1
-        kind: Job
-        metadata: {name: setup, namespace: default}
-        spec:
-          template:
-            spec:
-              restartPolicy: Never
-              containers: [{name: main, image: 'example.com/setup:v1'}]
-    """
-    site.repo.write("bootstrap/setup.yaml", job)
+    site.repo.write("bootstrap/setup.yaml", JOB)
     site.start()
     site.repo.edit("bootstrap/setup.yaml", "setup:v1", "setup:v2")
     before = site.live("Job", "setup", "batch/v1")["metadata"]["uid"]

@@ -1,18 +1,8 @@
 """`apply` on a real terminal."""
 
+from support.site import JOB
 from support.terminal import Terminal
 from talosmith.cli.display.terminal import SHOWN_AFTER
-
-JOB = """\
-    apiVersion: batch/v1
-    kind: Job
-    metadata: {name: setup, namespace: default}
-    spec:
-      template:
-        spec:
-          restartPolicy: Never
-          containers: [{name: main, image: 'example.com/setup:v1'}]
-"""
 
 
 def test_the_question_stays_whole_and_a_wait_shows_its_reason_and_its_limit(site):

@@ -25,6 +25,16 @@ CLAIM = """\
     metadata: {name: data, namespace: default}
     spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
 """
+JOB = """\
+    apiVersion: batch/v1
+    kind: Job
+    metadata: {name: setup, namespace: default}
+    spec:
+      template:
+        spec:
+          restartPolicy: Never
+          containers: [{name: main, image: 'example.com/setup:v1'}]
+"""
 
 
 class Site:

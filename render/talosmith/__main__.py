@@ -1,6 +1,9 @@
 """The `talosmith` program."""
 
+import atexit
+import contextlib
 import gc
+import os
 import resource
 import signal
 import sys
@@ -14,8 +17,13 @@ def run() -> int:
     # Before and after a command there is nothing to unwind, so Ctrl-C need not print a traceback.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _allow_open_files()
+    last = contextlib.ExitStack()
+    atexit.register(last.close)  # the first to be registered runs last, after our other clean-ups
     with backstop.armed():
         code = main()
+    if backstop.is_cancelled():
+        # A signal leaves threads behind. Those of rattler panic if they outlive the interpreter's teardown.
+        last.callback(os._exit, code)
     gc.freeze()  # a last search for garbage would add 20 ms to the exit
     return code
 

@@ -161,6 +161,19 @@ def test_a_reader_that_has_stopped_reading_does_not_keep_the_command(repo):
         assert child.stderr.read().endswith(b"error: interrupted\n")
 
 
+def test_ctrl_c_ends_an_install_from_a_silent_mirror_without_a_panic():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        command = [*TALOSMITH, "tools", "install", "helm", "--conda-mirror", url, "--release-mirror", url]
+        with subprocess.Popen(command, stderr=subprocess.PIPE) as child:
+            listener.settimeout(60)
+            with listener.accept()[0]:
+                child.send_signal(signal.SIGINT)
+
+                assert child.communicate(timeout=60)[1].endswith(b"error: interrupted\n")
+    assert child.returncode == 2
+
+
 def test_a_call_into_c_that_never_returns_is_ended_and_its_files_go(tmp_path):
     script = """if True:
         import ctypes, sys

@@ -21,6 +21,7 @@ done
 """
 
 _shells: list[int] = []
+_cancelled = False
 
 
 @contextlib.contextmanager
@@ -45,7 +46,14 @@ def armed() -> Iterator[None]:
             os.waitpid(_shells.pop(), 0)
 
 
+def is_cancelled() -> bool:
+    """Whether a signal came, and Python handled it."""
+    return _cancelled
+
+
 def cancel() -> None:
+    global _cancelled
+    _cancelled = True
     for shell in _shells:
         with contextlib.suppress(OSError):
             os.killpg(shell, signal.SIGKILL)

@@ -13,6 +13,7 @@ from talosmith.model import yaml
 from talosmith.model.charts import ChartRef
 from talosmith.model.errors import DownloadError, ProgramError, RejectedError
 from talosmith.model.paths import lookup
+from talosmith.model.urls import without_login
 from talosmith.model.versions import Version
 from talosmith.programs import process
 from talosmith.programs.helm_limits import refuse_too_large
@@ -153,7 +154,7 @@ def pull(ref: ChartRef) -> bytes:
             archives = list(Path(folder).glob("*.tgz"))
             if result.code == 0 and archives:
                 return archives[0].read_bytes()
-            complaints.append(_without_credentials(result.complaint))
+            complaints.append(without_login(result.complaint))
     raise DownloadError(
         f"cannot download {ref} from {ref.repository}: {complaints[0]}",
         fix="check the pin and the network; for a login, use `helm repo add` or `helm registry login`",
@@ -170,7 +171,7 @@ def newest_version(repository: str, name: str) -> str:
     )
     if result.code == 0 and found and Version.parse(found[1]):
         return found[1]
-    cause = _without_credentials(result.complaint) if result.code else "its version is not three numbers"
+    cause = without_login(result.complaint) if result.code else "its version is not three numbers"
     raise DownloadError(
         f"cannot find a stable version of the chart {name} in {repository}: {cause}",
         fix="check --repo and --chart, or give --version; "
@@ -213,7 +214,3 @@ def _reach(command: list[str], source: list[str], scratch: str, what: str) -> pr
     except ProgramError as error:
         raise DownloadError(f"cannot download {what}: {error.message}", fix=error.fix) from None
     return result
-
-
-def _without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s@]+@", "", text)

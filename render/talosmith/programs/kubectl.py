@@ -15,6 +15,7 @@ from pathlib import Path
 
 from talosmith.model.errors import ClusterError
 from talosmith.model.paths import lookup
+from talosmith.model.urls import without_login
 from talosmith.programs import process
 from talosmith.programs.kubernetes import Api
 from talosmith.programs.watcher import temporary_folder
@@ -68,7 +69,7 @@ def _read_context(flags: list[str]) -> tuple[str, bool]:
             f"the kubeconfig names no cluster: {cause}",
             fix="pass --kubeconfig and --context, or --server with --token-file or --github-oidc",
         )
-    server = re.sub(r"//[^/]*@", "//", cluster["server"])
+    server = without_login(cluster["server"])
     if cluster.get("insecure-skip-tls-verify") or not server.startswith("https://"):
         raise ClusterError(
             f"the kubeconfig reaches {server} without verifying TLS",

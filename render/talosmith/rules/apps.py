@@ -12,12 +12,13 @@ from talosmith.model.findings import Finding, Severity, some
 from talosmith.model.objects import KubeObject, ObjectId
 from talosmith.model.paths import items_at, lookup
 from talosmith.model.scopes import Scopes
+from talosmith.model.urls import without_login
 from talosmith.repo.files import read_file
 from talosmith.rules.causes import caused_by
 from talosmith.rules.context import UNREAD, Context
 from talosmith.snapshot.argo import App
 from talosmith.snapshot.argo.clusters import Cluster, clusters_in
-from talosmith.snapshot.argo.tree import Tree, glob_matches, steps_match, without_login
+from talosmith.snapshot.argo.tree import Tree, glob_matches, steps_match
 
 
 def refused_apps(context: Context) -> Iterator[Finding]:

@@ -8,11 +8,12 @@ from talosmith.model.errors import InputError, TalosmithError, distinct
 from talosmith.model.findings import Finding
 from talosmith.model.objects import Body, KubeObject
 from talosmith.model.paths import items_at, leaves, lookup, merged, with_value
+from talosmith.model.urls import without_login
 from talosmith.snapshot.argo.apps import FINALIZER, Apps, AppSpec, UnreadError, as_finding
 from talosmith.snapshot.argo.clusters import is_in_cluster
 from talosmith.snapshot.argo.generators import PULL_REQUEST, Generators, kind_of, parsed
 from talosmith.snapshot.argo.placeholders import as_pattern
-from talosmith.snapshot.argo.tree import Tree, steps_match, without_login
+from talosmith.snapshot.argo.tree import Tree, steps_match
 
 _DECLARE = "list its folders under `deploy` in cluster.yaml, or silence this with `check.ignore`"
 _ELSEWHERE = (

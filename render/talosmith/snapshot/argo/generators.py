@@ -14,12 +14,13 @@ from talosmith.model.objects import KubeObject
 from talosmith.model.paths import items_at, leaves, lookup, merged
 from talosmith.model.scalars import as_key
 from talosmith.model.selectors import selects
+from talosmith.model.urls import without_login
 from talosmith.repo.files import read_file
 from talosmith.snapshot.argo.apps import UnreadError
 from talosmith.snapshot.argo.clusters import Cluster, clusters_in
 from talosmith.snapshot.argo.placeholders import Language, Parameters, normalize, placeholders_in
 from talosmith.snapshot.argo.settings import sets_new_globbing
-from talosmith.snapshot.argo.tree import Tree, before_pattern, steps_match, without_login
+from talosmith.snapshot.argo.tree import Tree, before_pattern, steps_match
 
 _SHA = "5a3b1e0" + "0" * 33
 PULL_REQUEST = {

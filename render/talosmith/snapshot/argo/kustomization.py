@@ -18,13 +18,14 @@ from talosmith.model.components import ExternalManifest
 from talosmith.model.errors import DownloadError, InputError, RejectedError, TalosmithError
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import items_at, leaves, lookup
+from talosmith.model.urls import without_login
 from talosmith.programs import kustomize
 from talosmith.snapshot.argo import helm_charts
 from talosmith.snapshot.argo.apps import UnreadError
 from talosmith.snapshot.argo.charts import objects_in
 from talosmith.snapshot.argo.options import Source, as_text, capabilities
 from talosmith.snapshot.argo.reader import Reading, as_unread, manifests_in, not_at_hand
-from talosmith.snapshot.argo.tree import BY_HAND, without_login
+from talosmith.snapshot.argo.tree import BY_HAND
 from talosmith.snapshot.argo.twin import Twin
 
 NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")

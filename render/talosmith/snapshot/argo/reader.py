@@ -13,13 +13,14 @@ from talosmith.model.components import ExternalManifest
 from talosmith.model.errors import InputError, TalosmithError
 from talosmith.model.findings import Finding
 from talosmith.model.objects import KubeObject, ObjectId
+from talosmith.model.urls import without_login
 from talosmith.model.versions import Version
 from talosmith.programs.sources import Sources
 from talosmith.repo.files import read_file
 from talosmith.snapshot.argo.apps import AppSpec, InexactChartError, UnreadError
 from talosmith.snapshot.argo.charts import ChartUse, Values, objects_in
 from talosmith.snapshot.argo.plugins import Plugins
-from talosmith.snapshot.argo.tree import BY_HAND, Tree, without_login
+from talosmith.snapshot.argo.tree import BY_HAND, Tree
 
 
 @dataclass(frozen=True)

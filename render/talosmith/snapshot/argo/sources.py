@@ -7,13 +7,14 @@ from talosmith.model.errors import InputError, TalosmithError, location
 from talosmith.model.objects import KubeObject
 from talosmith.model.paths import FieldPath, lookup
 from talosmith.model.scopes import Scopes
+from talosmith.model.urls import without_login
 from talosmith.snapshot.argo.apps import AppSpec, NoSourceError, UnreadError
 from talosmith.snapshot.argo.directory import read_directory
 from talosmith.snapshot.argo.helm_source import read_chart
 from talosmith.snapshot.argo.kustomization import kustomization_in, read_kustomization
 from talosmith.snapshot.argo.options import TOOLS, Source, as_text
 from talosmith.snapshot.argo.reader import Reading, Setting, as_unread
-from talosmith.snapshot.argo.tree import BY_HAND, HERE, without_login
+from talosmith.snapshot.argo.tree import BY_HAND, HERE
 
 _PINNED = re.compile(r"[0-9a-f]{7,40}|v?\d+\.\d+\.\d+")
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"

@@ -134,10 +134,6 @@ def steps_match(pattern: str, path: str, deep: bool = False) -> bool:
     return steps_match(more, rest, deep) if more and rest else more == rest
 
 
-def without_login(address: object) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", str(address))
-
-
 def _normal(address: str) -> str:
     """The same for a repository's HTTPS and SSH addresses."""
     address = re.sub(r"^(\w+://)?([^/]*@)?", "", address.strip().lower())

@@ -27,8 +27,9 @@ class Folded:
     fields: list[Finding] = field(default_factory=list)
     repeated: list[Finding] = field(default_factory=list)
 
-    def __add__(self, other: "Folded") -> "Folded":
-        return Folded(*(findings + getattr(other, part) for part, findings in vars(self).items()))
+    def extend(self, other: "Folded") -> None:
+        for part, findings in vars(self).items():
+            findings.extend(getattr(other, part))
 
 
 def fold(objects: Sequence[MaskedChange], *, full: bool = False) -> Folded:

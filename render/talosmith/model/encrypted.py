@@ -1,7 +1,7 @@
 """What can be read from a SOPS file without its key."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,6 +48,11 @@ def encrypted_values(documents: Sequence[Document], file: str) -> list[Encrypted
         for path, value in leaves(content(document))
         if isinstance(value, str) and (match := _VALUE.fullmatch(value))
     ]
+
+
+def with_ciphertexts(text: str, others: Mapping[str, str]) -> str:
+    """A file's text, with some ciphertexts replaced by others."""
+    return _VALUE.sub(lambda match: others.get(match[0], match[0]), text)
 
 
 def _without_comments(value: Any) -> Any:

@@ -44,9 +44,12 @@ def object_dangers(changes: ChangeSet) -> Iterator[Danger]:
     yield from _removals(changes)
     for id in changes.replaced_secrets:
         yield loss("secret-replaced", id, changes.masker.shown(id), REPLACED_SECRET)
+    immutable: dict[ObjectId, list[FieldPath]] = {}
+    for each, path in changes.immutable:
+        immutable.setdefault(each.id, []).append(path)
     for each in changes.objects:
-        immutable = (path for other, path in changes.immutable if other is each)
-        yield from map(Danger, (*dropped_versions(each, immutable), *_moved_source(each), *downgrades(each)))
+        dropped = dropped_versions(each, immutable.get(each.id, ()))
+        yield from map(Danger, (*dropped, *_moved_source(each), *downgrades(each)))
     yield from map(Danger, (*_without_namespace(changes), *_stale(changes)))
 
 

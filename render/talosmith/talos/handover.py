@@ -45,7 +45,7 @@ class Handover:
         return list({app.name: app for app in self.moved.values()}.values())
 
     def objects_of(self, app: Receiver) -> list[KubeObject]:
-        return [app.objects[id] for id in sorted(self.moved) if self.moved[id] is app]
+        return [app.objects[id] for id in sorted(app.objects) if self.moved.get(id) is app]
 
 
 def find_handover(
@@ -55,7 +55,9 @@ def find_handover(
     kept_earlier: Iterable[ObjectId] = (),
 ) -> Handover:
     """`leaving` has each object that Talos will no longer apply, as Talos had it, where that is known."""
-    moved = {id: app for app in apps for id in leaving if id in app.objects}
+    place = {id: number for number, id in enumerate(leaving)}
+    found = ((app, [id for id in app.objects if id in leaving]) for app in apps)
+    moved = {id: app for app, ids in found for id in sorted(ids, key=place.__getitem__)}
     kept = [id for id in kept_earlier if id in leaving and id not in moved]
     if not moved:
         return Handover(kept=kept)
@@ -63,7 +65,8 @@ def find_handover(
     origins = {_origin(leaving[id]) for id in moved if not id.is_namespace} - {None, *map(_origin, staying)}
     rest = {id: old for id, old in leaving.items() if id not in moved and not is_talos_own(id)}
     kept += (id for id, old in rest.items() if _origin(old) in origins and not id.is_namespace)
-    needed = {*kept, *(id for app in moved.values() for id in app.objects)}
+    takers = (app for app in apps if any(moved.get(id) is app for id in app.objects))
+    needed = {*kept, *(id for app in takers for id in app.objects)}
     namespaces, kinds = {id.namespace for id in needed}, {id.group_kind for id in needed}
     kept += (
         id

@@ -27,7 +27,10 @@ def handover_dangers(changes: ChangeSet) -> Iterator[Danger]:
         )
         fix = "if objects do move there, merge first: `apply` keeps each object that Argo CD already tracks"
         yield Danger(Finding(rule="handover", severity="note", message=message, fix=fix))
-    if ids := [id for id in handover.kept if not _is_created(id, changes)]:
+    created: dict[ObjectId, list[KubeObject]] = {}
+    for namespace in filter(None, (app.namespace for app in changes.apps)):
+        created.setdefault(namespace.id, []).append(namespace)
+    if ids := [id for id in handover.kept if not _is_among(changes.leaving[id], created.get(id, ()))]:
         names = [str(changes.masker.shown(id)) for id in ids]
         message = f"no app has {some(names, 'object')}, which Talos applied with the rest of the component: "
         message += "nothing is deleted, but nothing keeps it up to date, or creates it in a new cluster"
@@ -37,11 +40,10 @@ def handover_dangers(changes: ChangeSet) -> Iterator[Danger]:
         )
 
 
-def _is_created(id: ObjectId, changes: ChangeSet) -> bool:
+def _is_among(old: KubeObject | None, created: Sequence[KubeObject]) -> bool:
     """Whether an app would make this Namespace in a new cluster, with the labels that it has now."""
-    old = changes.leaving[id]
     labels = lookup(old.body, "metadata", "labels", default={}) if old else {}
-    made = (app.namespace.body for app in changes.apps if app.namespace and app.namespace.id == id)
+    made = (namespace.body for namespace in created)
     return any(labels.items() <= lookup(body, "metadata", "labels", default={}).items() for body in made)
 
 

@@ -59,7 +59,8 @@ def new_ciphertexts(old: App, new: App) -> Iterator[Finding]:
     for each in new.objects:
         if each.id in before and (now := _ciphertexts(each)):
             was = _ciphertexts(before[each.id])
-            if paths := [to_dotted(path) for path in now if path in was and now[path] not in was.values()]:
+            kept = set(was.values())
+            if paths := [to_dotted(path) for path in now if path in was and now[path] not in kept]:
                 yield Finding(
                     rule="secret-changed",
                     severity="note",
@@ -87,10 +88,10 @@ def _without_ciphertext(value: Any) -> Any:
     return _CIPHERTEXT.sub("(encrypted)", value) if isinstance(value, str) else value
 
 
-def _ciphertexts(each: KubeObject) -> dict[FieldPath, list[str]]:
+def _ciphertexts(each: KubeObject) -> dict[FieldPath, tuple[str, ...]]:
     found = leaves(each.body) if MARK in repr(each.body) else ()
     return {
-        path: _CIPHERTEXT.findall(str(value))
+        path: tuple(_CIPHERTEXT.findall(str(value)))
         for path, value in found
         if path[0] != "sops" and MARK in str(value)
     }

@@ -1,8 +1,10 @@
 """What a change does to Argo CD's apps."""
 
+import functools
 import time
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from talosmith.commands.diff import app_dangers
 from talosmith.commands.diff.app_dangers import Fate
@@ -75,19 +77,63 @@ class _Compared:
         return present
 
 
+class _Family:
+    """Which app holds which Application, on one side. Ask only once all its apps are read."""
+
+    def __init__(self, search: Search | None) -> None:
+        self._search = search
+
+    def owner(self, app: AppSpec) -> KubeObject | None:
+        """The Application or ApplicationSet that gives, or gave, an app."""
+        made_by = app.generated_by
+        return self._owners.get(("ApplicationSet", made_by.id.name) if made_by else ("Application", app.name))
+
+    def holder(self, owner: KubeObject) -> Found | None:
+        return self._holders.get(id(owner))
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Why some apps are not known at all. A folder that no Application points to is known."""
+        findings = self._search.result().findings if self._search else []
+        folders = {app.wanted.file for app in by_key(self._search).values() if not app.wanted.application}
+        return [f for f in findings if f.severity != "note" and (f.file not in folders or f.line)]
+
+    @cached_property
+    def unfollowed(self) -> set[tuple[str | None, int | None]]:
+        return {(finding.file, finding.line) for finding in self.findings}
+
+    @cached_property
+    def _owners(self) -> dict[tuple[str, str], KubeObject]:
+        owners = filter(is_application, reversed(self._search.objects() if self._search else []))
+        return {(owner.id.kind, owner.id.name): owner for owner in owners}
+
+    @cached_property
+    def _holders(self) -> dict[int, Found]:
+        return {id(held): app for app in reversed(by_key(self._search).values()) for held in app.objects}
+
+
 class _Review:
     def __init__(self, sides: Sides, reach: Reach, from_talos: Mapping[ObjectId, MaskedChange]) -> None:
         self._sides, self._reach, self._from_talos = sides, reach, from_talos
         self._pairs = reach.pairs()
         # One for both sides, so that a CRD which comes or goes moves no object to another namespace.
         self._scopes = reach.new.scopes(reach.old.objects() if reach.old else ())
+        self._placed = functools.cache(lambda found: found.app(self._scopes))
+        self._doomed = functools.cache(
+            lambda found: {(e.id.kind, e.id.name) for e in app_dangers.deleted_with(self._placed(found))}
+        )
+        self._old, self._new = _Family(reach.old), _Family(reach.new)
+        self._old_names = {name for (name, _), (old, _) in self._pairs.items() if old}
+        self._new_applications = {
+            name for (name, _), (_, new) in self._pairs.items() if new and new.wanted.application
+        }
         self._rendered = time.time()
         self._result = AppChanges(known=len(self._pairs))
 
     def run(self, full: bool) -> AppChanges:
         result = self._result
         keys = [key for key in self._pairs if key in self._reach.keys and self._is_certain(key)]
-        self._name_unread(keys)
+        self._name_unread(set(keys))
         compared = process.parallel(self._compare, keys, "comparing apps")
         arrivals = {each.id: c.app.name for c in compared for each in c.changes if not each.change.before}
         departures = {
@@ -155,7 +201,7 @@ class _Review:
         for origin in sorted(origins - {f"the app {app.name}"}):
             message = f"objects move from {origin} to the app {app.name}"
             folded.presence.append(Finding(rule="objects-moved", severity="note", message=message))
-        result.folded += Folded(*map(own, vars(folded).values()))
+        result.folded.extend(Folded(*map(own, vars(folded).values())))
         result.secrets += own(compared.secrets)
 
         pins = list(_pin_changes(*self._pairs[compared.key], app))
@@ -169,8 +215,8 @@ class _Review:
             # A chart that goes back takes its images along, which is no further news.
             dangers += [finding for finding in found if not (dangers and finding.rule == "downgrade")]
         elif old and old.application and not old.sample and (fate := self._fate(old)):
-            known = {key[0] for key, (before, _) in self._pairs.items() if before} - {old.name}
-            dangers.append(app_dangers.removed_app(old, fate, min(targets - known, default=None)))
+            successors = (name for name in targets if name == old.name or name not in self._old_names)
+            dangers.append(app_dangers.removed_app(old, fate, min(successors, default=None)))
         elif old and not old.application:
             dangers += app_dangers.removed_objects(old, changes)
         result.dangers += own(dangers)
@@ -188,25 +234,22 @@ class _Review:
 
     def _fate(self, app: App) -> Fate | None:
         """Of the Application of an app that only the base has. None if a set takes it over."""
-        reach = self._reach
-        if not app.generated_by and any(
-            key[0] == app.name and new and new.wanted.application for key, (_, new) in self._pairs.items()
-        ):
+        if not app.generated_by and app.name in self._new_applications:
             return None
-        owner = _owner(reach.old, app)
-        if owner and (kept := _owner(reach.new, app)):
+        owner = self._old.owner(app)
+        if owner and (kept := self._new.owner(app)):
             if replace(app, generated_by=kept).outlives_its_entry:
                 return Fate(False, "its ApplicationSet never deletes apps")
             if app.generated_by:
                 return Fate(True, "its ApplicationSet no longer generates it")
             return Fate(False, "it goes to another cluster now")
-        if not (owner and (holder := _holder(reach.old, owner))):
+        if not (owner and (holder := self._old.holder(owner))):
             return Fate(prunes(self._sides.head.repository.talos), "this version of Talos never prunes")
-        parent = holder.app(self._scopes)
+        parent = self._placed(holder)
         if successor := self._pairs[holder.key][1]:
-            return app_dangers.when_removed(successor.app(self._scopes), owner)
+            return app_dangers.when_removed(self._placed(successor), owner)
         fate = self._fate(parent) if parent.application and parent.name != app.name else None
-        doomed = any(_names_alike(each, owner) for each in app_dangers.deleted_with(parent))
+        doomed = (owner.id.kind, owner.id.name) in self._doomed(holder)
         return Fate(
             bool(fate and fate.deleted and doomed), f"removing the app {parent.name} does not delete it"
         )
@@ -219,17 +262,17 @@ class _Review:
             return True
         if not app.wanted.application:  # a folder is an app of its own wherever no Application points to it
             return not reach.edited.isdisjoint(app.outline.files)
-        here, there = (reach.old, reach.new) if old else (reach.new, reach.old)
-        if other := _owner(there, app.wanted):
-            return not any((f.file, f.line) == (other.file, other.line) for f in _search_findings(there))
-        owner = _owner(here, app.wanted)
-        if not (holder := owner and _holder(here, owner)) or holder is app:
+        here, there = (self._old, self._new) if old else (self._new, self._old)
+        if other := there.owner(app.wanted):
+            return (other.file, other.line) not in there.unfollowed
+        owner = here.owner(app.wanted)
+        if not (holder := owner and here.holder(owner)) or holder is app:
             return True
-        if counterpart := by_key(there).get(holder.key):
+        if counterpart := self._pairs[holder.key][1 if old else 0]:
             return _errors(counterpart) <= _errors(holder)
         return self._is_certain(holder.key)
 
-    def _name_unread(self, keys: Sequence[Key]) -> None:
+    def _name_unread(self, keys: set[Key]) -> None:
         reach, doubtful = self._reach, []
         for key, (old, new) in self._pairs.items():
             errors = [
@@ -255,10 +298,11 @@ class _Review:
                 self._result.unread += (note for note in new.reading.notes if note.rule == "unread")
             if errors and not named and (key in keys or self._has_unclaimed_yaml):
                 doubtful.append(key[0])
-        before, after = (_search_findings(side) for side in (reach.old, reach.new))
+        before, after = self._old.findings, self._new.findings
         for findings, others in ((after, before), (before, after)):
+            known = {(other.file, other.message) for other in others}
             for finding in findings:
-                is_old = any((f.file, f.message) == (finding.file, finding.message) for f in others)
+                is_old = (finding.file, finding.message) in known
                 if not is_old or (findings is after and finding.file in reach.edited):
                     self._name(finding, at_base=findings is before)
                 elif findings is after and self._has_unclaimed_yaml:
@@ -277,7 +321,7 @@ class _Review:
                 )
             )
 
-    @property
+    @cached_property
     def _has_unclaimed_yaml(self) -> bool:
         return any(path.endswith((".yaml", ".yml", "sonnet")) for path in self._reach.unclaimed)
 
@@ -323,13 +367,6 @@ def _errors(found: Found | None) -> set[str]:
     return found.failures if found else set()
 
 
-def _search_findings(search: Search | None) -> list[Finding]:
-    """Why some apps are not known at all. A folder that no Application points to is known."""
-    findings = search.result().findings if search else []
-    folders = {app.wanted.file for app in by_key(search).values() if not app.wanted.application}
-    return [f for f in findings if f.severity != "note" and (f.file not in folders or f.line)]
-
-
 def _application(app: App) -> tuple[KubeObject, ...]:
     if not (owner := app.generated_by):
         return ()
@@ -343,18 +380,3 @@ def _application(app: App) -> tuple[KubeObject, ...]:
             | {"kind": "Application", "metadata": metadata, "spec": lookup(app.application, "spec")}
         ),
     )
-
-
-def _owner(search: Search | None, app: AppSpec) -> KubeObject | None:
-    """The Application or ApplicationSet that gives, or gave, an app."""
-    wanted = ("ApplicationSet", app.generated_by.id.name) if app.generated_by else ("Application", app.name)
-    owners = filter(is_application, search.objects() if search else ())
-    return next((each for each in owners if (each.id.kind, each.id.name) == wanted), None)
-
-
-def _holder(search: Search | None, owner: KubeObject) -> Found | None:
-    return next((app for app in by_key(search).values() if any(each is owner for each in app.objects)), None)
-
-
-def _names_alike(one: KubeObject, other: KubeObject) -> bool:
-    return (one.id.kind, one.id.name) == (other.id.kind, other.id.name)

@@ -1,6 +1,7 @@
 """Finding the apps that a change can affect. Only those are rendered at both revisions."""
 
 import contextlib
+import functools
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -102,9 +103,10 @@ def reach_of(sides: Sides, commit: str, changes: Sequence[MaskedChange]) -> Iter
         files = moved | {path for path in paths if _bytes(root / path) != _bytes(folder / path)}
         edited = moved | {path for path in files if not _says_the_same(folder, root, path)}
         new = head.search_apps()
+        index = functools.lru_cache(1)(lambda size: by_key(new))  # made anew when more apps are found
 
         def twin(old: Found) -> Found | None:
-            other = next((app for app in new.found if app.key == old.key), None)
+            other = index(len(new.found)).get(old.key)
             return None if signs or can_differ(old, other, files) else other
 
         earlier = Snapshot(

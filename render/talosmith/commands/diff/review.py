@@ -69,7 +69,8 @@ def _review(repository: Repository, sources: Sources, earlier: Base, base: str, 
     saved = set(plan.changes.handover.ids)
     apps = app_changes(sides, earlier.commit, manifests.objects, saved, full=full)
     manifests = replace(manifests, objects=[each for each in manifests.objects if each.id not in saved])
-    folded = fold(manifests.objects, full=full) + apps.folded
+    folded = fold(manifests.objects, full=full)
+    folded.extend(apps.folded)
     failures = Section(title="Not compared", findings=(*sorted(sides.failures, key=repr), *apps.unread))
     sections = (
         Section(title=DANGERS, findings=tuple(dict.fromkeys([*risks, *apps.dangers]))),

@@ -109,10 +109,11 @@ def with_new_ciphertexts(base: Repository, head: Repository) -> dict[str, str]:
         except TalosmithError:  # without the key it stays "changed or re-encrypted"
             continue
         twins = {(secret.document, secret.path, repr(value)): secret for secret, value in after.items()}
-        texts[new.path] = old.text
-        for secret, value in before.items():
-            twin = twins.get((secret.document, secret.path, repr(value)), secret)
-            texts[new.path] = texts[new.path].replace(secret.ciphertext, twin.ciphertext)
+        equal = {
+            secret.ciphertext: twins.get((secret.document, secret.path, repr(value)), secret).ciphertext
+            for secret, value in before.items()
+        }
+        texts[new.path] = encrypted.with_ciphertexts(old.text, equal)
     return texts
 
 

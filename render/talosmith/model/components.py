@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from talosmith.model.charts import Chart
 from talosmith.model.objects import KubeObject, to_stream
@@ -28,6 +29,10 @@ class Component:
     @property
     def all_objects(self) -> tuple[KubeObject, ...]:
         return self.objects + self.extras
+
+    @cached_property
+    def mentions_secrets(self) -> bool:
+        return any("secret" in each.text.lower() for each in self.all_objects)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """One app: which revision of it the cluster should hold, and how its objects differ from that."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from talosmith.compare.live.differences import Difference
@@ -56,12 +56,13 @@ class Check:
             return True
         return render_inputs(there.app.application) == render_inputs(self.live.body)
 
-    def settle(self, revisions: Revisions, checks: Mapping[str, "Check"]) -> None:
+    def settle(self, revisions: Revisions, commits_of_sets: Mapping[ObjectId, Iterable[str]]) -> None:
         """Find the revision that the cluster follows."""
         expected, checkout = self.expected, revisions.checkout
         commits = self.live.commits if self.live else []
         if not self.agrees_with(checkout):
-            found = (r for r in self._earlier(checks) if (at := revisions.at(r)) and self.agrees_with(at))
+            earlier = self._earlier(commits_of_sets)
+            found = (r for r in earlier if (at := revisions.at(r)) and self.agrees_with(at))
             self.behind = next(found, None)
             self.changed = [expected.id] if self.behind else []
         if not self.live or not expected.is_rendered:
@@ -75,16 +76,13 @@ class Check:
         elif self.agrees_with(checkout):
             self.base, self.is_guess = checkout, expected.reads_git
 
-    def _earlier(self, checks: Mapping[str, "Check"]) -> list[str]:
+    def _earlier(self, commits_of_sets: Mapping[ObjectId, Iterable[str]]) -> list[str]:
         """The revisions from which Argo CD may have the Application. Talos, or a person, follows none."""
         owner = self.expected.app.generated_by
         if not self.expected.parent and not owner:
             return []
-        siblings = [
-            check.live for check in checks.values() if owner and check.expected.app.generated_by is owner
-        ]
-        family = filter(None, (self.parent, self.live, *siblings))
-        return [*(commit for application in family for commit in application.commits), "HEAD"]
+        own = (commit for each in (self.parent, self.live) if each for commit in each.commits)
+        return [*own, *(commits_of_sets.get(owner.id, ()) if owner else ()), "HEAD"]
 
     @property
     def objects(self) -> list[Applied]:

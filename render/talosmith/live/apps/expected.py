@@ -1,5 +1,6 @@
 """The apps that git says the cluster should run, for a selection."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -150,10 +151,14 @@ class ExpectedApps:
 
     def _managed_namespace(self, app: App) -> KubeObject | None:
         made = app.namespace_object
-        managers = [a for a in self._rendered if a.namespace == app.namespace and _manages_namespace(a)]
-        if managers != [app] or is_ignored(self.snapshot, made.id):
-            return None
-        return None if any(applied.object.id == made.id for applied in self.applied) else made
+        is_its_own = _manages_namespace(app) and self._claims[made.id] == 1
+        return made if is_its_own and not is_ignored(self.snapshot, made.id) else None
+
+    @cached_property
+    def _claims(self) -> Counter[ObjectId]:
+        """How many manifests, and apps with `managedNamespaceMetadata`, have a say in each object."""
+        managed = (app.namespace_object.id for app in self._rendered if _manages_namespace(app))
+        return Counter([*managed, *(applied.object.id for applied in self.applied)])
 
     def _expect(self, app: App) -> ExpectedApp:
         holder, encrypted = self._holder(app), self._is_encrypted(app)

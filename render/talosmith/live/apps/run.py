@@ -1,7 +1,7 @@
 """From a selection of apps and a cluster to the report."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from talosmith.live.apps.check import Check
@@ -46,9 +46,10 @@ def drift_of_apps(
         with contextlib.suppress(ForbiddenError):
             api.version()
         checks = _read(api, expected)
+        commits_of_sets = _commits_of_sets(checks.values())
         for check in checks.values():
             if not check.error:
-                check.settle(revisions, checks)
+                check.settle(revisions, commits_of_sets)
         objects = [applied for check in checks.values() for applied in check.objects]
         cluster = snapshot.repository.cluster
         scaled = autoscaled([applied.object for applied in expected.applied])
@@ -56,13 +57,15 @@ def drift_of_apps(
             api, cluster.drift_ignored, scaled, cluster.drift_controllers, applier=argo.MANAGER
         )
         observed = process.parallel(observer.observe, objects, "reading live objects")
-        stopped = [c for c in checks.values() if c.live and c.live.has_stopped(expected.settings)]
-        findings = [*_stopped(stopped), *_applications(checks, revisions)]
-        for check in checks.values():
-            own = [object for object in observed if object.component.name == check.name]
-            fields = list(check.explain(own, revisions, show_live=selection.show_live))
-            findings += (*_verdict(snapshot, check, is_stopped=check in stopped), *fields)
-        findings += _revisions([check for check in checks.values() if check not in stopped], revisions)
+        by_app: dict[str, list[Observed]] = {name: [] for name in checks}
+        for object in observed:
+            by_app[object.component.name].append(object)
+        stopped = {name: c for name, c in checks.items() if c.live and c.live.has_stopped(expected.settings)}
+        findings = [*_stopped(list(stopped.values())), *_applications(checks, revisions)]
+        for name, check in checks.items():
+            fields = list(check.explain(by_app[name], revisions, show_live=selection.show_live))
+            findings += (*_verdict(snapshot, check, is_stopped=name in stopped), *fields)
+        findings += _revisions([check for name, check in checks.items() if name not in stopped], revisions)
         findings += _passed_over(expected, checks)
     findings = [snapshot.secrets.scrubbed(_for_apps(finding)) for finding in findings]
     return _report(list(checks.values()), observed, findings)
@@ -84,6 +87,15 @@ def _read(api: Api, expected: ExpectedApps) -> dict[str, Check]:
         name: Check(app, live[app.id], errors.get(app.id), live[app.parent] if app.parent else None)
         for name, app in expected.apps.items()
     }
+
+
+def _commits_of_sets(checks: Iterable[Check]) -> dict[ObjectId, dict[str, None]]:
+    """The commits that the apps of each ApplicationSet are at, in order."""
+    commits: dict[ObjectId, dict[str, None]] = {}
+    for check in checks:
+        if check.live and (owner := check.expected.app.generated_by):
+            commits.setdefault(owner.id, {}).update(dict.fromkeys(check.live.commits))
+    return commits
 
 
 def _for_apps(finding: Finding) -> Finding:
@@ -183,11 +195,12 @@ def _revisions(checks: list[Check], revisions: Revisions) -> Iterator[Finding]:
 
 def _passed_over(expected: ExpectedApps, checks: Mapping[str, Check]) -> Iterator[Finding]:
     others = [app for app in expected.read.apps if app.name not in checks]
+    failures, other_files = set(expected.failures), {app.file for app in others}
     for finding in expected.read.findings:
         message = f"its objects were not compared: {finding.message}" if finding.app else finding.message
-        if finding in expected.failures:
+        if finding in failures:
             yield replace(finding, rule="unavailable", severity="error", message=message)
-        elif finding.app in checks or not (finding.app or any(finding.file == app.file for app in others)):
+        elif finding.app in checks or not (finding.app or finding.file in other_files):
             yield replace(finding, rule="unread", severity="note", message=message, fix=None)
     if encrypted := [check for check in checks.values() if check.expected.encrypted]:
         message = "the Application holds an encrypted value, so no object was compared"

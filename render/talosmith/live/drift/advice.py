@@ -32,15 +32,12 @@ def sync_commands(
         live=Live(drifted=drifted, replaced_secrets=()),
     )
     plan = make_plan(changes)
-    lines = [(step, line) for step in plan.steps for line in plan.command_lines(step)]
-    return {
-        id: " && ".join(
-            line
-            for step, line in lines
-            if not isinstance(step, Restart) or id in changes.stale_workloads[step.id]
-        )
-        for id in drifted
-    }
+    lines: dict[ObjectId, list[str]] = {id: [] for id in drifted}
+    for step in plan.steps:
+        commands = plan.command_lines(step)
+        for id in changes.stale_workloads[step.id] if isinstance(step, Restart) else drifted:
+            lines.get(id, []).extend(commands)
+    return {id: " && ".join(commands) for id, commands in lines.items()}
 
 
 def upgrade_commands(snapshot: Snapshot, nodes: Sequence[NodeChange]) -> tuple[str | None, list[str]]:

@@ -20,6 +20,7 @@ from talosmith.snapshot.stamps import node_stamp
 from talosmith.talos.config import STAMP
 from talosmith.talos.nodes import NodeChange, NodeState
 
+_Answer = list[Body] | ClusterError
 _APPLY = "run `talosmith apply`"
 _UPGRADE = "run `talosmith apply --upgrade`"
 
@@ -42,7 +43,8 @@ def compare_nodes(snapshot: Snapshot, api: Api) -> NodeComparison:
     """What holds for several nodes is said once."""
     states, result = node_states(snapshot), NodeComparison()
     alike: dict[Finding, list[NodeChange]] = {}
-    answers = process.parallel(lambda state: _find(snapshot, api, state), states, "reading Nodes")
+    listed = _list(api) if not all(state.registers_as for state in states) else []
+    answers = process.parallel(lambda state: _find(snapshot, api, state, listed), states, "reading Nodes")
     for state, found in zip(states, answers, strict=True):
         if isinstance(found, ClusterError):
             result.findings.append(unreadable(_id(state.node), found))
@@ -71,10 +73,20 @@ def unreadable(id: ObjectId, error: ClusterError) -> Finding:
     return Finding(rule="unreadable", severity="error", message=message, object=id, fix=fix)
 
 
-def _find(snapshot: Snapshot, api: Api, state: NodeState) -> list[Body] | ClusterError:
+def _list(api: Api) -> _Answer:
     try:
-        if not state.registers_as:
-            return nodes.matching(nodes.list_nodes(api), state.node, snapshot.repository)
+        return nodes.list_nodes(api)
+    except ClusterError as error:
+        return error
+
+
+def _find(snapshot: Snapshot, api: Api, state: NodeState, listed: _Answer) -> _Answer:
+    """Only a node whose name git does not give is looked for among the `listed`."""
+    if not state.registers_as:
+        if isinstance(listed, ClusterError):
+            return listed
+        return nodes.matching(listed, state.node, snapshot.repository)
+    try:
         live = api.read({"apiVersion": "v1", "kind": "Node", "metadata": {"name": state.registers_as}})
     except ClusterError as error:
         return error

@@ -136,12 +136,12 @@ def without_unknowable(
         if masker.is_unknown(id):
             passed_over.setdefault(("unknown-object", file), []).append(f"a {id.kind}")
             continue
-        marks, real = masker.marks(id), []
+        marks, hidden, real = masker.marks(id), masker.hidden(each.wanted), []
         for difference in each.differences if not each.error else ():
             path, missing = difference.change.left, difference.change.after is ABSENT
             unstable = marks.unstable.explains(path, missing=missing)
             if unstable or (keyless and marks.secret.explains(path, missing=missing)):
-                name = f"{id.kind}/{id.name} {mask.label(difference.change, masker.hidden(each.wanted))}"
+                name = f"{id.kind}/{id.name} {mask.label(difference.change, hidden)}"
                 passed_over.setdefault(("unstable" if unstable else "secret-derived", file), []).append(name)
             else:
                 real.append(difference)

@@ -139,7 +139,7 @@ class Wording:
         # A value that moves into a Secret leaves nothing in its old place, or a variable's name.
         moved = change.before in (ABSENT, "") or "$" in str(change.before)
         by_hand = difference.writer and difference.writer.edits_by_hand
-        return moved and not by_hand and any("secret" in each.text.lower() for each in component.all_objects)
+        return moved and not by_hand and component.mentions_secrets
 
     def _pointer(self, change: Change) -> str:
         return to_pointer(change.path[: len(self._hidden.covering(change.left) or change.path)])

@@ -22,10 +22,11 @@ def pruning(base: Revision, head: Revision) -> Iterator[Finding]:
     known = {each.id: each for each in base.applied}
     leaving = {id: known[id] for id in left_behind(known, kept)}
     leaving = {id: each for id, each in leaving.items() if not expires(each.body)}  # those go by themselves
-    saved = find_handover(leaving, head.applied, head.snapshot.receivers()).ids
-    for file in dict.fromkeys(known[id].file for id in saved):
-        yield _handed_over([known[id] for id in saved if known[id].file == file])
-    for each in (each for id, each in leaving.items() if id not in saved):
+    saved: dict[str, list[KubeObject]] = {}
+    for id in find_handover(leaving, head.applied, head.snapshot.receivers()).ids:
+        saved.setdefault(known[id].file, []).append(leaving.pop(id))
+    yield from map(_handed_over, saved.values())
+    for each in leaving.values():
         if prunes(talos):
             yield _pruned_by_talos(each, head, moved=each.id in deployed)
         elif each.id not in deployed:
@@ -49,13 +50,14 @@ def _handed_over(objects: list[KubeObject]) -> Finding:
 
 def _pruned_by_talos(each: KubeObject, head: Revision, *, moved: bool) -> Finding:
     message = "`upgrade-k8s` deletes it" + ", though it moves to deploy/" * moved
+    if not (each.id.is_namespace or defined_kind(each)):
+        return _pruned(each, message)
     recreated = any(a.creates_namespace and a.namespace == each.id.name for a in head.apps.apps)
     wanted = head.applied if moved or recreated else [*head.applied, *head.deployed]
     if lost := [other.id for other in wanted if holds(each, other)]:
         message += f", and with it {count(len(lost), 'object')} that git still has, such as {lost[0]}"
         return about(each, "pruned", "error", message, fix="keep it, or remove those too")
-    if each.id.kind == "Namespace" or defined_kind(each):
-        message += ", and with it every object " + ("of its kind" if defined_kind(each) else "in it")
+    message += ", and with it every object " + ("of its kind" if defined_kind(each) else "in it")
     return _pruned(each, message)
 
 

@@ -36,14 +36,14 @@ class Rehearsal:
 
     def run(self) -> list[Finding]:
         findings = [*(self._upgrade(self._base) if self._base else self._first_boot()), *self._deploy()]
-        return [self._marked(finding) for finding in (*findings, *self._pods(), *self._unanswered())]
+        return list(self._marked([*findings, *self._pods(), *self._unanswered()]))
 
-    def _marked(self, finding: Finding) -> Finding:
+    def _marked(self, findings: Sequence[Finding]) -> Iterator[Finding]:
         apps = (*self._head.apps.apps, *(self._base.apps.apps if self._base else ()))
-        for app in apps:
-            if any((made.id, made.file) == (finding.object, finding.file) for made in app.objects):
-                return app.mark(finding)
-        return finding
+        owners = {(made.id, made.file): app for app in reversed(apps) for made in app.objects}
+        for finding in findings:
+            app = finding.object and finding.file and owners.get((finding.object, finding.file))
+            yield app.mark(finding) if app else finding
 
     def _first_boot(self) -> Iterator[Finding]:
         answers = talos.boot(self._server, self._head.objects, self._head.repository.talos)
@@ -72,7 +72,7 @@ class Rehearsal:
             effect = "`upgrade-k8s` would stop here too."
             if prunes(version):
                 effect = "`upgrade-k8s` fails on it, and does not finish the sync or prune."
-            elif answer is first or first is None:
+            elif answer is first or not (first or answer.ok):
                 effect = f"`upgrade-k8s` stops here{_blocked(answers[index + 1 :], 'updated')}."
             if answer.ok or is_immutable(answer):
                 self._by_talos.append(answer.object)

@@ -114,8 +114,11 @@ def _is_one_node(entries: Sequence[Entry], names: Mapping[Entry, Sequence[str]])
 
 def _without_small_groups(uses: Sequence[_Use], names: Mapping[Entry, Sequence[str]]) -> list[_Use]:
     result = []
+    by_entries: dict[tuple[Entry, ...], list[Patch]] = {}
     for use in uses:
-        peers = [other.patch for other in uses if other.entries == use.entries]
+        by_entries.setdefault(tuple(use.entries), []).append(use.patch)
+    for use in uses:
+        peers = by_entries[tuple(use.entries)]
         is_small = all(p.is_key for p in peers) and sum(p.text.count("\n") for p in peers) <= _FEW_LINES
         if use.level is _Level.GROUP and is_small and all(_is_one_node([e], names) for e in use.entries):
             result += [_Use(use.patch, [entry], _Level.NODE, _Level.NODE) for entry in use.entries]

@@ -1,10 +1,11 @@
 """The root error and its kinds. A message never holds a secret."""
 
 import difflib
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sized
 from typing import NoReturn
 
 _MANY_NAMES = 50
+_MOST_NAMES = 1000
 
 
 class TalosmithError(Exception):
@@ -89,7 +90,12 @@ def did_you_mean(word: str, known: Iterable[str]) -> str | None:
 
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    """The most similar name in any letter case, if its similarity from 0 to 1 reaches `cutoff`."""
+    """The most similar name in any letter case, if its similarity from 0 to 1 reaches `cutoff`.
+
+    Among very many names there is no guess, since each of as many mistakes would search them all.
+    """
+    if isinstance(known, Sized) and len(known) > _MOST_NAMES:
+        return None
     by_lower = {name.lower(): name for name in known}
     names = list(by_lower)
     if len(names) > _MANY_NAMES:  # difflib takes a hundred times as long for each

@@ -20,6 +20,8 @@ from talosmith.snapshot.argo import App
 from talosmith.snapshot.argo.clusters import Cluster, clusters_in
 from talosmith.snapshot.argo.tree import Tree, glob_matches, steps_match
 
+_NAME = re.compile(r"""\bname"?\s*[:=]\s*["']?([-.\w]+)""")
+
 
 def refused_apps(context: Context) -> Iterator[Finding]:
     apps = [app for app in context.apps if app.application]
@@ -93,13 +95,18 @@ def _unknown_projects(
     """`managed` is whether Argo CD is set up from git. If not, its projects may be made elsewhere too."""
     known = ["default", *projects]
     all_read = context.components_whole and not context.gaps
-    for name in sorted(set(map(_project_of, apps)) - set(known)):
-        users = [app for app in apps if _project_of(app) == name]
+    by_project: dict[str, list[App]] = {}
+    for app in apps:
+        by_project.setdefault(_project_of(app), []).append(app)
+    unknown = sorted(by_project.keys() - known)
+    defined = _loose_projects(context) if unknown else {}
+    for name in unknown:
+        users = by_project[name]
         message = f"no AppProject is named {name}, the project of {some([app.name for app in users], 'app')}"
         guess = did_you_mean(name, known)
         fix = guess or "add the AppProject, or use the project default"
         severity: Severity = "warning" if guess or all_read else "note"
-        if loose := _loose_project(context, name):
+        if loose := defined.get(name):
             severity, fix = "note", "let Talos or an app apply it"
             message = (
                 f"nothing that was read applies the project {name} of {loose}, so its limits were not checked"
@@ -115,18 +122,18 @@ def _unknown_projects(
         )
 
 
-def _loose_project(context: Context, name: str) -> str | None:
-    """A file that seems to define the project, and that a person or Terraform may apply."""
+def _loose_projects(context: Context) -> dict[str, str]:
+    """By name, a file that seems to define a project, and that a person or Terraform may apply."""
     root, applied = context.repository.root, {applied.object.file for applied in context.applied}
-    named = re.compile(rf"""\bname"?\s*[:=]\s*["']?{re.escape(name)}(?![-.\w])""")
+    found: dict[str, str] = {}
     tree = Tree(root)
     for path, _ in tree.walk(tree.local(".")):
         if path.endswith((".yaml", ".yml", ".tf")) and path not in applied:
             with contextlib.suppress(InputError):
                 text = read_file(root, path).text
-                if re.search("AppProject|argocd_project", text) and named.search(text):
-                    return path
-    return None
+                for name in _NAME.findall(text) if re.search("AppProject|argocd_project", text) else ():
+                    found.setdefault(name, path)
+    return found
 
 
 def _forbidden(app: App, project: KubeObject, cluster: Cluster, scopes: Scopes) -> Iterator[Finding]:

@@ -20,7 +20,8 @@ from talosmith.snapshot.secrets import Decrypted
 _AGE_KEY = re.compile(r"AGE-SECRET-KEY-1[0-9A-Z]{58}")
 _NOTICE = timedelta(days=30)
 
-ClearValues = Mapping[EncryptedValue, Any]
+ClearValues = Mapping[str, Mapping[EncryptedValue, Any]]
+"""By file."""
 
 
 @dataclass
@@ -30,7 +31,7 @@ class Opened:
     """The recipients of the age keys in bootstrap/."""
     ca: bytes | None = None
     """The certificate of the bundle's Kubernetes CA."""
-    clear: dict[EncryptedValue, Any] = field(default_factory=dict, repr=False)
+    clear: dict[str, Mapping[EncryptedValue, Any]] = field(default_factory=dict, repr=False)
     """The values that the key opens, but for the bundle's."""
 
 
@@ -50,7 +51,7 @@ def open_with_key(files: Sequence[File]) -> Opened:
         if file.path == BUNDLE_FILE:
             opened.ca = _decoded(lookup(clear.documents[0].value, "certs", "k8s", "crt"))
         else:
-            opened.clear.update(clear.secrets)
+            opened.clear[file.path] = clear.secrets
         for value in clear.secrets.values() if file.in_bootstrap else ():
             for key in _AGE_KEY.findall(f"{value} {_decoded(value).decode(errors='replace')}"):
                 with contextlib.suppress(ProgramError):

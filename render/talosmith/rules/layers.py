@@ -9,7 +9,7 @@ from talosmith.model.findings import Finding, Severity
 from talosmith.model.kinds import BUILT_IN, COMMON
 from talosmith.model.objects import KubeObject, ObjectId
 from talosmith.model.paths import items_at, lookup
-from talosmith.model.scopes import GroupKind, defined_kind, is_built_in
+from talosmith.model.scopes import defined_kind, is_built_in
 from talosmith.model.workloads import expires
 from talosmith.rules.causes import caused_by
 from talosmith.rules.context import ARGO_CD, UNREAD, Context
@@ -32,6 +32,7 @@ _REMOVED = re.compile(
     r"|(apiextensions|apiregistration|discovery|rbac\.authorization|scheduling)\.k8s\.io)/v[12]beta\d/.*"
     r"|.*k8s\.io/v1beta1/(Ingress(Class)?|\w+WebhookConfiguration|CSIDriver|StorageClass)"
 )
+_BUILT_IN_GROUPS = {group for group, _ in BUILT_IN}
 _HASHED = re.compile(r"-(?=[a-f]*\d)[0-9a-f]{7,}(-|$)")
 _UNKNOWN_NAMESPACES = f"nothing creates some namespaces{UNREAD}"
 _UNKNOWN_KINDS = f"nothing defines some kinds{UNREAD}"
@@ -80,7 +81,9 @@ def unknown_kinds(context: Context) -> Iterator[Finding]:
     operated = operated_groups(each.object for each in context.applied)
     installs = any(e.object.id.kind in _INSTALLERS.get(e.object.id.group, ()) for e in context.applied)
     known = NearMisses(f"{kind}.{group}".rstrip(".") for group, kind in (*BUILT_IN, *crds))
-    groups = {group for group, _ in (*BUILT_IN, *crds)}
+    kinds: dict[str, list[str]] = {}
+    for group, name in (*BUILT_IN, *crds):
+        kinds.setdefault(group, []).append(name)
     beyond_git = bool(context.gaps or context.argo_cd_by_hand or context.terraform.writes_to_a_cluster)
     for about in context.applied:
         id, version = about.object.id, about.object.body["apiVersion"]
@@ -105,11 +108,13 @@ def unknown_kinds(context: Context) -> Iterator[Finding]:
             continue
         else:
             meant = None if kind in COMMON else known.meant_by(name)
-            hint = did_you_mean(id.kind, _kinds_of(id.group, [*crds]))
+            hint = did_you_mean(id.kind, kinds.get(id.group, ()))
             if meant and not hint:
                 hint = f"did you mean {meant!r}?"
             # An operator may register it, and Kubernetes may have kinds that talosmith does not know.
-            sure &= id.group not in operated and (bool(meant) or not (installs or _kinds_of(id.group, [])))
+            sure &= id.group not in operated and (
+                bool(meant) or not (installs or id.group in _BUILT_IN_GROUPS)
+            )
             # No CRD can be in a group without a dot, so nothing unread defines those.
             severity = "error" if sure else "warning" if meant or "." not in id.group else "note"
             message = f"nothing defines the kind {name}{'' if sure else UNREAD}"
@@ -118,13 +123,9 @@ def unknown_kinds(context: Context) -> Iterator[Finding]:
                 cause = _UNKNOWN_KINDS
             elif hint:
                 fix = hint
-            elif id.group not in groups:
+            elif id.group not in kinds:
                 cause = id.group
         yield caused_by(cause, context.finding("unknown-kind", severity, about, message, fix, ("kind",)))
-
-
-def _kinds_of(group: str, defined: list[GroupKind]) -> list[str]:
-    return [kind for each, kind in (*BUILT_IN, *defined) if each == group]
 
 
 def operated_groups(objects: Iterable[KubeObject]) -> dict[str, str]:
@@ -135,9 +136,10 @@ def operated_groups(objects: Iterable[KubeObject]) -> dict[str, str]:
     ):
         rules = items_at(role.body, "rules")
         if any(_creates_crds(rule) for rule in rules):
-            for group in (str(each) for rule in rules for each in items_at(rule, "apiGroups")):
-                groups[group] = groups.get(group, "") + str(rules)
-    return {group: rules for group, rules in groups.items() if not _kinds_of(group, [])}
+            text = str(rules)
+            for group in {str(each) for rule in rules for each in items_at(rule, "apiGroups")}:
+                groups[group] = groups.get(group, "") + text
+    return {group: rules for group, rules in groups.items() if group not in _BUILT_IN_GROUPS}
 
 
 def _creates_crds(rule: Any) -> bool:

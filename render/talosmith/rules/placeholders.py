@@ -32,7 +32,7 @@ def left_to_replace(file: File, clear: ClearValues) -> Iterator[Finding]:
 
     if not file.documents or ("REPLACE" not in file.source.text and not file.source.is_sops):
         return
-    opened = {key: value for key, value in clear.items() if key.file == file.path}
+    opened = clear.get(file.path, {})
     for number, line in enumerate(file.source.text.split("\n"), 1):
         # A comment about encrypted values speaks for them only while they cannot be read.
         if _COMMENT.search(line) and not (opened and "sops edit" in line):
@@ -53,7 +53,7 @@ def unfilled_variables(snapshot: Snapshot, made: NodeConfig, clear: ClearValues)
     for patch in snapshot.patches(made.node):
         for path, written in _texts(patch.document.value):
             secret = patch.document.secrets.get(path)
-            value = clear.get(secret) if secret else written
+            value = clear.get(secret.file, {}).get(secret) if secret else written
             if not is_placeholder(path, value) or not ((path[-1], written) in final or written in listed):
                 continue
             message = (

@@ -119,7 +119,7 @@ def _in_document(file: File, document: yaml.Document) -> Iterator[Finding]:
             fix=f"{fix}; {_ROTATE}",
         )
 
-    data = [path for path, value in _secret_data(body) if _is_clear(value)]
+    data = dict.fromkeys(path for path, value in _secret_data(body) if _is_clear(value))
     for path in data:
         # In a chart of the user's own, helm fills the value in.
         if not ("/templates/" in file.path and "{{" in str(lookup(body, *path))):

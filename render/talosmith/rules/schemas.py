@@ -69,11 +69,13 @@ def _may_be_stand_in(context: Context, each: Applied, path: FieldPath) -> bool:
     """Whether the value may come from a secret, of which a keyless render has only a stand-in."""
     if each.app or not isinstance(lookup(each.object.body, *path), str | int | float):
         return False
-    documents = list(context.documents_of(each.object.file).values())
-    if each.object.line:
-        written = (lookup(d.value, *path) for d in documents if d.line == each.object.line)
+    documents, line = context.documents_of(each.object.file), each.object.line
+    if not (document := documents.get(line or next(iter(documents), 0))):
+        return False
+    if line:
+        written = [lookup(document.value, *path)]
     else:
-        written = (value for d in documents[:1] for at, value in leaves(d.value) if at[:1] != ("sops",))
+        written = [value for at, value in leaves(document.value) if at[:1] != ("sops",)]
     return any(str(value).startswith("ENC[") for value in written)
 
 
@@ -93,14 +95,14 @@ def _faults(value: Any, schema: Any, path: FieldPath, *, keeps: bool = False) ->
         return
     known, others = schema.get("properties") or {}, schema.get("additionalProperties")
     own = _OWN_FIELDS if not path or schema.get("x-kubernetes-embedded-resource") else ()
-    unknown = [key for key in value if key not in known and key not in own and not (others or keeps)]
+    unknown = {key: None for key in value if key not in known and key not in own and not (others or keeps)}
     for key in items_at(schema, "required"):
         given = value.get(key) is not None or (key in value and lookup(known, key, "nullable"))
         if given or key in own or lookup(known, key, "default") is not None:
             continue
         slip = next((name for name in unknown if did_you_mean(name, known) == did_you_mean(key, [key])), None)
         if slip:
-            unknown.remove(slip)
+            del unknown[slip]
         yield (
             "error",
             path,

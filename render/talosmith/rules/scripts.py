@@ -31,24 +31,22 @@ class Scripts:
 
     def create(self, ref: Reference) -> bool:
         """Whether a `kubectl create` names it, and no other namespace."""
-        return any(
-            ref.kind == kind and ref.name in names and namespace in (None, ref.namespace)
-            for kind, names, namespace in self._commands
-        )
+        return any((ref.kind, namespace, ref.name) in self._created for namespace in (None, ref.namespace))
 
     @cached_property
     def _names(self) -> set[str]:
         return names_in(self._texts)
 
     @cached_property
-    def _commands(self) -> list[tuple[str, set[str], str | None]]:
-        commands = []
+    def _created(self) -> set[tuple[str, str | None, str]]:
+        """Each word of each command, with the command's kind and namespace."""
+        created: set[tuple[str, str | None, str]] = set()
         for match in _COMMAND.finditer("\n".join(self._texts).replace("\\\n", " ")):
             namespace = _NAMESPACE.search(match[0])
             words = {word.strip("\"'`") for word in _NAMESPACE.sub("", match[0]).split()}
             kind = "Secret" if match[1] == "secret" else "ConfigMap"
-            commands.append((kind, words, namespace[1] if namespace else None))
-        return commands
+            created.update((kind, namespace[1] if namespace else None, word) for word in words)
+        return created
 
     @cached_property
     def _texts(self) -> list[str]:

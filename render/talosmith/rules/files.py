@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -45,13 +45,6 @@ class File:
     @cached_property
     def is_encrypted(self) -> bool:
         return encrypted.is_encrypted(self.documents)
-
-    def scalars(self) -> Iterator[tuple[yaml.Document, yaml.Token]]:
-        """Every key and scalar as written, apart from sops's own block."""
-        for document in self.documents:
-            for token in document.tokens():
-                if token.text is not None and not (self.is_encrypted and token.path[:1] == ("sops",)):
-                    yield document, token
 
 
 def read_files(root: Path, on_error: OnError, *, deploy: bool) -> list[File]:

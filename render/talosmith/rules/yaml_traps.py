@@ -35,7 +35,12 @@ def yaml_traps(file: File) -> Iterator[Finding]:
         for token in document.tokens():
             if token.text is None:
                 lines[token.path] = {}
-            elif token.is_key and token.text != "<<":
+                continue
+            is_users = not (file.is_encrypted and token.path[:1] == ("sops",))
+            if is_users and token.plain and token.text and (trap := _trap(file, document, token, token.text)):
+                found = finding(token, *trap)
+                yield caused_by(_YES_NO, found) if found.severity == "note" else found
+            if token.is_key and token.text != "<<":
                 siblings = lines[token.path[:-1]]
                 if token.text in siblings:
                     message = f"appears twice, so the value on line {siblings[token.text]} is lost"
@@ -44,9 +49,6 @@ def yaml_traps(file: File) -> Iterator[Finding]:
                         token, "error" if file.source.is_sops else "warning", message, "merge the two"
                     )
                 siblings[token.text] = token.line
-    for document, token in file.scalars():
-        if token.plain and token.text and (trap := _trap(file, document, token, token.text)):
-            yield caused_by(_YES_NO, finding(token, *trap)) if trap[0] == "note" else finding(token, *trap)
 
 
 def _trap(

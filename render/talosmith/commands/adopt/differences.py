@@ -85,11 +85,12 @@ def _objects(snapshot: Snapshot, config: MachineConfig, running: Running) -> Ite
     found = object_changes(map(_plain, reversed(running.objects)), map(_plain, ours))
     owners = {each.id: one for one in snapshot.rendering().components for each in one.all_objects}
     snapshot.probe(change.id for change in found if change.changes)
+    running_ids = {each.id for each in running.objects}
     for change in found:
         owner = owners.get(change.id)
         file = owner.file if owner else None
         if change.before is None:
-            yield _added(change.id, owner, running)
+            yield _added(change.id, owner, running_ids)
         elif change.after is not None:
             yield from _changed(MaskedChange(change, snapshot.masker, snapshot.masker), file)
     lost = {change.id for change in found if change.after is None}
@@ -118,9 +119,9 @@ def _changed(each: MaskedChange, file: str | None) -> Iterator[Finding]:
         yield _difference(str(words), file=file, object=each.id, detail=words.detail)
 
 
-def _added(id: ObjectId, owner: Component | None, running: Running) -> Finding:
+def _added(id: ObjectId, owner: Component | None, running: set[ObjectId]) -> Finding:
     fix = None
-    if any(each.id == id._replace(namespace="default") for each in running.objects):
+    if id._replace(namespace="default") in running:
         fix = "Talos put the running one in `default`, as it does when a manifest names no namespace"
     elif id.kind == "Namespace":
         fix = "this is harmless if it was made by hand; copy its labels to the chart's namespaceLabels"
@@ -131,7 +132,7 @@ def _added(id: ObjectId, owner: Component | None, running: Running) -> Finding:
 
 def _lost(name: str, objects: Sequence[KubeObject], of: int) -> Iterator[Finding]:
     needed = [each for each in objects if not unwanted_hooks(each.body)]
-    if hooks := [str(each.id) for each in objects if each not in needed]:
+    if hooks := [str(each.id) for each in objects if unwanted_hooks(each.body)]:
         message = f"talosmith leaves out the test and delete hooks of {name!r}: {', '.join(hooks)}"
         yield Finding(rule="dropped-hook", severity="note", message=message)
     if needed:

@@ -2,12 +2,11 @@
 
 import contextlib
 import shutil
-import threading
 
 import pytest
 
 from support.charts import pin
-from support.cluster import running_cluster
+from support.cluster import running_cluster, workloads_roll_out
 from support.commands import program, talosmith
 from support.site import Site
 from talosmith.programs.sources import Sources, manifest_file_name
@@ -16,34 +15,6 @@ from talosmith.snapshot.variables import external_manifests
 
 BUNDLE = "bootstrap/talos-secrets.sops.yaml"
 CA = "bootstrap/apiserver-ca.crt"
-
-
-@contextlib.contextmanager
-def workloads_roll_out(cluster):
-    """In place of their controllers, whose Pods would never run here."""
-    done = threading.Event()
-
-    def observe():
-        while not done.wait(0.2):
-            for kind in ("deployments", "daemonsets"):
-                for item in cluster.api.get(f"/apis/apps/v1/{kind}")["items"]:
-                    namespace, name, generation = map(
-                        item["metadata"].get, ("namespace", "name", "generation")
-                    )
-                    if item["status"].get("observedGeneration") != generation:
-                        path = f"/apis/apps/v1/namespaces/{namespace}/{kind}/{name}/status"
-                        status = {"status": {"observedGeneration": generation}}
-                        cluster.api.request(
-                            "PATCH", path, status, content_type="application/merge-patch+json"
-                        )
-
-    thread = threading.Thread(target=observe)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import itertools
 import json
+import threading
 import time
 
 from support.commands import program
@@ -125,6 +126,34 @@ def _controller_manager(cluster):
         "--kube-api-burst=400",
     ]
     return process.serve("kube-controller-manager", arguments)
+
+
+@contextlib.contextmanager
+def workloads_roll_out(cluster):
+    """In place of their controllers, whose Pods would never run here."""
+    done = threading.Event()
+
+    def observe():
+        while not done.wait(0.2):
+            for kind in ("deployments", "daemonsets"):
+                for item in cluster.api.get(f"/apis/apps/v1/{kind}")["items"]:
+                    namespace, name, generation = map(
+                        item["metadata"].get, ("namespace", "name", "generation")
+                    )
+                    if item["status"].get("observedGeneration") != generation:
+                        path = f"/apis/apps/v1/namespaces/{namespace}/{kind}/{name}/status"
+                        status = {"status": {"observedGeneration": generation}}
+                        cluster.api.request(
+                            "PATCH", path, status, content_type="application/merge-patch+json"
+                        )
+
+    thread = threading.Thread(target=observe)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def wait_for(condition, seconds=90):

@@ -35,14 +35,7 @@ def start(repo, authorities, public_charts, monkeypatch):
         cluster = stack.enter_context(running_cluster(no_webhooks, authority=authorities.kubernetes))
         stack.enter_context(workloads_roll_out(cluster))
         site = Site(repo, cluster, authorities, stack)
-        node = site.start(downloads=downloads)
-
-        def finish_jobs(mode):
-            node.resources("Manifests")
-            for job in cluster.api.get("/apis/batch/v1/namespaces/kube-system/jobs")["items"]:
-                site.finish_job(job["metadata"]["name"], "kube-system")
-
-        node.on_apply = finish_jobs
+        site.finish_jobs_on_apply(site.start(downloads=downloads))
         repo.commit()
         return site
 

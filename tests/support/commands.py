@@ -3,9 +3,12 @@
 import contextlib
 import io
 import json
+import os
+import pty
 import subprocess
 import sys
 from dataclasses import dataclass
+from unittest import mock
 
 from talosmith.cli import main
 
@@ -49,6 +52,21 @@ def talosmith(*arguments):
         except SystemExit as exit:
             code = exit.code
     return Outcome(code, out.getvalue(), err.getvalue())
+
+
+@contextlib.contextmanager
+def keyboard(answer):
+    """Makes stdin of this process a terminal. `answer` gets each question, and gives the reply."""
+    ours, theirs = pty.openpty()
+
+    class Keyboard(io.TextIOWrapper):
+        def readline(self):
+            question = sys.stderr.getvalue().split("[y/N] ")[-2]
+            os.write(ours, f"{answer(question)}\n".encode())
+            return super().readline()
+
+    with io.FileIO(ours), Keyboard(io.FileIO(theirs)) as stdin, mock.patch("sys.stdin", stdin):
+        yield
 
 
 def spawn(*arguments, stdin="", **options):

@@ -5,6 +5,7 @@ The public ones are not ours to ship. These have only what the reference cluster
 
 from support import charts
 from support.manifests import workload
+from support.manual import PROJECT
 from talosmith.model import yaml
 from talosmith.programs.sources import Sources, manifest_file_name
 from talosmith.repo.repository import Repository
@@ -39,13 +40,21 @@ _CILIUM = """\
           labels: {app: cilium}
           annotations:
             cilium.io/cilium-configmap-checksum: {{ include "cilium/templates/config.yaml" . | sha256sum }}
-        spec: {containers: [{name: cilium-agent, image: "quay.io/cilium/cilium:v{{ .Chart.Version }}"}]}
+        spec:
+          containers:
+            - name: cilium-agent
+              image: quay.io/cilium/cilium:v{{ .Chart.Version }}
+              env:
+                - {name: KUBERNETES_SERVICE_HOST, value: {{ .Values.k8sServiceHost }}}
+                - {name: KUBERNETES_SERVICE_PORT, value: {{ .Values.k8sServicePort | quote }}}
 """
 _CRDS = {
     "argocd-application-crd": ["argoproj.io/v1alpha1/Application"],
     "argocd-applicationset-crd": ["argoproj.io/v1alpha1/ApplicationSet"],
     "cert-manager-crds": ["cert-manager.io/v1/Certificate", "cert-manager.io/v1/ClusterIssuer"],
-    "gateway-api": [f"gateway.networking.k8s.io/v1/{kind}" for kind in ("Gateway", "GatewayClass", "HTTPRoute")],
+    "gateway-api": [
+        f"gateway.networking.k8s.io/v1/{kind}" for kind in ("Gateway", "GatewayClass", "HTTPRoute")
+    ],
     "snapshot-class-crd": ["snapshot.storage.k8s.io/v1/VolumeSnapshotClass"],
 }
 
@@ -57,7 +66,10 @@ def _crd(name):
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{plural}.{group}", "annotations": {"api-approved.kubernetes.io": "unapproved"}},
+        "metadata": {
+            "name": f"{plural}.{group}",
+            "annotations": {"api-approved.kubernetes.io": "unapproved"},
+        },
         "spec": {
             "group": group,
             "scope": "Cluster" if kind.endswith(("Class", "ClusterIssuer")) else "Namespaced",
@@ -67,10 +79,12 @@ def _crd(name):
     }
 
 
-def vendor_small_charts(folder, reference):
-    """Fill a vendor folder for the repository `reference`."""
-    containers = [{"name": n, "image": "example.com/csi:1"} for n in "csi-resizer csi-snapshotter snapshot-controller csi-provisioner".split()]
+def vendor_small_charts(folder):
+    """Fill a vendor folder for the reference cluster."""
+    sidecars = ("csi-resizer", "csi-snapshotter", "snapshot-controller", "csi-provisioner")
+    containers = [{"name": name, "image": "example.com/csi:1"} for name in sidecars]
     storage = workload("Deployment", "lvm-localpv-controller", "openebs", pod={"containers": containers})
+    sops_secret = _crd("isindir.github.com/v1alpha3/SopsSecret")
     templates = {
         ("argo-cd", "10.1.1"): charts.SETTINGS,
         ("cert-manager", "v1.21.1"): charts.SETTINGS,
@@ -78,14 +92,24 @@ def vendor_small_charts(folder, reference):
         ("lvm-localpv", "1.5.0"): yaml.dump(storage),
         ("oauth2-proxy", "10.7.0"): charts.SETTINGS,
         ("reloader", "2.2.16"): charts.SETTINGS,
-        ("sops-secrets-operator", "0.28.0"): yaml.dump(_crd("isindir.github.com/v1alpha3/SopsSecret")),
+        ("sops-secrets-operator", "0.28.0"): {
+            "crd.yaml": yaml.dump(sops_secret),
+            "all.yaml": charts.SETTINGS,
+        },
     }
+    # A value that is among a chart's defaults is never reported as unused.
+    defaults = {
+        name: (PROJECT / f"bootstrap/{name}-values.yaml").read_text() for name in ("cilium", "lvm-localpv")
+    }
+    defaults["cilium"] += "bandwidthManager: {enabled: false}\n"
+
     (folder / "manifests").mkdir(parents=True)
     for (name, version), template in templates.items():
-        defaults = "bandwidthManager: {enabled: false}\n" if name == "cilium" else ""
-        data = charts.archive(name, template, version=version, defaults=defaults)
+        data = charts.archive(name, template, version=version, defaults=defaults.get(name, ""))
         (folder / f"{name}-{version}.tgz").write_bytes(data)
-    for manifest in external_manifests(Repository.open(reference), Sources(folder, offline=True)):
-        documents = [yaml.dump(_crd(name)) for name in _CRDS.get(manifest.name, ())]
-        (folder / manifest_file_name(manifest)).write_text("---\n".join(documents) or "# no objects\n")
+    for manifest in external_manifests(Repository.open(PROJECT), Sources(folder, offline=True)):
+        metadata = {"name": manifest.name, "namespace": "kube-system"}
+        objects = [*map(_crd, _CRDS.get(manifest.name, ()))]
+        objects = objects or [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}]
+        (folder / manifest_file_name(manifest)).write_text("---\n".join(map(yaml.dump, objects)))
     return folder

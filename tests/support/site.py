@@ -1,14 +1,10 @@
 """A repository with its cluster: Talos stand-ins in front of a real API server."""
 
 import contextlib
-import io
 import os
-import pty
-import sys
 from datetime import timedelta
-from unittest import mock
 
-from support.commands import TALOSMITH
+from support.commands import TALOSMITH, keyboard
 from support.talos_api import TalosApi
 from support.talos_etcd import Etcd
 from support.talos_node import TalosNode
@@ -111,15 +107,7 @@ class Site:
 
     def at_a_terminal(self, answer, *flags):
         """`answer` gets each question, and gives the reply."""
-        ours, theirs = pty.openpty()
-
-        class Keyboard(io.TextIOWrapper):
-            def readline(self):
-                question = sys.stderr.getvalue().split("[y/N] ")[-2]
-                os.write(ours, f"{answer(question)}\n".encode())
-                return super().readline()
-
-        with io.FileIO(ours), Keyboard(io.FileIO(theirs)) as keyboard, mock.patch("sys.stdin", keyboard):
+        with keyboard(answer):
             return self.apply(*flags)
 
     def live(self, kind, name, api_version="v1", namespace="default"):
@@ -136,6 +124,16 @@ class Site:
             content_type="application/merge-patch+json",
         )
         assert response.ok, response.message
+
+    def finish_jobs_on_apply(self, node):
+        """The Jobs in kube-system finish as soon as the node has created them."""
+
+        def finish(mode):
+            node.resources("Manifests")
+            for job in self.cluster.api.get("/apis/batch/v1/namespaces/kube-system/jobs")["items"]:
+                self.finish_job(job["metadata"]["name"], "kube-system")
+
+        node.on_apply = finish
 
     @property
     def untouched(self):

@@ -9,6 +9,7 @@ import pytest
 import talosmith
 from support.apps import APPLICATIONS, GIT, save, thing
 from support.cluster import wait_for
+from support.manual import assert_shown, page
 from talosmith.model import yaml
 from talosmith.model.encoding import to_base64
 from talosmith.model.objects import LAST_APPLIED, identify
@@ -461,3 +462,14 @@ def test_a_selection_that_names_no_app_is_refused(argo):
     argo.drift("--apps", "far").expect(2, "goes to another cluster, staging")
     for other in ("settings", "--secrets", "--stamps", "--only=ConfigMap"):
         argo.drift(other, "--apps").expect(2, "--apps compares whole apps")
+
+
+def test_the_example_in_the_manual(argo):
+    argo.add("web", deployment("web", env=[{"name": "PORT", "value": "80"}]))
+    argo.sync_all()
+    pod = {"containers": [{"name": "main", "env": [{"name": "DEBUG", "value": "true"}]}]}
+    argo.patch("Deployment/web", {"spec": {"template": {"spec": pod}}}, "kubectl-set")
+
+    outcome = argo.drift("--apps", "web", "--format=text").expect(1)
+
+    assert_shown(page("app-drift"), outcome.out.replace(argo.namespace, "shop"))

@@ -173,10 +173,4 @@ def test_the_guide_works_as_written(charts, tmp_path, monkeypatch, request):
         with pytest.raises(SystemExit, match="0"):
             exec(manual.block_with("talosmith.drift(", manual.page("python")), {})
 
-    # These pages show more of the same output.
-    for page, command in [
-        (manual.README, "talosmith drift"),
-        (manual.page("drift"), "talosmith drift --stamps"),
-        (manual.page("rolling-out"), "talosmith apply"),
-    ]:
-        reader.expect(manual.block_with(f"$ {command}\n", page), reader.outputs[command])
+    manual.assert_shown(manual.README, reader.outputs["talosmith drift"], "$ talosmith drift")

@@ -118,7 +118,9 @@ def test_every_link_leads_somewhere():
     links += [
         (path.name, PROJECT / file, anchor)
         for path in filter(lambda path: path.is_file(), source)
-        for file, anchor in re.findall(r"(?<![\w/])(docs/[\w/-]+\.md)(?:#([\w-]+))?", path.read_text("latin-1"))
+        for file, anchor in re.findall(
+            r"(?<![\w/])(docs/[\w/-]+\.md)(?:#([\w-]+))?", path.read_text("latin-1")
+        )
     ]
 
     assert [link for link in links if not link[1].exists() or link[2] not in anchors(link[1])] == []

@@ -6,6 +6,7 @@ import pytest
 from support.cluster import running_cluster, wait_for
 from support.leaks import LeakWatch
 from support.manifests import config_map, stream, thing, workload
+from support.manual import assert_shown, page
 from talosmith.model.objects import identify
 
 MARKER = "marker-registry-c2d4"
@@ -188,3 +189,19 @@ def test_an_image_that_comes_from_a_secret_is_masked(repo, live):
         watch.run(*flags, live.url, *more, stdin=live.server.token).expect(0, "(masked)")
     down = watch.run(*flags, "https://127.0.0.1:9", "--debug", stdin=live.server.token)
     assert down.expect(2, "cannot reach").out == ""
+
+
+def test_the_example_in_the_manual(repo, live):
+    live.api.request("DELETE", "/api/v1/nodes")
+    add_node(live, "cp1", "192.0.2.10", control_plane=True, os="Talos (v1.12.5)")
+    add_chart(repo, "app", version="2.0.0")
+    add_workload(live, workload("Deployment", "app", image="example.com/app:1.0.0"), **READY)
+    driver = workload("Deployment", "driver", image="example.com/driver:1.5.0")
+    add_workload(live, driver, replicas=1, updatedReplicas=1)
+    repo.write("bootstrap/storage.yaml", stream(driver))
+    repo.write("bootstrap/settings.yaml", stream(config_map("settings")))
+    repo.configure(name="home")
+
+    assert_shown(
+        page("status"), status(repo, live).expect(1).out.replace(live.url, "https://192.0.2.10:6443")
+    )

@@ -53,3 +53,9 @@ def assert_quoted(quoted, output, varies=SIZES_AND_TIMES):
             assert any(re.fullmatch(pattern, candidate) for candidate in printed), (
                 f"the manual quotes\n\n{line}\n\nbut the output is\n\n{output}"
             )
+
+
+def assert_shown(path, output, fragment="", varies=SIZES_AND_TIMES):
+    """The output has the lines of the page's `text` block. `fragment` picks one of several."""
+    (quoted,) = [text for text in blocks("text", [path]) if fragment in text]
+    assert_quoted(quoted, output, varies)

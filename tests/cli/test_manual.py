@@ -78,9 +78,15 @@ def test_the_manual_has_every_flag_and_invents_none(command):
 
 def test_every_yaml_example_parses_and_those_of_cluster_yaml_are_valid():
     required = {"name": "home", "endpoint": "https://192.0.2.10:6443"}
-    not_templates = [text for text in blocks("yaml") if not re.search(r": \{\{ ", text)]
-    documents = [document for text in not_templates for document in yaml.load_all(text, "")]
-    examples = [d for d in documents if isinstance(d, dict) and d.keys() & CLUSTER_KEYS and "jobs" not in d]
+    texts = [text for text in blocks("yaml") if ": {{ " not in text]  # a template is not YAML yet
+    documents = {text: yaml.load(text, "") for text in texts}
+    examples = [
+        document
+        for text, document in documents.items()
+        if isinstance(document, dict)
+        and document.keys() & CLUSTER_KEYS
+        and not text.startswith("# .gitlab-ci")
+    ]
 
     assert len(examples) > 5
     for example in examples:

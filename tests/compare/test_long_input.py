@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from support.apps import thing
 from support.work import assert_linear
-from talosmith.compare.describe import describe
+from talosmith.compare.describe import describe, line_diff
 from talosmith.compare.fields import changes
 from talosmith.compare.live.differences import differences
 from talosmith.compare.marks import NOTHING
@@ -83,3 +83,14 @@ def test_each_changed_env_entry_has_its_writer_at_linear_cost():
         return lambda: differences(pod(size, "git"), live)
 
     assert [found.writer.name for found in assert_linear(prepare, 50)] == ["even", "odd"] * 100
+
+
+def test_closing_braces_do_not_outweigh_a_key_in_a_long_text():
+    source = {"type": "GRPC", "services": [{"envoy": {"cluster": "xds"}}], "version": "V3"}
+    before = {"ads": source, "cds": {"ads": {}, "timeout": "30s"}}
+    after = {"cds": {"source": source, "timeout": "30s"}}
+    filler = [{f"key{number}": {"a": [{"b": {"c": number}}]}} for number in range(50)]
+
+    diff = line_diff(*(json.dumps([*filler, side, *filler], indent=1) for side in (before, after)))
+
+    assert '   "cds": {' in diff.splitlines()

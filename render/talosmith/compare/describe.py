@@ -81,7 +81,7 @@ def line_diff(before: str, after: str, *, full: bool = False) -> str:
 
 def _hunks(before: list[str], after: list[str], context: int) -> Iterator[str]:
     """As in a unified diff, but each opens with `...`."""
-    for hunk in Alignment(before, after).get_grouped_opcodes(context):
+    for hunk in Alignment(before, after, autojunk=True).get_grouped_opcodes(context):
         yield "..."
         for tag, i, i_end, j, j_end in hunk:
             yield from (f"{' ' if tag == 'equal' else '-'}{line}" for line in before[i:i_end])

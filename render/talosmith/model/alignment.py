@@ -1,10 +1,14 @@
 """Which items of two sequences are the same, however long the sequences are."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 _SHORT = 10_000
 """The product of two lengths up to which difflib is quick."""
+_NO_ACCIDENT = 8
+"""So many equal items in a row. Fewer may be mere punctuation, such as the closing braces of JSON."""
+
+_Pairs = Iterable[tuple[int, int]]
 
 
 class Alignment(difflib.SequenceMatcher[str]):
@@ -13,34 +17,34 @@ class Alignment(difflib.SequenceMatcher[str]):
     So RapidFuzz first finds what long sequences share, and difflib gets the short stretches in between.
     """
 
-    def __init__(self, left: Sequence[str], right: Sequence[str]) -> None:
-        super().__init__(None, left, right, autojunk=False)
+    bpopular: set[str]
+
+    def __init__(self, left: Sequence[str], right: Sequence[str], *, autojunk: bool = False) -> None:
+        """`autojunk` is difflib's, and suits a text: a line that is everywhere in it starts no match."""
+        super().__init__(None, left, right, autojunk=autojunk)
         self._left, self._right = left, right
 
     def get_matching_blocks(self) -> list[difflib.Match]:
-        if len(self._left) * len(self._right) <= _SHORT:
+        left, right = self._left, self._right
+        if len(left) * len(right) <= _SHORT:
             return super().get_matching_blocks()
-        runs: list[list[int]] = []
-        for i, j in _equal_items(self._left, self._right):
-            if runs and i - runs[-1][0] == j - runs[-1][1] == runs[-1][2]:
-                runs[-1][2] += 1
-            else:
-                runs.append([i, j, 1])
-        return [difflib.Match(*run) for run in (*runs, (len(self._left), len(self._right), 0))]
+        end = difflib.Match(len(left), len(right), 0)
+        anchors = _anchors(_runs(_with_fewest_edits(left, right)), end)
+        return [*_runs(self._with_stretches_between(anchors)), end]
+
+    def _with_stretches_between(self, anchors: Iterable[difflib.Match]) -> _Pairs:
+        i = j = 0
+        for anchor in anchors:
+            if 0 < (anchor.a - i) * (anchor.b - j) <= _SHORT:
+                stretch = self._left[i : anchor.a], self._right[j : anchor.b]
+                matcher = difflib.SequenceMatcher(self.bpopular.__contains__, *stretch, autojunk=False)
+                for run in matcher.get_matching_blocks():
+                    yield from ((i + run.a + step, j + run.b + step) for step in range(run.size))
+            yield from ((anchor.a + step, anchor.b + step) for step in range(anchor.size))
+            i, j = anchor.a + anchor.size, anchor.b + anchor.size
 
 
-def _equal_items(left: Sequence[str], right: Sequence[str]) -> Iterator[tuple[int, int]]:
-    i = j = 0
-    for i_end, j_end in (*_with_fewest_edits(left, right), (len(left), len(right))):
-        if 0 < (i_end - i) * (j_end - j) <= _SHORT:
-            for block in Alignment(left[i:i_end], right[j:j_end]).get_matching_blocks():
-                yield from ((i + block.a + step, j + block.b + step) for step in range(block.size))
-        if i_end < len(left):
-            yield i_end, j_end
-        i, j = i_end + 1, j_end + 1
-
-
-def _with_fewest_edits(left: Sequence[str], right: Sequence[str]) -> Iterator[tuple[int, int]]:
+def _with_fewest_edits(left: Sequence[str], right: Sequence[str]) -> _Pairs:
     """What only one side has is left out. It would cost time, and could outweigh what both have."""
     from rapidfuzz.distance import Levenshtein
 
@@ -55,3 +59,27 @@ def _with_fewest_edits(left: Sequence[str], right: Sequence[str]) -> Iterator[tu
         yield from zip(
             lefts[block.a : block.a + block.size], rights[block.b : block.b + block.size], strict=True
         )
+
+
+def _anchors(runs: Sequence[difflib.Match], end: difflib.Match) -> Iterator[difflib.Match]:
+    """The long runs and the end. Short runs count only where the long ones are too far apart for difflib."""
+    i = j = 0
+    short: list[difflib.Match] = []
+    for run in (*runs, end):
+        if run.size < _NO_ACCIDENT and run is not end:
+            short.append(run)
+            continue
+        if (run.a - i) * (run.b - j) > _SHORT:
+            yield from short
+        yield run
+        i, j, short = run.a + run.size, run.b + run.size, []
+
+
+def _runs(pairs: _Pairs) -> list[difflib.Match]:
+    runs: list[list[int]] = []
+    for i, j in pairs:
+        if runs and i - runs[-1][0] == j - runs[-1][1] == runs[-1][2]:
+            runs[-1][2] += 1
+        else:
+            runs.append([i, j, 1])
+    return [difflib.Match(*run) for run in runs]

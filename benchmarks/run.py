@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import growth
 import interrupts
 import rivals
 from measure import side_by_side
@@ -107,6 +108,12 @@ class Bench:
             "100 nodes", self.grown("hundred", nodes=100), "10 nodes", self.grown("ten", nodes=10), 10, 3
         )
 
+    def scaling(self):
+        yield from growth.rows(self, TALOSMITH, growth.OFFLINE)
+        with sandbox.api_server() as server:
+            os.environ["KUBECONFIG"] = str(self.file("kubeconfig", _kubeconfig(server)))
+            yield from growth.rows(self, TALOSMITH, growth.LIVE, server)
+
     def reviewing(self):
         yield apps.one_bump(self, TALOSMITH)
         for kind, value, target in (("like", "1", 1), ("unlike", "{{ node.name }}", None)):
@@ -192,7 +199,17 @@ def _kubeconfig(server):
 
 
 def main():
-    parts = ("rendering", "checking", "growth", "reviewing", "drifting", "rehearsing", "starting", "stopping")
+    parts = (
+        "rendering",
+        "checking",
+        "growth",
+        "scaling",
+        "reviewing",
+        "drifting",
+        "rehearsing",
+        "starting",
+        "stopping",
+    )
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--charts", type=Path, help="a vendor folder; without it, the charts are downloaded")
     parser.add_argument("--rounds", type=int, default=11)

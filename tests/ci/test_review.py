@@ -157,6 +157,21 @@ def test_the_base_revision_is_never_guessed(repo, runner, github, push):
     assert runner.action().expect(0).outputs["result"] == "differences"
 
 
+def test_a_checkout_without_the_pull_request_is_never_green(repo, runner, github, push):
+    base = repo.git("rev-parse", "HEAD").strip()
+    repo.edit(SETTINGS, "low", "high")
+    push()
+    (repo.root / ".git/shallow").write_text(repo.git("rev-parse", "HEAD"))  # git now hides its parents
+    assert runner.action(base=base).expect(0).outputs["result"] == "differences"
+
+    runner.event_name = "pull_request_target"  # which checks out the default branch
+    repo.git("checkout", "--quiet", base)
+
+    for inputs in ({}, {"base": base}):
+        runner.action(**inputs).expect(2, "the checkout is not this pull request")
+        assert "could not be reviewed" in github.ours[0]
+
+
 def test_charts_come_from_the_cache(repo, runner, push, web, monkeypatch):
     monkeypatch.delenv("TALOSMITH_VENDOR")
     web.add_chart("web", "1.0.0", charts.archive("web"))

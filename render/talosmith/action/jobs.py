@@ -69,7 +69,7 @@ def review(inputs: Inputs) -> Outcome:
     start, sources = inputs.start, inputs.sources()
 
     def compare() -> Report:
-        base = inputs.base or _base(start)
+        base = _base(start, inputs.base)
         if inputs.cluster:
             return diff(Repository.open(start), sources, base)
         return diff_all(start, sources, base)
@@ -104,18 +104,29 @@ def _attempt(inputs: Inputs, title: str, rule: str, job: Callable[[], Report]) -
     return report.seen_from(inputs.cluster)
 
 
-def _base(start: Path) -> str:
-    """The commit that the change builds on."""
+def _base(start: Path, given: str) -> str:
+    """The revision that was given, or else the commit that the change builds on."""
     event = actions.event()
     if head := lookup(event, "pull_request", "head", "sha"):
-        # The parent of any other commit would hide all but the last commit of the pull request.
-        with contextlib.suppress(ProgramError):
-            if git.resolve(start, "HEAD^2") == head:
-                return git.resolve(start, "HEAD^1")[:12]
-        raise TalosmithError(
-            "the checkout is not this pull request's merge commit with both of its parents",
-            fix="give actions/checkout `fetch-depth: 2` and no `ref`, or set the input `base`",
-        )
+        commit = git.resolve(start, "HEAD")
+        parents = git.parents(start, commit)
+        is_merge = parents[1:] == [head]
+        # On `pull_request_target` it is the default branch, in which the review would find no change.
+        if not is_merge and commit != head:
+            raise TalosmithError(
+                "the checkout is not this pull request's newest commit, nor its merge commit",
+                fix="run on the event `pull_request`, and give actions/checkout no `ref`",
+            )
+        if not given:
+            with contextlib.suppress(ProgramError):
+                if is_merge:  # the parent of the newest commit would hide the pull request's other commits
+                    return git.resolve(start, parents[0])[:12]
+            raise TalosmithError(
+                "the checkout is not this pull request's merge commit with both of its parents",
+                fix="give actions/checkout `fetch-depth: 2` and no `ref`, or set the input `base`",
+            )
+    if given:
+        return given
     before = lookup(event, "merge_group", "base_sha") or lookup(event, "before", default="")
     if not before.strip("0"):  # zeros stand for a new branch
         raise TalosmithError("this event has no base revision", fix="set the input `base`")

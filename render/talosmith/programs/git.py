@@ -34,6 +34,12 @@ def resolve(root: Path, revision: str) -> str:
     raise ProgramError(f"git does not know the revision {revision!r}", fix=fix)
 
 
+def parents(root: Path, commit: str) -> list[str]:
+    """As the commit names them, which a shallow clone would hide."""
+    header = checked(run_git(root, "cat-file", "commit", commit)).output.partition(b"\n\n")[0]
+    return [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
+
+
 @contextlib.contextmanager
 def checkout(root: Path, commit: str, folders: Sequence[str] = (".",)) -> Iterator[Path]:
     """A temporary copy of some folders of `root` as they were at a commit; those it lacked are left out.

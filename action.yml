@@ -99,8 +99,9 @@ runs:
       run: |
         python -I -m venv --without-pip "$FOLDER/venv"
         # hatchling comes first, so that the build uses its pinned version too.
+        # On macOS two dependencies have no pin, and their newest version may have no wheel.
         python -I -m pip --python "$FOLDER/venv" install --quiet --no-compile hatchling
-        python -I -m pip --python "$FOLDER/venv" install --quiet --no-compile --no-build-isolation .
+        python -I -m pip --python "$FOLDER/venv" install --quiet --no-compile --no-build-isolation --prefer-binary .
         echo "python=$FOLDER/venv/bin/python" >> "$GITHUB_OUTPUT"
         # The job's later steps get the command, and not the rest of the virtual environment.
         mkdir -p "$FOLDER/bin"

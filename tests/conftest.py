@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -109,6 +110,15 @@ def repo(_seed_repository, tmp_path, monkeypatch):
 @pytest.fixture
 def no_key(repo, monkeypatch):
     monkeypatch.delenv("SOPS_AGE_KEY_FILE")
+
+
+@pytest.fixture
+def tasks(monkeypatch):
+    """The work that commands in this process have reported as progress, in the order in which it ended."""
+    ended = []
+    view = mock.Mock(interval=60, ended=lambda task, failed: ended.append(task))
+    monkeypatch.setattr("talosmith.cli.display._choose_view", lambda: view)
+    return ended
 
 
 @pytest.fixture

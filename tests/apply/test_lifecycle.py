@@ -289,7 +289,7 @@ def test_the_plan_of_diff_works_when_pasted(site):
     assert "backups" not in repo.git("status", "--short")
 
 
-def test_a_backup_is_private_and_a_failure_harms_no_earlier_one(site, tmp_path):
+def test_a_backup_is_private_and_a_failure_harms_no_earlier_one(site, tmp_path, tasks):
     cp1, _ = site.machines("cp1", "cp2")
     folder = tmp_path / "backups"
     folder.mkdir()
@@ -298,6 +298,11 @@ def test_a_backup_is_private_and_a_failure_harms_no_earlier_one(site, tmp_path):
 
     site.repo.run("backup", path).expect(0, "cp1", "tried the next")
 
+    assert [(task.label, task.in_bytes) for task in tasks[-3:]] == [
+        ("taking a snapshot of etcd on cp2", True),
+        ("verifying the snapshot", False),
+        ("backing up etcd", False),
+    ]
     assert site.apis["cp2"].calls == [("cp2", "EtcdStatus"), ("cp2", "EtcdSnapshot")]
     earlier = path.read_bytes()
     assert stat.S_IMODE(path.stat().st_mode) == 0o600

@@ -132,6 +132,12 @@ def test_the_token_is_random_and_only_where_it_was_asked_for(repo, with_ca):
     )
 
 
+def test_progress_names_the_work(repo, with_ca, tasks):
+    repo.run("join", "edge", "--out", repo.base / "out").expect(0)
+
+    assert tasks[-1].label == "preparing the token and the kubelet's flags"
+
+
 def test_the_advice_fits_the_cluster(repo, with_ca):
     plain = repo.run("join", "edge", "--out", repo.base / "one").expect(0)
     for words in ("--hostname-override=edge", "--cluster-dns=10.96.0.10", "kubectl certificate approve"):

@@ -26,7 +26,7 @@ def install(name):
     if not (TOOLS / folder / program).exists():
         programs = conda.install(package, TOOLS / "packages", os.environ.get("TALOSMITH_CONDA_MIRROR"))
         for each in [program, "npm"] if name == "node" else [program]:
-            conda.link(programs, each, TOOLS / folder)
+            catalog.link(programs, each, TOOLS / folder)
 
 
 def install_from_kubernetes(name):
@@ -40,7 +40,7 @@ def install_from_kubernetes(name):
     if server.exists():
         release = replace(release, version=process.version_of(str(server)))
     prefix, mirror = TOOLS / "packages" / name, os.environ.get("TALOSMITH_RELEASE_MIRROR")
-    conda.link(releases.install(name, release, prefix, mirror), name, TOOLS / "bin")
+    catalog.link(releases.install(name, release, prefix, mirror), name, TOOLS / "bin")
 
 
 def main(names):

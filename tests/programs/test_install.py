@@ -1,6 +1,5 @@
 """`tools install` on each platform, from a conda channel and a mirror of the releases on loopback."""
 
-import contextlib
 import platform
 import signal
 import stat
@@ -15,8 +14,6 @@ import pytest
 import install_programs
 from support.commands import TALOSMITH, talosmith
 from support.mirrors import Channel, Releases, script, tar, zipped
-from talosmith.commands import tools
-from talosmith.model import progress
 from talosmith.programs import catalog, platforms, releases
 from talosmith.programs.cache import write_whole
 
@@ -268,22 +265,14 @@ def test_only_the_program_leaves_an_archive(machine, tmp_path):
     assert not [*Path.home().rglob("stray"), *tmp_path.rglob("stray")]
 
 
-def test_a_broken_download_starts_again_and_reports_its_progress(machine, web):
+def test_a_broken_download_starts_again_and_reports_its_progress(machine, web, tasks):
     channel, published = machine("osx-arm64")
     package, path = channel.add("osx-arm64", "age", "1.3.1", "age-keygen"), published.sops()
     whole = web.routes[path]
     answers = iter([cut_short(whole), lambda _: whole])
     web.routes[path] = lambda request: next(answers)(request)
-    tasks = []
 
-    class Watcher:
-        begin, paused = tasks.append, contextlib.nullcontext
-
-        def end(self, task, *, failed):
-            pass
-
-    with progress.watched_by(Watcher()):
-        assert not tools.install(["sops", "age"], None, None, tools.Mirrors(channel.url, published.url))
+    install("sops", "age").expect(0)
 
     sizes = [len(whole), len(web.routes[package])]
     assert [(task.done, task.total) for task in tasks if task.in_bytes] == [(size, size) for size in sizes]
@@ -343,18 +332,19 @@ def test_an_interrupted_download_installs_nothing(web, tmp_path, source, sign):
     assert list(origins()) == ["sops"]
 
 
-def test_a_mirror_may_need_a_login_which_no_error_shows(machine, web):
+def test_a_mirror_may_need_a_login_which_is_in_no_error_and_no_file(machine, web):
     channel, published = machine("linux-aarch64")
     channel.add("linux-aarch64", "age", "1.3.1", "age-keygen"), published.sops()
-    web.login = "me:marker-right"
+    web.login = "me:marker@right"
 
     def with_password(password):
         conda, release = (url.replace("//", f"//me:{password}@") for url in (channel.url, published.url))
         return install("age", "sops", "--conda-mirror", conda, "--release-mirror", release)
 
     assert "marker" not in with_password("marker-wrong").expect(2, "401").text
-    with_password("marker-right").expect(0)
+    with_password("marker%40right").expect(0)
     assert set(origins()) == {"age-keygen", "sops"}
+    assert not [path for path in Path.home().rglob("*") if path.is_file() and b"marker" in path.read_bytes()]
 
 
 @pytest.mark.parametrize(("subdir", "code"), [("linux-aarch64", 0), ("osx-64", 2)])
@@ -375,5 +365,6 @@ def test_a_mirror_is_a_web_address(machine, monkeypatch):
     machine("linux-64")
 
     install("--release-mirror", "mirror.example.com").expect(2, "--release-mirror is not a web address")
+    assert "marker" not in install("--conda-mirror", "https://me:marker/@example.com").expect(2, "%2F").text
     monkeypatch.setenv("TALOSMITH_CONDA_MIRROR", "my-channel")
     install().expect(2, "TALOSMITH_CONDA_MIRROR is not a web address")

@@ -103,11 +103,9 @@ def _install(name: str, pin: Version | None, mirrors: Mirrors) -> Finding | None
 
 def _sources(name: str, pin: Version | None, mirrors: Mirrors) -> list[_Source]:
     """In order of preference."""
-    from talosmith.programs import conda
-
     program, folder = PROGRAMS[name], catalog.installed_folder().parent
     versions = f"{pin.major}.{pin.minor}.*" if pin else f">={program.oldest}"
-    package = partial(conda.install, f"{program.package} {versions}", folder, mirrors.conda)
+    package = partial(_from_conda, f"{program.package} {versions}", folder, mirrors.conda)
     release = releases.find(name, pin)
     if release is None:
         return [package]
@@ -122,10 +120,14 @@ def _sources(name: str, pin: Version | None, mirrors: Mirrors) -> list[_Source]:
     return [published] if mirrors.releases and not mirrors.conda else [package, published]
 
 
+def _from_conda(spec: str, folder: Path, mirror: str | None) -> Path:
+    from talosmith.programs import conda  # rattler loads slowly
+
+    return conda.install(spec, folder, mirror)
+
+
 def _take_first(name: str, sources: Sequence[_Source], causes: list[str]) -> bool:
     """Link the first build that runs on this machine. `causes` gets the reason for each that is not taken."""
-    from talosmith.programs import conda
-
     for source in sources:
         try:
             programs = source()
@@ -135,7 +137,7 @@ def _take_first(name: str, sources: Sequence[_Source], causes: list[str]) -> boo
             causes.append(error.message)
             continue
         if _runs(programs / name):
-            conda.link(programs, name, catalog.installed_folder())
+            catalog.link(programs, name, catalog.installed_folder())
             return True
         causes.append(f"{programs.parent.name} was downloaded, but does not run on this machine")
         shutil.rmtree(programs.parent)  # or a repository with its pin would still find it

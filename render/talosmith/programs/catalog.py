@@ -1,5 +1,6 @@
 """The external programs, and where each is found."""
 
+import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,6 +75,15 @@ PROGRAMS = {
 def installed_folder() -> Path:
     """Where `talosmith tools install` links the programs."""
     return cache_folder() / "tools" / "bin"
+
+
+def link(programs: Path, name: str, folder: Path) -> None:
+    """Make `folder`/`name` the program in `programs`, in one step."""
+    folder.mkdir(parents=True, exist_ok=True)
+    temporary = folder / f".{name}.{os.getpid()}"
+    temporary.unlink(missing_ok=True)
+    temporary.symlink_to(os.path.relpath(programs / name, folder))
+    temporary.replace(folder / name)
 
 
 def installed(name: str, minor: Minor) -> Path | None:

@@ -1,16 +1,19 @@
 """Installing programs from conda-forge, or from a mirror of it."""
 
 import asyncio
-import os
+import base64
 import re
 from pathlib import Path
+from urllib.parse import unquote_to_bytes, urlsplit
 
 import rattler
 from rattler.exceptions import SolverError
 from rattler.install import InstallerReporter
+from rattler.networking import AddHeadersMiddleware, Client
 
 from talosmith.model import progress
 from talosmith.model.errors import DownloadError
+from talosmith.model.urls import without_login
 from talosmith.programs import platforms, process
 from talosmith.programs.cache import cache_folder
 
@@ -34,7 +37,7 @@ def install(spec: str, folder: Path, mirror: str | None = None) -> Path:
     except OSError:
         raise
     except Exception as error:  # rattler's errors have no common base
-        # A mirror's address may hold a password or a token.
+        # A mirror's address may hold a token.
         cause = " ".join(_ADDRESS.sub("...", str(error)).split())
         raise DownloadError(f"cannot install from {source}: {cause}") from None
 
@@ -42,11 +45,12 @@ def install(spec: str, folder: Path, mirror: str | None = None) -> Path:
 async def _install(spec: str, folder: Path, channel: str) -> Path:
     downloads, name = cache_folder() / "conda", spec.split()[0]
     subdir = rattler.Subdir(platforms.current().conda_name)
+    client = _client(channel)
     with progress.task(f"looking for {spec}"):
         records = await rattler.solve(
-            [channel],
+            [without_login(channel)],
             [spec],
-            gateway=rattler.Gateway(cache_dir=downloads / "index"),
+            gateway=rattler.Gateway(cache_dir=downloads / "index", client=client),
             platforms=[subdir, "noarch"],
             virtual_packages=rattler.VirtualPackage.detect(),
         )
@@ -55,9 +59,26 @@ async def _install(spec: str, folder: Path, channel: str) -> Path:
     with progress.task(f"downloading {name} {version}", in_bytes=True) as task:
         reporter = _Reporter(task)  # type: ignore[abstract]  # rattler's other callbacks do nothing
         await rattler.install(
-            records, prefix, cache_dir=downloads / "packages", platform=subdir, reporter=reporter
+            records,
+            prefix,
+            cache_dir=downloads / "packages",
+            platform=subdir,
+            client=client,
+            reporter=reporter,
         )
     return prefix / "bin"
+
+
+def _client(channel: str) -> Client | None:
+    """It sends the channel's login as a header, since rattler writes the channel's address into the cache."""
+    url = urlsplit(channel)
+    if url.username is None:
+        return None
+    login = base64.b64encode(unquote_to_bytes(f"{url.username}:{url.password or ''}")).decode()
+    headers = {"Authorization": f"Basic {login}"}
+    return Client(
+        [AddHeadersMiddleware(lambda host, _: headers if host.strip("[]") == url.hostname else None)]
+    )
 
 
 class _Reporter(InstallerReporter):
@@ -76,12 +97,3 @@ class _Reporter(InstallerReporter):
     def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
         self._bytes[download_idx] = (progress, total or progress)
         self._task.done, self._task.total = map(sum, zip(*list(self._bytes.values()), strict=True))
-
-
-def link(programs: Path, name: str, folder: Path) -> None:
-    """Make `folder`/`name` the program in `programs`, in one step."""
-    folder.mkdir(parents=True, exist_ok=True)
-    temporary = folder / f".{name}.{os.getpid()}"
-    temporary.unlink(missing_ok=True)
-    temporary.symlink_to(os.path.relpath(programs / name, folder))
-    temporary.replace(folder / name)

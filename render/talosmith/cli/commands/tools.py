@@ -12,6 +12,7 @@ examples:
 
 import argparse
 import os
+import re
 from pathlib import Path
 
 from talosmith.cli import console, options
@@ -24,6 +25,7 @@ _MIRRORS = {
     "--conda-mirror": ("TALOSMITH_CONDA_MIRROR", "use the conda channel at URL in place of conda-forge"),
     "--release-mirror": ("TALOSMITH_RELEASE_MIRROR", "get the makers' releases from URL/HOST/PATH"),
 }
+_WEB_ADDRESS = re.compile(r"(?i)https?://([^/?#\[\]\s]*@)?([\w.-]+|\[[\da-f:.]+\])(:\d+)?(/\S*)?")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -73,9 +75,10 @@ def run(args: argparse.Namespace) -> int:
 def _mirror(flag: str, given: str | None) -> str | None:
     variable = _MIRRORS[flag][0]
     url = given or os.environ.get(variable) or None
-    if url and not url.lower().startswith(("http://", "https://")):
+    if url and not _WEB_ADDRESS.fullmatch(url):
         raise TalosmithError(
-            f"{flag if given else variable} is not a web address", fix="start it with https:// or http://"
+            f"{flag if given else variable} is not a web address",
+            fix="start it with https:// or http://, and escape a password's symbols, such as / as %2F",
         )
     return url
 

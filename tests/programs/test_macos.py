@@ -68,6 +68,18 @@ def test_secrets_stay_out_of_the_sources_if_the_file_system_ignores_case(repo, m
     talosmith("init", repo.base / "new", *NEW, "--key-file", key).expect(2, "inside the repository")
 
 
+def test_the_folder_may_be_typed_in_another_case(repo, monkeypatch):
+    repo.commit()
+    repo.write("bootstrap/talos.d/label.yaml", "machine:\n  nodeLabels:\n    added: x\n")
+    if not (typed := repo.root.with_name(repo.root.name.upper())).exists():
+        typed.symlink_to(repo.root)
+    monkeypatch.setattr(Path, "resolve", lambda path, strict=False: Path(os.path.abspath(path)))  # noqa: PTH100
+    monkeypatch.setattr(Path, "is_symlink", lambda path: False)
+
+    for flags in ([], ["--all"]):
+        talosmith("-C", typed, "diff", *flags).expect(1, "added")
+
+
 def test_the_temporary_folder_may_be_a_link(repo, monkeypatch):
     (repo.base / "private/var").mkdir(parents=True)
     (repo.base / "var").symlink_to("private/var")

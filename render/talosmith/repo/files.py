@@ -1,6 +1,7 @@
 """Reading a user's file, however their editor saved it."""
 
 import codecs
+import contextlib
 import os
 import re
 from collections.abc import Mapping
@@ -106,7 +107,22 @@ def git_top(root: Path) -> Path | None:
 
 def top_folder(root: Path) -> Path:
     """As `git_top`, with links resolved. Without a git repository, it is the folder itself."""
-    return git_top(root.resolve()) or root.resolve()
+    real = real_folder(root)
+    return git_top(real) or real
+
+
+def real_folder(folder: Path) -> Path:
+    """With links resolved, and spelt as git spells it. On macOS, `resolve` keeps the case that was typed."""
+    folder = folder.resolve()
+    if not folder.name:
+        return folder
+    parent = real_folder(folder.parent)
+    if is_same_place(parent / folder.name.swapcase(), folder):
+        with contextlib.suppress(OSError), os.scandir(parent) as entries:
+            for entry in entries:
+                if entry.name.casefold() == folder.name.casefold() and not entry.is_symlink():
+                    return parent / entry.name
+    return parent / folder.name
 
 
 def is_within(path: str, entry: str) -> bool:

@@ -9,7 +9,7 @@ from talosmith.model.errors import InputError
 from talosmith.model.lock import Lock
 from talosmith.repo.bases import CLUSTER_NAMES, with_bases
 from talosmith.repo.cluster_file import ClusterFile
-from talosmith.repo.files import Disk, Planned, SourceFile, read_file
+from talosmith.repo.files import Disk, Planned, SourceFile, read_file, real_folder
 from talosmith.repo.strays import Stray
 
 BOOTSTRAP = "bootstrap"
@@ -69,12 +69,12 @@ def find_root(start: Path) -> Path:
     """The cluster's folder that holds a folder."""
     if not start.is_dir():
         raise InputError(f"{start} is not a folder", fix="give a folder inside the repository")
-    folders = (start.resolve(), *start.resolve().parents)
-    for folder in folders:
+    start = real_folder(start)
+    for folder in (start, *start.parents):
         if is_cluster(folder):
             return folder
     raise InputError(
-        f"no {CLUSTER_FILES[0]} in {folders[0]} or above it",
+        f"no {CLUSTER_FILES[0]} in {start} or above it",
         fix="pass `-C DIR`, or create one with `talosmith init` (`--from-config` adopts a running cluster); "
         "`check --all` and `diff --all` find the clusters by themselves",
     )

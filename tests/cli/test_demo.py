@@ -27,6 +27,7 @@ def test_the_demo_has_four_scenes(tmp_path, monkeypatch):
 
     assert re.search(r"\$ talosmith diff\nDangers\n.*app shop: PersistentVolumeClaim/.*\[pruned\]", review)
     assert "chart greeter: 1.0.0 -> 1.1.0" in review and "talosctl upgrade-k8s" in review
+    assert "reaches 1 of 1 app." in review
 
     assert re.findall(r"^(\w+): .*\[(.*)\]$", mistakes, re.MULTILINE) == [
         ("error", "secret-ref"),

@@ -125,9 +125,12 @@ def edit(language, block):
 def new_machine(reader, vendor):
     """A Talos mock in maintenance mode, and the API server that appears once it has booted."""
     authorities = Authorities.from_bundle(program("sops", "decrypt", "bootstrap/talos-secrets.sops.yaml"))
-    no_webhooks = ["--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook"]
+    flags = [
+        "--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook",
+        *("--watch-cache=false", "--enable-priority-and-fairness=false"),  # which saves CPU time
+    ]
     with (
-        running_cluster(no_webhooks, authority=authorities.kubernetes) as cluster,
+        running_cluster(flags, authority=authorities.kubernetes) as cluster,
         workloads_roll_out(cluster),
     ):
         # The API server has a port of its own, which the branch that is rolled out has to name.

@@ -79,6 +79,16 @@ def _crd(name):
     }
 
 
+def _defaults(chart):
+    """The values that the reference cluster sets. `check` then has no unknown key to try out with helm."""
+    application = PROJECT / "deploy" / chart / "application.yaml"
+    if application.exists():
+        return yaml.load(application.read_text(), "")["spec"]["source"]["helm"]["valuesObject"]
+    (file,) = PROJECT.glob(f"bootstrap/{'argocd' if chart == 'argo-cd' else chart}-values*.yaml")
+    values = yaml.load_all(file.read_text(), "")[0]
+    return values | {"bandwidthManager": {"enabled": False}} if chart == "cilium" else values
+
+
 def vendor_small_charts(folder):
     """Fill a vendor folder for the reference cluster."""
     sidecars = ("csi-resizer", "csi-snapshotter", "snapshot-controller", "csi-provisioner")
@@ -97,15 +107,9 @@ def vendor_small_charts(folder):
             "all.yaml": charts.SETTINGS,
         },
     }
-    # A value that is among a chart's defaults is never reported as unused.
-    defaults = {
-        name: (PROJECT / f"bootstrap/{name}-values.yaml").read_text() for name in ("cilium", "lvm-localpv")
-    }
-    defaults["cilium"] += "bandwidthManager: {enabled: false}\n"
-
     (folder / "manifests").mkdir(parents=True)
     for (name, version), template in templates.items():
-        data = charts.archive(name, template, version=version, defaults=defaults.get(name, ""))
+        data = charts.archive(name, template, version=version, defaults=yaml.dump(_defaults(name)))
         (folder / f"{name}-{version}.tgz").write_bytes(data)
     for manifest in external_manifests(Repository.open(PROJECT), Sources(folder, offline=True)):
         metadata = {"name": manifest.name, "namespace": "kube-system"}

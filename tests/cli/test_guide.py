@@ -40,7 +40,7 @@ GIT_CONFIG = """\
 name = test
 email = test@example.com
 [url "{remote}"]
-pushInsteadOf = https://github.com/you/home.git
+pushInsteadOf = https://github.com/OWNER/home.git
 """
 
 

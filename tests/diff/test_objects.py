@@ -246,3 +246,13 @@ def test_an_encrypted_inline_manifest_is_a_difference(repo, no_key):
     repo.commit()
     repo.encrypt("bootstrap/talos-controlplane.sops.yaml", patch, "--encrypted-regex=^contents$")
     diff(repo).expect(1, "changed or re-encrypted", "upgrade-k8s")
+
+
+def test_the_login_in_a_manifests_url_stays_out_of_reports(repo):
+    repo.commit()
+    repo.configure(externalManifests={"crds": "http://me:hunter2@127.0.0.1:9/crds.yaml"})
+
+    for command in ("diff", "check"):
+        text = repo.run(command).text
+        assert "http://127.0.0.1:9/crds.yaml" in text
+        assert "hunter2" not in text

@@ -22,6 +22,7 @@ from talosmith.model.lock import Lock, Source, digest_of, entry_name
 from talosmith.model.objects import KubeObject, read_objects
 from talosmith.model.once import Once
 from talosmith.model.paths import lookup
+from talosmith.model.urls import without_login
 from talosmith.programs import helm
 from talosmith.programs.cache import cache_folder, write_whole
 from talosmith.programs.watcher import temporary_folder
@@ -131,7 +132,7 @@ class Sources:
                 raise differs from None
 
     def _download(self, source: Source, read: _Read[_T]) -> tuple[_T, bytes, Path | None]:
-        what = title(source) if isinstance(source, ChartRef) else f"{title(source)} ({source.url})"
+        what = _title_and_url(source)
         if self.offline:
             vendor = f"in {self.vendor}" if self.vendor else "in a vendor folder"
             raise DownloadError(
@@ -178,6 +179,10 @@ def title(source: Source) -> str:
     return f"the chart {source}" if isinstance(source, ChartRef) else f"the external manifest {source.name}"
 
 
+def _title_and_url(source: Source) -> str:
+    return title(source) if isinstance(source, ChartRef) else f"{title(source)} ({without_login(source.url)})"
+
+
 def file_name(source: Source) -> str:
     """Below the vendor folder."""
     return (
@@ -214,13 +219,13 @@ def _read_manifest(data: bytes, manifest: ExternalManifest) -> list[KubeObject]:
         cause = "it holds no objects"
     except LimitError as error:
         raise DownloadError(
-            f"line {error.line} of {title(manifest)} ({manifest.url}) is {error.message}",
+            f"line {error.line} of {_title_and_url(manifest)} is {error.message}",
             fix="use another version of it, or deploy it with Argo CD",
         ) from None
     except (InputError, UnicodeError) as error:
         cause = error.message if isinstance(error, InputError) else "it is not UTF-8 text"
     raise DownloadError(
-        f"the external manifest {manifest.name} ({manifest.url}) is not Kubernetes YAML: {cause}",
+        f"{_title_and_url(manifest)} is not Kubernetes YAML: {cause}",
         fix="give the address of the raw file in cluster.yaml",
     )
 

@@ -13,6 +13,7 @@ from talosmith.compare.fold import fold
 from talosmith.model import progress
 from talosmith.model.findings import DANGERS, Finding, Report, Section, Severity, count, some
 from talosmith.model.objects import ObjectId
+from talosmith.model.urls import without_login
 from talosmith.talos import steps
 from talosmith.talos.nodes import NodeChange
 from talosmith.talos.plan import Plan
@@ -97,7 +98,7 @@ def _about(session: Session, change: NodeChange) -> Iterator[Finding]:
             state.config.downloads(change.running.talos).values() for state in (change.running, change.after)
         )
         for url in (url for url in new if url not in old):
-            what = f"{names[url]} from {url}" if url in names else "a new URL of a patch"
+            what = f"{names[url]} from {without_login(url)}" if url in names else "a new URL of a patch"
             yield _finding("external-manifest", f"downloads {what}")
         if gone := [url for url in old if url not in new]:
             yield _finding("external-manifest", f"no longer downloads {count(len(gone), 'URL')}")

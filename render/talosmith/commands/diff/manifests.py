@@ -13,6 +13,7 @@ from talosmith.compare.objects import MaskedChange, ObjectChange, object_changes
 from talosmith.model.charts import ChartFolder
 from talosmith.model.errors import InputError, LockError, TalosmithError
 from talosmith.model.findings import Finding
+from talosmith.model.urls import without_login
 from talosmith.programs import process
 from talosmith.repo.files import SourceFile
 from talosmith.repo.repository import Repository
@@ -204,7 +205,7 @@ def _manifest_findings(sides: Sides, old: _Manifests, new: _Manifests) -> Iterat
                 if before and after
                 else f"{'added' if after else 'removed'} {manifest.url}"
             )
-            message = what if manifest.in_patch else f"{manifest.name}: {what}"
+            message = without_login(what if manifest.in_patch else f"{manifest.name}: {what}")
             note = Finding(rule="external-manifest", severity="note", message=message, file=manifest.file)
             yield note
             if error := next((unread[each] for each in (before, after) if each and each in unread), None):

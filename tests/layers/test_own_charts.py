@@ -160,6 +160,14 @@ def test_its_stamp_follows_links_and_hidden_files_but_not_what_git_ignores(own, 
     assert (digests(Repository.open(own.root)) != before) == counts
 
 
+def test_a_value_that_only_a_linked_template_reads_is_in_use(own):
+    own.write("lib/extra.yaml", "{{ if .Values.enabled }}# {{ .Values.feature }}{{ end }}\n")
+    (own.root / "charts/own/templates/shared").symlink_to("../../../lib")
+    own.write("bootstrap/own-values.yaml", "feature: x\n")
+
+    own.run("check").expect(0, "No mistakes")
+
+
 def test_archives_that_helm_built_earlier_give_way(own):
     own.vendor_chart("sub", TEMPLATE.replace("own", "sub"))
     own.write("charts/near/Chart.yaml", CHART.replace("own", "near"))

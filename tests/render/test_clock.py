@@ -11,6 +11,7 @@ from talosmith.snapshot.chart_files import any_text, reads_the_clock
     [
         "at: {{ now }}",
         "at: {{now|unixEpoch}}",
+        "at: {{ now.Unix }}",
         'at: {{ dateInZone "2006" .Values.none "UTC" }}',
         "at: {{ .Values.none | date `2006` }}",
         "{{ $t := (now) }}",
@@ -44,3 +45,15 @@ def test_values_and_packed_subcharts_count(tmp_path):
 
     (tmp_path / "charts" / "sub-1.0.0.tgz").write_bytes(charts.archive("sub", "at: {{ now }}"))
     assert any_text(reads_the_clock, [tmp_path], [])
+
+
+def test_a_folder_behind_a_link_counts(tmp_path):
+    chart, library = tmp_path / "chart", tmp_path / "library"
+    chart.mkdir()
+    library.mkdir()
+    (chart / "templates").symlink_to("../library")
+    (library / "loop").symlink_to(".")
+    assert not any_text(reads_the_clock, [chart], [])
+
+    (library / "map.yaml").write_text("at: {{ now }}")
+    assert any_text(reads_the_clock, [chart], [])

@@ -8,15 +8,18 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+from talosmith.programs import git
+
 # The template functions that read the clock. `date` does so when it is given no time.
-_CLOCK = re.compile(rb"[\s{(|=](now|ago|date|date_in_zone|dateInZone|htmlDate|htmlDateInZone)(?=[\s)|}])")
+_CLOCK = re.compile(rb"[\s{(|=](now|ago|date|date_in_zone|dateInZone|htmlDate|htmlDateInZone)\b")
 _COMMENT = re.compile(rb"\{\{-?\s*/\*")
 
 
 def chart_files(chart: Path) -> dict[str, bytes]:
-    """By path, from a folder or an archive."""
+    """By path, from a folder or an archive. Links to folders are followed, as helm follows them."""
     if chart.is_dir():
-        return {p.relative_to(chart).as_posix(): p.read_bytes() for p in chart.rglob("*") if p.is_file()}
+        names = (name.removeprefix("./") for name in git.walk(chart, "."))
+        return {name: (chart / name).read_bytes() for name in names if (chart / name).is_file()}
     return unpacked(chart.read_bytes())
 
 

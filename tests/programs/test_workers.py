@@ -3,6 +3,7 @@ import os
 import signal
 import socket
 import threading
+import time
 
 import pytest
 
@@ -88,3 +89,25 @@ def test_two_interruptions_wait_for_work_that_must_be_whole(ctrl_c, place):
     with pytest.raises(KeyboardInterrupt):
         place(lambda: workers.uninterrupted(work))
     assert steps == ["whole"]
+
+
+def test_a_thread_that_is_already_unwinding_is_not_interrupted_again(ctrl_c):
+    steps = []
+
+    def wait_for_the_stop():
+        ctrl_c()
+        while True:
+            workers.raise_if_stopped()
+            time.sleep(0.001)
+
+    def work():
+        try:
+            workers.uninterrupted(wait_for_the_stop)
+        finally:
+            time.sleep(0.05)  # as removing a folder takes a while
+            steps.append("cleaned up")
+
+    with pytest.raises(KeyboardInterrupt):
+        workers.in_worker(work)
+
+    wait_for(lambda: steps, 10)

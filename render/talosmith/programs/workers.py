@@ -82,6 +82,7 @@ def in_worker(work: Callable[[], _T]) -> _T:
 
 def raise_if_stopped() -> None:
     if (worker := _current()) and worker.team.stopped:
+        worker.spare()  # a second KeyboardInterrupt would cut its clean-up short
         raise KeyboardInterrupt
 
 
@@ -128,13 +129,17 @@ class _Worker(threading.Thread):
         try:
             self.team.workers.add(self)
             self._job()
-            with self.shield:
-                self._interruptible = False
+            self.spare()
         except KeyboardInterrupt:
             pass
         finally:
             self.team.workers.discard(self)
             self.done.set()
+
+    def spare(self) -> None:
+        """From now on, `interrupt` leaves this thread alone."""
+        with self.shield:
+            self._interruptible = False
 
     def interrupt(self) -> bool:
         """Raise KeyboardInterrupt in this thread, once. False if its work is `uninterrupted`."""

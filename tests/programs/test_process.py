@@ -80,6 +80,28 @@ def test_a_program_that_is_missing_or_cannot_start_is_an_error_that_quotes_nothi
         assert "marker" not in str(caught.value)
 
 
+@pytest.mark.parametrize("call", ["process.run('git', ['version'])", "git.files(Path.cwd())"])
+def test_too_many_open_files_are_not_taken_for_a_wrong_or_missing_program(call):
+    script = f"""if True:
+        import os, resource, sh
+        from pathlib import Path
+        from talosmith.programs import git, process
+        {call}
+        failures = 0
+        for limit in range(4, 40):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (limit, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+            try:
+                {call}
+            except process.ResourceError as error:
+                failures += 1
+                assert "too many open files" in error.message and "ulimit -n" in error.fix
+            else:
+                break
+        assert failures > 5
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 @either
 def test_a_program_that_takes_too_long_is_ended(run, tmp_path):
     with pytest.raises(ProgramError, match=r"did not finish within the time limit of 0\.5 s"):

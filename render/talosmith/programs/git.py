@@ -143,10 +143,10 @@ def commit_all(root: Path, message: str) -> None:
 
 @contextlib.contextmanager
 def _if_git_runs() -> Iterator[None]:
-    """A missing git is no error. One that ran out of time is, or its silence would pass for "no files"."""
+    """A missing git is no error. One that lacked time or memory is, or it would pass for "no files"."""
     try:
         yield
-    except process.TimeLimitError:
+    except process.ResourceError:
         raise
     except ProgramError:
         pass

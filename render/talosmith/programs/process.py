@@ -6,6 +6,7 @@ and so is only for programs that are fed no secret.
 """
 
 import contextlib
+import errno
 import os
 import re
 import selectors
@@ -29,12 +30,18 @@ MORE_TIME = f"try again, or set {TIMEOUT_VARIABLE} to a larger number of seconds
 # These Go programs live for a moment and run side by side: collecting garbage and spreading out only cost.
 _UNLESS_SET = {"GOGC": "400", "GOMAXPROCS": str(max(1, (os.cpu_count() or 1) // 2))}
 _ALWAYS = {"SOPS_DISABLE_VERSION_CHECK": "1", "NO_COLOR": "1"}  # `sops --version` would go online
+_SHORTAGES = {
+    errno.EMFILE: "allow more open files with `ulimit -n`",
+    errno.ENFILE: "close some programs, and try again",
+    errno.EAGAIN: "allow more processes with `ulimit -u`, or in the container's settings",
+    errno.ENOMEM: "free some memory, and try again",
+}
 
 _slots = threading.BoundedSemaphore(workers.COUNT)
 
 
-class TimeLimitError(ProgramError):
-    """It says nothing about the input, or about whether the program is installed."""
+class ResourceError(ProgramError):
+    """Time, memory or the like ran out. That says nothing about the input or the installed program."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +50,6 @@ class Piped:
 
     text: str = field(repr=False)
     prefix: str = ""
-    reopened: bool = False
-    """The program opens it several times. That takes a file in memory, which only Linux has."""
 
 
 @dataclass(frozen=True)
@@ -139,7 +144,7 @@ def _run(
         code = workers.uninterrupted(finish)
     workers.raise_if_stopped()  # Ctrl-C also reaches the program, whose failure then means nothing
     if code is None:
-        raise TimeLimitError(f"{program} did not finish within the time limit of {limit:g} s", fix=MORE_TIME)
+        raise ResourceError(f"{program} did not finish within the time limit of {limit:g} s", fix=MORE_TIME)
     return Result(code, bytes(child.stdout), child.stderr.decode(errors="replace"))
 
 
@@ -197,6 +202,13 @@ def version_of(program: str) -> Version | None:
     return Version.parse(match[0]) if match else None
 
 
+def _not_started(path: Path, error: Exception) -> ProgramError:
+    message = f"{path} could not be started"
+    if isinstance(error, OSError) and error.errno in _SHORTAGES:
+        return ResourceError(f"{message}: {os.strerror(error.errno).lower()}", fix=_SHORTAGES[error.errno])
+    return ProgramError(message, fix=f"check that it is a {path.name} built for this machine")
+
+
 class _Child:
     """A running program. One loop serves all its pipes; `communicate` knows only stdin."""
 
@@ -214,7 +226,10 @@ class _Child:
         self.stdin, self.stdout, self.stderr = stdin or "", bytearray(), bytearray()
         path = catalog.require(program)
         variables = {**os.environ, **_ALWAYS, **(env or {}), **watcher.environment()}
-        self._pipes = selectors.DefaultSelector()
+        try:
+            self._pipes = selectors.DefaultSelector()
+        except OSError as error:
+            raise _not_started(path, error) from None
         self._theirs: list[int] = []
         try:
             words = [self._pass(word) if isinstance(word, Piped) else word for word in arguments]
@@ -230,11 +245,9 @@ class _Child:
             # sh cannot pass on a file name that is not valid text.
             with_sh = public and "".join(command).isprintable()
             self._process = _ShProcess(command, options) if with_sh else subprocess.Popen(command, **options)
-        except (OSError, ValueError):
+        except (OSError, ValueError) as error:
             self._close_pipes()
-            raise ProgramError(
-                f"{path} could not be started", fix=f"check that it is a {program} built for this machine"
-            ) from None
+            raise _not_started(path, error) from None
         finally:
             for descriptor in self._theirs:
                 os.close(descriptor)
@@ -284,11 +297,7 @@ class _Child:
                     os.close(key.fd)
 
     def _pass(self, piped: Piped) -> str:
-        if not (piped.reopened and sys.platform == "linux"):
-            return f"{piped.prefix}/dev/fd/{self._feed(lambda: piped.text)}"
-        self._theirs.append(memory := os.memfd_create("talosmith"))
-        os.write(memory, piped.text.encode())
-        return f"{piped.prefix}/dev/fd/{memory}"
+        return f"{piped.prefix}/dev/fd/{self._feed(lambda: piped.text)}"
 
     def _feed(self, text: Callable[[], str]) -> int:
         theirs, ours = os.pipe()
@@ -347,8 +356,8 @@ class _ShProcess:
                 _tty_out=False,
                 _async=True,  # returns at once; `_bg` would also make the program ignore SIGHUP
             )
-        except Exception:
-            raise OSError from None
+        except Exception as error:  # its text may quote the arguments
+            raise OSError(getattr(error, "errno", None), "") from None
         finally:
             # sh runs Python between fork and exec. After Ctrl-C there, the copy must not carry on as us.
             if os.getpid() != parent:

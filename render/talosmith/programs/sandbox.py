@@ -165,6 +165,6 @@ def _await_ready(api: Api, services: Mapping[str, process.Service]) -> None:
             if api.request("GET", "/readyz").ok and api.get("/api/v1/namespaces/default"):
                 return
         time.sleep(0.05)
-    raise process.TimeLimitError(
+    raise process.ResourceError(
         f"the temporary API server was not ready within the time limit of {limit:g} s", fix=process.MORE_TIME
     )

@@ -88,6 +88,7 @@ class Snapshot:
         self.renderer = Renderer(repository, sources, self.secrets)
         self._unread: dict[tuple[Part, str], Unread] = {}
         self._renderings: Once[tuple[str, ...], Rendering] = Once()
+        self._manifests_patch: Once[None, ManifestsPatch] = Once()
         self._manifests: dict[Manifest, Component | None] = {}
         self._prober = Prober(self.renderer, lambda error: self._note("probe", error))
         self.masker = Masker(self._prober)
@@ -224,8 +225,12 @@ class Snapshot:
     def assembler(self) -> Assembler:
         return Assembler(self.repository, self.sources, self.secrets, self._bundle)
 
-    @cached_property
+    @property
     def manifests_patch(self) -> ManifestsPatch:
+        """Not a `cached_property`: from Python 3.12 on, the thread of each node would make its own."""
+        return self._manifests_patch.get(None, self._make_manifests_patch)
+
+    def _make_manifests_patch(self) -> ManifestsPatch:
         external, stamped = self._external_and_stamps
         inline = inline_manifests(self.rendering().components)
         if stamped is not None:

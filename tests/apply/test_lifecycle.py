@@ -124,6 +124,7 @@ def test_from_maintenance_mode_through_an_upgrade_to_a_restore(site, monkeypatch
     runs = stopped_at_each_step(site, monkeypatch, "--upgrade")
 
     assert len(runs) == 10
+    assert "interrupted during the upgrade of w1, which may still be cordoned" in runs[-2].err
     assert order == ["cp1", "cp2", "cp3", "w1"]
     assert {node.talos for node in site.nodes.values()} == {NEW}
     assert (cordoned(site), api.get(f"{PODS}/web")) == ([], None)

@@ -53,9 +53,11 @@ def upgrade(session: Session, plan: Plan) -> None:
             case steps.EtcdGate():
                 _gate(session, step.node)
             case steps.UpgradeTalos():
-                _upgrade(session, step, plan.changes.of(step.node))
+                with _naming_the_cordon(step):
+                    _upgrade(session, step, plan.changes.of(step.node))
             case steps.FinishUpgrade():
-                _finish(session, step, plan.changes.of(step.node))
+                with _naming_the_cordon(step):
+                    _finish(session, step, plan.changes.of(step.node))
 
 
 def etcd_fault(session: Session) -> str | None:
@@ -66,6 +68,17 @@ def etcd_fault(session: Session) -> str | None:
     except ClusterError as error:
         return error.message
     return etcd.fault({node.name: view for node, view in zip(nodes, views, strict=True)})
+
+
+@contextlib.contextmanager
+def _naming_the_cordon(step: steps.FinishUpgrade) -> Iterator[None]:
+    """A node that is installing must stay cordoned, and the time to uncordon another may run out."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise TalosmithError(
+            f"interrupted during the upgrade of {step.name}, which may still be cordoned", fix=_AGAIN
+        ) from None
 
 
 def _back_up(session: Session, step: steps.Backup) -> None:

@@ -92,7 +92,7 @@ class PullRequest:
         if _is_rate_limit(answer):
             raise GitHubError("the token has reached GitHub's rate limit", fix=_AGAIN)
         if answer.status == 403:
-            raise NotAllowedError("the token may not comment on this pull request")
+            raise NotAllowedError("the token is not allowed to comment on this pull request")
         raise GitHubError(f"cannot update the comment: GitHub answered {answer.status}", fix=_AGAIN)
 
 

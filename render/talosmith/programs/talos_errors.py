@@ -49,7 +49,7 @@ _KNOWN = (
     ),
     (
         r"message larger than max",
-        "the config is past Talos's limit of 32 MiB for a message, which has it twice when it is read back",
+        "the config exceeds Talos's limit of 32 MiB for a message; reading a config back sends it twice",
         "move large CRDs to externalManifests; `talosmith check` lists them",
     ),
     (

@@ -50,7 +50,7 @@ def renovate_blind(root: Path, files: Sequence[File]) -> Iterator[Finding]:
         config = _load(top, name)
     except (LimitError, RecursionError) as error:
         cause = error.message if isinstance(error, LimitError) else "nested deeper than Python's limit"
-        yield _finding(f"it is {cause}, so the pins were not tried", "move some of it to a preset", place)
+        yield _finding(f"it is {cause}, so the pins were not checked", "move some of it to a preset", place)
         return
     except (ValueError, InputError):
         message = "it is not valid JSON5, or repeats a key, so the pins were not checked"

@@ -152,7 +152,7 @@ def test_what_the_app_renders_otherwise_is_shown_and_a_field_that_it_lacks_is_dr
     site.repo.git("remote", "add", "origin", GIT)
     objects = [config_map("tuning", "mail", data={"b": "2"}), account]
     save(site.repo, "deploy/mail/all.yaml", *objects)
-    reviewed = site.repo.run("diff", "--format=json").expect(1, "renders ConfigMap/mail/tuning otherwise")
+    reviewed = site.repo.run("diff", "--format=json").expect(1, "renders ConfigMap/mail/tuning differently")
     assert {f["path"] for f in reviewed.findings if f.get("object", {}).get("name") == "tuning"} == {
         "/data/a",
         "/data/b",
@@ -160,7 +160,7 @@ def test_what_the_app_renders_otherwise_is_shown_and_a_field_that_it_lacks_is_dr
     assert "ServiceAccount" not in str([f for f in reviewed.findings if f["rule"] != "roll-out"])
 
     argo_syncs(site, "mail", objects)
-    site.apply("--yes").expect(0, "renders ConfigMap/mail/tuning otherwise")
+    site.apply("--yes").expect(0, "renders ConfigMap/mail/tuning differently")
     argo_syncs(site, "mail", objects)  # the sync has replaced the Application, with its status
     found = site.repo.run("drift", "--kubeconfig", site.cluster.kubeconfig, "--format=json", "--apps")
     found.expect(1, "written by talos", "kubectl -n mail patch configmap/tuning")

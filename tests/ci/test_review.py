@@ -62,7 +62,7 @@ def test_the_workflow_of_an_earlier_release_still_reviews(repo, runner, push):
     repo.edit(SETTINGS, "low", "high")
     push()
 
-    outcome = runner.workflow("tests/promises/release-2-workflows/review.yml").expect(0)
+    outcome = runner.workflow("tests/promises/release-2/workflows/review.yml").expect(0)
 
     assert "high" in outcome.summary and "No mistakes" in outcome.summary
 

@@ -180,7 +180,7 @@ def test_an_earlier_releases_workflow_needs_only_helm_and_leaks_no_token(
     trusting, repo, claims, only_programs
 ):
     only_programs("helm")
-    [workflow] = reference("tests/promises/release-2-workflows/cilium-drift.yml")
+    [workflow] = reference("tests/promises/release-2/workflows/cilium-drift.yml")
     expected = [(1, "the cluster has no Node for cp1"), (0, "No drift: 1 object compared.")]
 
     for step, outcome in zip(workflow["jobs"]["drift"]["steps"][-2:], expected, strict=True):

@@ -198,7 +198,7 @@ def test_each_flag_still_parses(release, name):
             parsed = parser.parse_args([*words, flag, *([value] if value else [])])
             found = getattr(parsed, parser._option_string_actions[flag].dest)
             repeats = argument["repeats"] or flag in NOW_REPEATABLE
-            assert str(found) == str([value] if repeats else value or True), flag
+            assert list(map(str, found if repeats else [found])) == [str(value or True)], flag
 
 
 @pytest.mark.parametrize("words", [[], ["no-such-command"], ["check", "--no-such-flag"]])

@@ -9,7 +9,7 @@ from talosmith.model.charts import ChartRef
 from talosmith.model.components import ExternalManifest
 from talosmith.model.errors import TalosmithError
 from talosmith.model.versions import Version
-from talosmith.programs import git, helm, kubernetes, process
+from talosmith.programs import git, helm, kubernetes, process, sops
 from talosmith.programs.download import download
 from talosmith.programs.sources import Sources
 
@@ -83,3 +83,12 @@ def test_a_git_that_runs_out_of_time_does_not_pass_for_one_that_lists_no_files(r
     monkeypatch.setenv(process.TIMEOUT_VARIABLE, "0.1")
 
     assert "git did not finish within the time limit of 0.1 s" in refusal(lambda: git.files(repo.root))
+
+
+def test_check_does_not_take_a_slow_sops_for_a_missing_age_key(repo, monkeypatch):
+    def slow(text, file):
+        raise process.ResourceError("sops did not finish within 120 s")
+
+    monkeypatch.setattr(sops, "decrypt", slow)
+
+    repo.run("check").expect(2, "talos-secrets.sops.yaml: sops did not finish", "could not be checked")

@@ -41,7 +41,11 @@ def open_with_key(files: Sequence[File]) -> Opened:
     def read(file: File) -> None:
         try:
             clear = Decrypted().open(file.source)
-        except ProgramError:
+        except process.ResourceError as error:
+            error.file = file.path
+            opened.findings.append(Finding.from_error("incomplete", error))
+            return
+        except ProgramError:  # there is no age key, or no sops
             return
         except InputError as error:
             # A render stops at it. The operator that opens a SopsSecret does not verify the MAC.

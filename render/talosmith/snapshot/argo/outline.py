@@ -25,7 +25,7 @@ SIGNS_OF_APPS = re.compile(
     r"""kind["']?:\s*["']?Application(Set)?\b|repoURL|argoproj\.io/secret-type|argocd-cmd-params-cm"""
 )
 """Applications, values from which a chart makes them, and what their generators read."""
-_API_GROUP = re.compile(r"""["`]([a-z0-9-]+(?:\.[a-z0-9-]+)+)/[v%]""")
+_API_GROUP = re.compile(rb"""["`]([a-z0-9-]+(?:\.[a-z0-9-]+)+)/[v%]""")
 
 
 class Outline:
@@ -61,7 +61,7 @@ class Outline:
     def may_hold_apps(self) -> bool:
         """A chart that is not downloaded is judged by its values, since fetching every chart takes long."""
         at_hand = Sources(self._setting.sources.vendor, offline=True)
-        return bool(SIGNS_OF_APPS.search(self._text)) or _has_apps(self._charts_text(at_hand))
+        return bool(SIGNS_OF_APPS.search(self._text)) or any(map(_has_apps, self._unpacked(at_hand)))
 
     @property
     def may_hold_settings(self) -> bool:
@@ -72,20 +72,27 @@ class Outline:
     @property
     def may_hide_apps(self) -> bool:
         """In what has to be downloaded."""
-        return self._has_url or _has_apps(self._whole_text) or None in self._archives(self._setting.sources)
+        if self._has_url or any(map(_has_apps, self._contents())):
+            return True
+        return None in self._archives(self._setting.sources)
 
-    @property
+    @cached_property
     def asked_groups(self) -> set[str]:
         """The API groups that its charts may ask the cluster about."""
-        return set(_API_GROUP.findall(self._whole_text)) if self.mentions("APIVersions") else set()
+        contents = self._contents() if self.mentions("APIVersions") else ()
+        return {group.decode() for content in contents for group in _API_GROUP.findall(content)}
 
     def may_define(self, groups: Collection[str]) -> bool:
         if self._has_url:
             return True
-        return self.mentions("CustomResourceDefinition") and self.mentions(*groups)
+        return self._has_crds and self.mentions(*groups)
 
     def mentions(self, *words: str) -> bool:
-        return any(word in self._whole_text for word in words)
+        return any(word.encode() in content for content in self._contents() for word in words)
+
+    @cached_property
+    def _has_crds(self) -> bool:
+        return self.mentions("CustomResourceDefinition")
 
     @cached_property
     def _text(self) -> str:
@@ -95,9 +102,10 @@ class Outline:
         ]
         return "\n".join([json.dumps(options, default=str), *map(self._read, self.files)])
 
-    @cached_property
-    def _whole_text(self) -> str:
-        return self._text + self._charts_text(self._setting.sources)
+    def _contents(self) -> Iterator[bytes]:
+        """Its text and its charts. Unpacked charts are large and quick to make, so they are not kept."""
+        yield self._text.encode()
+        yield from self._unpacked(self._setting.sources)
 
     @cached_property
     def _documents(self) -> list[Any]:
@@ -137,22 +145,22 @@ class Outline:
             except TalosmithError:
                 yield None
 
-    def _charts_text(self, sources: Sources) -> str:
-        return "".join(map(_as_text, filter(None, self._archives(sources))))
+    def _unpacked(self, sources: Sources) -> Iterator[bytes]:
+        return map(_unzipped, filter(None, self._archives(sources)))
 
     def _read(self, path: str) -> str:
         try:
-            return _as_text((self._setting.tree.root / path).read_bytes())
+            return _unzipped((self._setting.tree.root / path).read_bytes()).decode("utf-8", "replace")
         except OSError:
             return ""
 
 
-def _has_apps(charts: str) -> bool:
-    return "\nkind: Application" in charts or "\0kind: Application" in charts
+def _has_apps(chart: bytes) -> bool:
+    return b"\nkind: Application" in chart or b"\0kind: Application" in chart
 
 
-def _as_text(data: bytes) -> str:
+def _unzipped(data: bytes) -> bytes:
     """An archive's files stand in it one after another."""
     with contextlib.suppress(OSError, EOFError, zlib.error):
         data = gzip.decompress(data)
-    return data.decode("utf-8", "replace")
+    return data

@@ -20,6 +20,9 @@ class Prober:
         self._on_error = on_error
         self._components: dict[str, tuple[Component, Rendering]] = {}
         self._owners: dict[ObjectId, str] = {}
+        self._makers: dict[ObjectId, set[str]] = {}
+        """The charts that have objects of a kind in a namespace, by an id with no name."""
+        self._with_secrets: set[str] = set()
         self._clear: set[ObjectId] = set()
         self._encrypted: set[ObjectId] = set()
         self._probed: Once[str, Probed] = Once()
@@ -27,7 +30,11 @@ class Prober:
     def learn(self, rendering: Rendering) -> None:
         for component in rendering.before_namespaces:
             self._components[component.name] = component, rendering
-            self._owners |= {each.id: component.name for each in component.all_objects}
+            self._with_secrets.update([component.name] if component.has_secrets else ())
+            for each in component.all_objects:
+                self._owners[each.id] = component.name
+                if component.chart:
+                    self._makers.setdefault(each.id._replace(name=""), set()).add(component.name)
         self._clear |= {each.id for each in rendering.objects if each.id.is_namespace}
 
     def learn_texts(self, objects: Iterable[tuple[ObjectId, bool]]) -> None:
@@ -46,8 +53,7 @@ class Prober:
         if id in self._clear:
             return Probed({id: Marks(secret=NOTHING)})
         # It may be an earlier object of a chart, under a name that was random or came from a secret.
-        names = {name for other, name in self._owners.items() if other._replace(name=id.name) == id}
-        names |= {name for name, (component, _) in self._components.items() if component.has_secrets}
+        names = self._makers.get(id._replace(name=""), set()) | self._with_secrets
         return Probed(unknown=frozenset(other for name in names for other in self._of(name).unknown))
 
     def _of(self, name: str) -> Probed:

@@ -1,7 +1,8 @@
 """Reading a user's file: decrypted with the age key, or with stand-ins for its secrets."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,12 +12,14 @@ from talosmith.model.encoding import to_base64
 from talosmith.model.encrypted import EncryptedValue
 from talosmith.model.errors import InputError
 from talosmith.model.findings import Finding
-from talosmith.model.paths import FieldPath, find, leaves, to_dotted, with_value
+from talosmith.model.paths import FieldPath, find, leaves, to_dotted
 from talosmith.programs import sops
 from talosmith.repo.files import SourceFile
 from talosmith.snapshot.stand_ins import stand_in
 
 MASK = "<secret>"
+_SHORTEST = 4
+"""A shorter secret would be found in any text."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,12 +46,15 @@ class Secrets(ABC):
     def __init__(self) -> None:
         self._opened: dict[SourceFile, OpenFile] = {}
         self._others: dict[tuple[StandInRule, ...], list[Secrets]] = {}
+        self._spellings: dict[str, dict[int, set[str]]] = {}
+        """Of the secrets opened so far, by their first characters and their length."""
 
     def open(self, file: SourceFile, reader: yaml.Reader = yaml.Reader.KUBERNETES) -> OpenFile:
         """`reader` is that of the program for which a plain file is meant."""
         if file not in self._opened:
             opened = self._open_encrypted(file) if file.is_sops else _open_plain(file, reader)
             _refuse_ciphertext(opened, file)
+            self._learn(str(value) for value in opened.secrets.values() if not isinstance(value, bool))
             self._opened[file] = opened
         return self._opened[file]
 
@@ -58,17 +64,25 @@ class Secrets(ABC):
 
     def scrub(self, text: str) -> str:
         """`text` without the secrets opened so far. A second line of defence: it knows two spellings."""
-        values = {value for file in list(self._opened.values()) for value in file.secrets.values()}
-        for value in sorted(
-            (str(each) for each in values if not isinstance(each, bool)), key=len, reverse=True
-        ):
-            if len(value) >= 4:
-                text = text.replace(value, MASK).replace(to_base64(value), MASK)
+        found = {
+            text[start : start + length]
+            for start in range(len(text) if self._spellings else 0)
+            for length, spellings in list(self._spellings.get(text[start : start + _SHORTEST], {}).items())
+            if text[start : start + length] in spellings
+        }
+        for spelling in sorted(found, key=lambda spelling: (-len(spelling), spelling)):
+            text = text.replace(spelling, MASK)
         return text
 
     def scrubbed(self, finding: Finding) -> Finding:
         detail = finding.detail and self.scrub(finding.detail)
         return replace(finding, message=self.scrub(finding.message), detail=detail)
+
+    def _learn(self, values: Iterable[str]) -> None:
+        for value in values:
+            for spelling in (value, to_base64(value)) if len(value) >= _SHORTEST else ():
+                by_length = self._spellings.setdefault(spelling[:_SHORTEST], {})
+                by_length.setdefault(len(spelling), set()).add(spelling)
 
     def _open_encrypted(self, file: SourceFile) -> OpenFile:
         on_disk = yaml.load_documents(file.text, file.path, yaml.Reader.SOPS)
@@ -83,10 +97,11 @@ class Secrets(ABC):
         # sops may add or drop an empty document at the end.
         clear += [(None, "")] * (len(on_disk) - len(clear))
         places = on_disk + on_disk[-1:] * (len(clear) - len(on_disk))
+        by_path: list[dict[FieldPath, EncryptedValue]] = [{} for _ in places]
+        for secret in secrets:
+            by_path[secret.document][secret.path] = secret
         documents = [
-            OpenDocument(
-                value, place.text, place.start, text, {s.path: s for s in secrets if s.document == index}
-            )
+            OpenDocument(value, place.text, place.start, text, by_path[index])
             for index, ((value, text), place) in enumerate(zip(clear, places, strict=True))
         ]
         return OpenFile(
@@ -133,11 +148,14 @@ class StandIns(Secrets):
     def _reveal(
         self, file: SourceFile, on_disk: list[yaml.Document], secrets: list[EncryptedValue]
     ) -> list[tuple[Any, str]]:
-        values = [encrypted.content(each) for each in on_disk]
+        values = [copy.deepcopy(encrypted.content(each)) for each in on_disk]
+        siblings: dict[FieldPath, list[EncryptedValue]] = {}
         for secret in secrets:
-            document = values[secret.document]
-            value = stand_in(secret, document, self._variant, self.rules, secrets)
-            values[secret.document] = with_value(document, secret.path, self._known.get(secret, value))
+            siblings.setdefault((secret.document, *secret.path[:-1]), []).append(secret)
+        for secret in secrets:
+            *above, key = path = (secret.document, *secret.path)
+            value = stand_in(secret, values[secret.document], self._variant, self.rules, siblings[path[:-1]])
+            find(values, above)[key] = self._known.get(secret, value)
         return [(value, yaml.dump(value) if value else "") for value in values]
 
 

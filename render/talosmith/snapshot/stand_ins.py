@@ -54,9 +54,9 @@ def stand_in(
     document: Any,
     variant: int,
     rules: Sequence[StandInRule],
-    neighbours: Sequence[EncryptedValue],
+    siblings: Sequence[EncryptedValue],
 ) -> Any:
-    """`document` is the one that holds the secret, and `neighbours` are all the secrets of its file."""
+    """`document` is the one that holds the secret, and `siblings` are all the secrets in its mapping."""
     digest = _digest(secret.ciphertext, variant)
     rule = next((rule for rule in rules if _covers(rule, secret)), None)
     if rule and rule.format is None:
@@ -66,12 +66,7 @@ def stand_in(
     form = rule.format if rule and rule.format else _form(secret, document)
     if form.startswith(("certificate", "private-key")):
         # A key must fit the certificate beside it.
-        pair = [
-            each
-            for each in neighbours
-            if (each.document, each.path[:-1]) == (secret.document, secret.path[:-1])
-        ]
-        text = _pem(form, _digest("".join(each.ciphertext for each in pair), variant))
+        text = _pem(form, _digest("".join(each.ciphertext for each in siblings), variant))
     else:
         text = (
             _base64_like(digest, secret.length) if form == "base64" else _FORMS[form](digest.hex(), variant)

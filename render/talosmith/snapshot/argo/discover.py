@@ -2,9 +2,11 @@
 
 import contextlib
 import copy
+import functools
 import itertools
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -107,7 +109,7 @@ class Search:
         settings = argocd_cm(first_layer)
         self._home = settings.id.namespace if settings else "argocd"
         self.found: list[Found] = []
-        self._earlier: list[Found] = []
+        self._earlier: dict[str, list[Found]] = {}
         self._steering: list[KubeObject] = []
         self._run()
         # A cluster Secret inside some app also counts for the generators that were followed before it.
@@ -115,7 +117,10 @@ class Search:
             each for each in self._of_apps() if steers_generators(each) and each not in self._steering
         ]:
             self._steering += late
-            self._earlier, self.found = self.found, []
+            self._earlier = {}
+            for app in self.found:
+                self._earlier.setdefault(app.wanted.name, []).append(app)
+            self.found = []
             # Or what is applied by hand would now seem to belong to some app, and be ignored.
             self._tree.used.clear()
             self._run()
@@ -155,8 +160,8 @@ class Search:
         `assumed` objects count as if an app had them.
         """
         read = [(app, app.reading) for app in apps if app.reading]
-        asking = [app for app, reading in read if _asks_for_kinds(reading)]
-        refused = [app for app, reading in read if any(isinstance(e, InputError) for e in reading.errors)]
+        asking = {app for app, reading in read if _asks_for_kinds(reading)}
+        refused = {app for app, reading in read if any(isinstance(e, InputError) for e in reading.errors)}
         if not self._eager:
             self.read_definers({group for app in asking for group in app.outline.asked_groups})
             if refused:
@@ -222,11 +227,12 @@ class Search:
             result.apps.append(app.app(scopes))
             result.findings += (app.wanted.mark(as_finding(self._excused(error))) for error in reading.errors)
             result.findings += reading.notes
-            result.charts += [each for each in reading.charts if each not in result.charts]
+            result.charts += reading.charts
             result.inexact += (as_finding(e) for e in reading.errors if isinstance(e, InexactChartError))
-            result.manifests += [each for each in reading.manifests if each not in result.manifests]
+            result.manifests += reading.manifests
             if reading.errors:
                 result.gaps.add(app.wanted.namespace)
+        result.charts, result.manifests = [*dict.fromkeys(result.charts)], [*dict.fromkeys(result.manifests)]
         return result
 
     def _excused(self, error: TalosmithError) -> TalosmithError:
@@ -273,13 +279,14 @@ class Search:
     def _wanted(self, objects: Iterable[KubeObject]) -> list[AppSpec]:
         declared = {posixpath.normpath(each.path.strip("/")) for each in self._repository.cluster.deploy}
         found = []
+        known = functools.cache(lambda: [*filter(steers_generators, self.objects()), *self._steering])
         for each in filter(is_application, objects):
             if first := self._followed.get((each.id.kind, each.id.name)):
                 self._note_namesake(each, first)
                 continue
             self._followed[each.id.kind, each.id.name] = each
             owner = Scopes().place(each, self._home)
-            asked = apps_of(owner, self._tree, lambda: [*self.objects(), *self._steering], declared)
+            asked = apps_of(owner, self._tree, known, declared)
             asked.report_to(self._result)
             found += asked.apps
         # What cluster.yaml says of a folder counts instead of what is discovered.
@@ -305,7 +312,7 @@ class Search:
 
     def _outlined(self, wanted: list[AppSpec]) -> list[Found]:
         found = [
-            next((replace(app) for app in self._earlier if app.wanted == spec), None)
+            next((replace(app) for app in self._earlier.get(spec.name, ()) if app.wanted == spec), None)
             or Found(spec, Outline(spec, self._setting))
             for spec in wanted
         ]
@@ -351,7 +358,8 @@ class Search:
         root = self._tree.root
         folders = [p.relative_to(root).as_posix() for p in sorted(root.glob(f"{DEPLOY}/[!.]*")) if p.is_dir()]
         pointed_to = any(path.startswith(f"{DEPLOY}/") for path in self._tree.used)
-        strays = [each for each in folders if not self._is_used(each)]
+        used = _tops(self._tree.used)
+        strays = [each for each in folders if each not in used]
         trials = self._outlined([self._folder_app(e, None, None, file=e) for e in strays])
         # One of them may hold the Applications for the others, or be their base.
         held = [each for trial in trials for each in trial.objects if is_application(each)]
@@ -360,10 +368,11 @@ class Search:
             self._tree.learn(pair for pair in pairs if pair[1].startswith(f"{DEPLOY}/"))
         known = len(self.found)
         self._add(self._wanted(held))
-        claimed = {path for each in self.found[known:] for path in self._folders(each.wanted)}
-        for folder, trial in zip(strays, trials, strict=True):
-            borrowed = {path for other in trials if other is not trial for path in _sources_of(other)}
-            if any(f"{path}/".startswith(f"{folder}/") for path in claimed | borrowed):
+        claimed = _tops(path for each in self.found[known:] for path in self._folders(each.wanted))
+        read_from = [_tops(_sources_of(trial)) for trial in trials]
+        readers = Counter(folder for folders in read_from for folder in folders)
+        for folder, trial, own in zip(strays, trials, read_from, strict=True):
+            if folder in claimed or readers[folder] > (folder in own):
                 continue
             self.found.append(trial)
             trial.guessed = pointed_to or any(map(_needs_namespace, trial.objects))
@@ -378,9 +387,6 @@ class Search:
                 )
             )
 
-    def _is_used(self, folder: str) -> bool:
-        return any(f"{path}/".startswith(f"{folder}/") for path in self._tree.used)
-
 
 def read_apps(repository: Repository, sources: Sources, first_layer: list[KubeObject]) -> Apps:
     search = Search(repository, sources, first_layer, eager=True)
@@ -394,6 +400,11 @@ def _asks_for_kinds(reading: Reading) -> bool:
 
 def _errors(reading: Reading) -> list[str]:
     return [error.message for error in reading.errors]
+
+
+def _tops(paths: Iterable[str]) -> set[str]:
+    """The first two steps of each, such as `deploy/app`."""
+    return {"/".join(path.split("/")[:2]) for path in paths}
 
 
 def _sources_of(app: Found) -> set[str]:

@@ -1,5 +1,6 @@
 """Comparing each node's machine config at two revisions, without its manifests."""
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -123,13 +124,14 @@ def _compare(
         hidden.append(side.secret_settings(node, states[-1].config, estimated=not has_talosctl))
     found = differences(states[0].config.tree, states[1].config.tree)
     for moved in found.moved:
-        file, line = _origin(moved.path, head.patches(new), [])
+        file, line = _origin(_keys(moved.path), head.patches(new), [])
         findings.append(
             Finding(rule="config-moved", severity="note", message=str(moved), file=file, line=line)
         )
+    origin = functools.cache(lambda keys: _origin(keys, head.patches(new), base.patches(old)))
     for setting in found.changes:
         words = describe(setting, *hidden, full=full, from_git=True, changed=sides.verb(*secrets))
-        file, line = _origin(setting.path, head.patches(new), base.patches(old))
+        file, line = origin(_keys(setting.path))
         findings.append(
             Finding(
                 rule="config-changed",
@@ -156,7 +158,12 @@ def _refusal(side: Snapshot, state: NodeState) -> InputError | None:
     )
 
 
-def _origin(path: FieldPath, new: Sequence[Patch], old: Sequence[Patch]) -> tuple[str | None, int | None]:
+def _keys(path: FieldPath) -> FieldPath:
+    """Up to its first list, whose items all have one origin."""
+    return tuple(itertools.takewhile(lambda step: isinstance(step, str), path))
+
+
+def _origin(keys: FieldPath, new: Sequence[Patch], old: Sequence[Patch]) -> tuple[str | None, int | None]:
     """The last patch that sets a changed field, and did not say the same before."""
 
     def said(patches: Sequence[Patch]) -> dict[tuple[str, str], tuple[str, int]]:
@@ -166,7 +173,6 @@ def _origin(path: FieldPath, new: Sequence[Patch], old: Sequence[Patch]) -> tupl
             if find(patch.config.tree, keys) is not ABSENT
         }
 
-    keys = tuple(itertools.takewhile(lambda step: isinstance(step, str), path))
     now, before = said(new), said(old)
     places: list[tuple[str | None, int | None]] = [(key[0], None) for key in before if key not in now]
     places += [place for key, place in now.items() if key not in before]

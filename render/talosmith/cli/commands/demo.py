@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
             shlex.quote(str(folder / each)) for each in (tour.KEY, tour.CHARTS, tour.REPOSITORY)
         )
         console.result(
-            f"\n# To continue by yourself:\nexport SOPS_AGE_KEY_FILE={key} TALOSMITH_VENDOR={charts}\ncd {root}"
+            f"\n# To try it yourself:\nexport SOPS_AGE_KEY_FILE={key} TALOSMITH_VENDOR={charts}\ncd {root}"
         )
     else:
         console.result(

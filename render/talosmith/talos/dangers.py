@@ -116,8 +116,8 @@ def _without_namespace(changes: ChangeSet) -> Iterator[Finding]:
 def _stale(changes: ChangeSet) -> Iterator[Finding]:
     shown = changes.masker.shown
     fix = (
-        "the plan restarts them; to have the sync do it instead, turn on the chart's checksum option, "
-        "such as rollOutCiliumPods"
+        "the plan restarts them; if the change comes from git, the chart's checksum option, "
+        "such as rollOutCiliumPods, lets the sync do that instead"
     )
     for id, sources in changes.stale_workloads.items():
         if sources:

@@ -88,7 +88,7 @@ def _list() -> int:
         (each.name, each.ref.version if each.ref else "-", each.layer, each.summary)
         for each in all_presets().values()
     ]
-    console.result(table(("PRESET", "VERSION", "LAYER", "WHAT IT IS"), rows))
+    console.result(table(("PRESET", "VERSION", "FOLDER", "WHAT IT IS"), rows))
     return 0
 
 

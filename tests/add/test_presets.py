@@ -98,7 +98,7 @@ def test_an_encrypted_patch_gets_pins_and_keeps_its_settings(repo, add, no_key, 
         "machine: {features: {kubePrism: {enabled: true, port: 7000}}}\ncluster: {proxy: {disabled: true}}\n"
     )
     repo.talos(patch, secret=True)
-    add("cilium", "--yes").expect(0, "sets machine.features.kubePrism otherwise")
+    add("cilium", "--yes").expect(0, "sets machine.features.kubePrism differently")
     added = yaml.load_all(repo.read("bootstrap/talos.yaml.j2"), "")
     assert MachineConfig(added).tree == {"cluster": {"network": {"cni": {"name": "none"}}}}
     monkeypatch.setenv("SOPS_AGE_KEY_FILE", str(repo.key_file))

@@ -133,7 +133,7 @@ def test_flags_that_do_not_go_together(repo):
     for flags, message in {
         ("--try-for=1m",): "add --mode=try",
         ("--cert-fingerprint=x",): "add --insecure",
-        ("--insecure", "--mode=try"): "no modes",
+        ("--insecure", "--mode=try"): "does not apply to a first install",
         ("--wait=soon",): "not a length of time",
         ("--allow=a/b/c/d",): "not a target",
     }.items():

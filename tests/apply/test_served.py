@@ -87,8 +87,8 @@ def test_old_manifests_are_told_in_and_after_an_unprintable_one(lone):
         return served.lag(found, parsed(config(*bodies)), TALOS, {})
 
     assert lag(broken, shifted) is None
-    assert lag(thing("a", args=["run\n"], data={"harmless": "\ntext\n"}), shifted).endswith("the new a")
-    assert lag(broken, thing("b", args=["  one\n  two\n  three\n"])).endswith("the new b")
+    assert lag(thing("a", args=["run\n"], data={"harmless": "\ntext\n"}), shifted).endswith("the new a yet")
+    assert lag(broken, thing("b", args=["  one\n  two\n  three\n"])).endswith("the new b yet")
     assert lag(shifted) == lag(broken) == "it still lists 1 manifest that git no longer has"
 
 

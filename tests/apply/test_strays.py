@@ -30,5 +30,5 @@ def test_a_misnamed_file_is_not_taken_for_one_that_left_git(site):
 
     drift = site.repo.run("drift", "--kubeconfig", site.cluster.kubeconfig, "--format=json")
 
-    (finding,) = drift.expect(1, "talosmith does not recognise this name").findings
+    (finding,) = drift.expect(1, "talosmith does not recognise this file name").findings
     assert finding["fix"].startswith("rename it to bootstrap/app.yaml;")

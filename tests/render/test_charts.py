@@ -171,7 +171,7 @@ def test_drop_takes_objects_and_fields_and_says_when_it_takes_nothing(repo):
             {"expect": [{"target": "ConfigMap", "path": "/data/values", "value": True}]},
             'has "{}" at /data/values',
         ),
-        ({"forbid": ["configmap"]}, "gives ConfigMap/app/app"),
+        ({"forbid": ["configmap"]}, "renders ConfigMap/app/app"),
     ],
 )
 def test_expect_and_forbid_stop_the_render(repo, options, cause):

@@ -10,8 +10,9 @@ class NearMisses:
     def __init__(self, names: Iterable[str]) -> None:
         self._by_variant: dict[str, dict[str, str]] = {}
         for name in sorted(names):
+            series = _series(name)
             for variant in _variants(name):
-                self._by_variant.setdefault(variant, {}).setdefault(_series(name), name)
+                self._by_variant.setdefault(variant, {}).setdefault(series, name)
 
     def meant_by(self, name: str) -> str | None:
         """The name from which this differs by a letter added, lost, changed or moved, or by punctuation."""

@@ -63,6 +63,7 @@ def check(start: Path, sources: Sources, *, quick: bool = False, deploy: bool = 
             run.findings += repository.check_versions()
         snapshot = None if quick else Snapshot(repository, sources)
     if snapshot is None:
+        run.read_files()
         run.check_files(with_key=not quick)
         return _report(run, None)
     # The rules keep Python busy, so helm gets on with the renders that they will ask for.
@@ -81,7 +82,7 @@ class _Run:
         self.root = root
         self.findings: list[Finding] = []
         self.deploy = deploy
-        self.files = read_files(root, self.note, deploy=deploy)
+        self.files: list[File] = []
         self._clear: keyed.ClearValues = {}
 
     def note(self, error: TalosmithError) -> None:
@@ -96,8 +97,12 @@ class _Run:
         except TalosmithError as error:
             self.note(error)
 
+    def read_files(self) -> None:
+        self.files = read_files(self.root, self.note, deploy=self.deploy)
+
     def check_all(self, snapshot: Snapshot) -> Context | None:
         """None if an error kept the objects from being checked."""
+        self.read_files()
         with self.noting():
             self.files = with_files_of(self.root, snapshot.apps.apps if self.deploy else [], self.files)
         self.check_files(with_key=True)
@@ -123,22 +128,12 @@ class _Run:
         )
         whole = whole and not any(stray.pinned for stray in unread_strays(snapshot.repository))
         context = Context(snapshot, self.files, with_apps=self.deploy, files_whole=whole)
-        # What a finding says of a stand-in need not hold for the secret.
-        found = [
-            finding
-            for rule in _OBJECT_RULES
-            for finding in rule(context)
-            if snapshot.secrets.scrub(finding.message) == finding.message
-        ]
-        found += snapshot.apps.findings if self.deploy else ()
-        found += snapshot.terraform.findings
-        found += (note for note in snapshot.rendering().notes if note.severity != "note")
-        self.findings += _without_consequences(found, context)
         charts = [component for component in snapshot.rendering().components if component.chart]
         steps = [
+            partial(self._run_object_rules, snapshot, context),
             partial(self._check_configs, snapshot, context),
-            *(partial(self._check_chart, snapshot, context, chart) for chart in charts),
             *(partial(self._check_app, context, app, use) for app in context.apps for use in app.chart_uses),
+            *(partial(self._check_chart, snapshot, context, chart) for chart in charts),
         ]
         process.parallel(self._attempt, steps, "checking charts and machine config")
         self.findings += unlocked(snapshot, apps=self.deploy)
@@ -152,6 +147,19 @@ class _Run:
     def _attempt(self, step: Callable[[], None]) -> None:
         with self.noting():
             step()
+
+    def _run_object_rules(self, snapshot: Snapshot, context: Context) -> None:
+        # What a finding says of a stand-in need not hold for the secret.
+        found = [
+            finding
+            for rule in _OBJECT_RULES
+            for finding in rule(context)
+            if snapshot.secrets.scrub(finding.message) == finding.message
+        ]
+        found += snapshot.apps.findings if self.deploy else ()
+        found += snapshot.terraform.findings
+        found += (note for note in snapshot.rendering().notes if note.severity != "note")
+        self.findings += _without_consequences(found, context)
 
     def _check_configs(self, snapshot: Snapshot, context: Context) -> None:
         if snapshot.repository.layout.bundle is None:

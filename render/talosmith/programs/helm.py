@@ -76,6 +76,7 @@ def template(
     # Nothing of the user's surroundings may reach the output.
     env: dict[str, str | None] = {name: None for name in os.environ if name.startswith("HELM_")}
     env |= {"KUBECONFIG": os.devnull, "HELM_PLUGINS": os.devnull + "/none", "TZ": "UTC"}
+    env |= {"GOGC": "off", "GOMEMLIMIT": "256MiB"}  # most charts are done before garbage needs collecting
     # Helm 4 drops a last line that lacks its newline and fills a buffer: helm/helm#32506.
     result = process.run("helm", arguments, stdin=values.removesuffix("\n") + "\n", env=env)
     process.refuse_killed("helm", result)

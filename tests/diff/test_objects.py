@@ -256,3 +256,10 @@ def test_the_login_in_a_manifests_url_stays_out_of_reports(repo):
         text = repo.run(command).text
         assert "http://127.0.0.1:9/crds.yaml" in text
         assert "hunter2" not in text
+
+
+def test_without_any_commit_the_way_out_is_to_make_one(repo):
+    repo.commit()
+    repo.run("diff", "--base", "nonesuch").expect(2, "check its spelling")
+    repo.git("update-ref", "-d", "HEAD")
+    repo.run("diff", "--base", "main").expect(2, "make a first commit")

@@ -30,7 +30,10 @@ def resolve(root: Path, revision: str) -> str:
             f"this clone is shallow and lacks the revision {revision!r}",
             fix=f"run `git fetch --unshallow` or {fetch}; in GitHub Actions, check out with `fetch-depth: 0`",
         )
-    fix = "make a first commit" if revision == "HEAD" else f"check its spelling, or run {fetch}"
+    if revision == "HEAD" or not run_git(root, "rev-list", "--all", "--max-count=1").output:
+        fix = "make a first commit, so that there is a revision to compare with"
+    else:
+        fix = f"check its spelling, or run {fetch}"
     raise ProgramError(f"git does not know the revision {revision!r}", fix=fix)
 
 

@@ -27,7 +27,7 @@ _KINDS = {
     r"Remove the handed-over objects .*": "release",
     r"Wait until .* on (.+)": r"wait \1",
     r"Delete (.+), once finished.*": r"delete \1",
-    r"Stay at Kubernetes .*": "sync",
+    r"Sync the manifests, .*": "sync",
     r"Upgrade to Kubernetes .*": "upgrade Kubernetes",
     r"Restart (.+), so .*": r"restart \1",
 }

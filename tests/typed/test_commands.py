@@ -39,7 +39,7 @@ def judged(repo, command="check"):
     outcome = repo.run(command, "--format", "json").expect(2)
     left_out = outcome.of("incomplete" if command == "check" else "not-compared")
     assert any(
-        "wrong config shape for configVersion v1.14; so the patches were" in f["message"] for f in left_out
+        "wrong config shape for configVersion v1.14, so the patches were" in f["message"] for f in left_out
     )
     return outcome
 

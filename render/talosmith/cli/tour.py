@@ -86,7 +86,7 @@ def _render(key: age.AgeKey) -> None:
 
 
 def _review() -> None:
-    _scene("2. Review both layers")
+    _scene("2. Review a change")
     if not _can_show("git"):
         return
     _tell(

@@ -165,7 +165,7 @@ def _load(text: str, file: str, start: int, reader: Reader) -> Any:
         raise
     except yaml.MarkedYAMLError as error:
         line = start + (error.problem_mark.line if error.problem_mark else 0)
-        cause, fix = " ".join(filter(None, (error.context, error.problem))), error.note
+        cause, fix = ", ".join(filter(None, (error.context, error.problem))), error.note
     except (yaml.YAMLError, UnicodeError):
         bad = re.search("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]", text)
         line = start + text.count("\n", 0, bad.start() if bad else 0)

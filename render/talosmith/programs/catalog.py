@@ -25,7 +25,7 @@ class Program:
 
 _KUBERNETES = "https://kubernetes.io/releases/download/"
 _ENVTEST = "https://github.com/kubernetes-sigs/controller-tools/releases"
-_TEMPORARY_SERVER = "`talosmith rehearse` and the demo's last scene"
+_TEMPORARY_SERVER = "`talosmith rehearse` and the last part of `talosmith demo`"
 PROGRAMS = {
     "helm": Program(
         "kubernetes-helm",

@@ -73,9 +73,8 @@ class ClusterPart:
         wanted = schema.get("title") or _TYPE_NAMES.get(kind)
         unquoted = kind == "string" and isinstance(value, bool | int | float)
         message = f"{where} must be {wanted}" if wanted else f"{where}: {error.message}"
-        return self.error(
-            path, message, "put it in quotes" if unquoted else "see docs/repository.md for the keys"
-        )
+        fix = "correct the value; docs/repository.md in talosmith's manual describes each key"
+        return self.error(path, message, "put it in quotes" if unquoted else fix)
 
 
 def one_or_many(value: str | list[str] | None) -> tuple[str, ...]:

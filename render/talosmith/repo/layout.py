@@ -75,8 +75,8 @@ def find_root(start: Path) -> Path:
             return folder
     raise InputError(
         f"no {CLUSTER_FILES[0]} in {start} or above it",
-        fix="pass `-C DIR`, or create one with `talosmith init` (`--from-config` adopts a running cluster); "
-        "`check --all` and `diff --all` find the clusters by themselves",
+        fix="go to the cluster's folder, or name it with `-C DIR`; to create a repository or import one from "
+        "talhelper or topf, see `talosmith init --help`; for several clusters, `check` and `diff` take `--all`",
     )
 
 

@@ -13,7 +13,7 @@ from talosmith.snapshot.snapshot import Snapshot
 
 _WITHOUT_TALOSCTL = (
     "so the patches were checked on top of Talos's usual defaults, but not for unknown keys, "
-    "wrong values or their size"
+    "wrong values or the size of the config"
 )
 
 
@@ -30,7 +30,7 @@ def node_configs(snapshot: Snapshot) -> Configs:
     try:
         assembler = snapshot.assembler
     except ProgramError as error:
-        error.message += f"; {_WITHOUT_TALOSCTL}"
+        error.message += f", {_WITHOUT_TALOSCTL}"
         configs.errors[""] = error
 
     def of_node(node: Node) -> Configs:

@@ -275,7 +275,7 @@ class ObjectStep(Step):
 
 
 class DeleteJob(ObjectStep):
-    title = "Delete {objects}, once finished: a sync cannot update a Job, so it creates and runs it again"
+    title = "Delete {objects}, once finished: a sync cannot update a Job, but will create and run it again"
 
     def commands(self, cluster: Cluster) -> list[Command]:
         return [self._kubectl("delete", "--ignore-not-found")]
@@ -368,8 +368,9 @@ class Sync(Step):
 
     @property
     def title(self) -> str:
-        what = "Upgrade to" if self.upgrades else "Stay at"
-        return f"{what} Kubernetes {self.to} and sync the manifests, since {self.reason} (no reboot)"
+        if self.upgrades:
+            return f"Upgrade to Kubernetes {self.to} and sync the manifests, since {self.reason} (no reboot)"
+        return f"Sync the manifests, since {self.reason} (Kubernetes stays at {self.to}, no reboot)"
 
     def commands(self, cluster: Cluster) -> list[Command]:
         words = ["talosctl", "upgrade-k8s", "--to", str(self.to), *reach(cluster, self.node)]

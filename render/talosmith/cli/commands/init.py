@@ -121,7 +121,9 @@ def _new(args: argparse.Namespace) -> int:
 
     if not args.name or not args.endpoint:
         raise TalosmithError(
-            "a new repository needs --name and --endpoint", fix="see `talosmith init --help`"
+            "a new repository needs --name and --endpoint",
+            fix="add them, as in `--name home --endpoint https://192.0.2.10:6443`; "
+            "for an existing cluster, see `talosmith init --help`",
         )
     talos = Version.parse(args.talos or "")
     if args.talos is not None and not talos:
@@ -145,8 +147,9 @@ def _new(args: argparse.Namespace) -> int:
             "  `render` and `apply` need a newer one: run `talosmith tools install` in the new folder"
         )
     if not args.action:
-        lines.append("on GitHub, set the repository variable TALOSMITH_ACTION to OWNER/talosmith@COMMIT")
-    placeholders = "REPLACE, example.com" + ("" if args.github else f" and {DEFAULT_REPOSITORY}")
+        lines.append("the GitHub workflows need to know where your copy of talosmith is:")
+        lines.append("  set the repository variable TALOSMITH_ACTION to OWNER/talosmith@COMMIT")
+    placeholders = "REPLACE and example.com" if args.github else f"REPLACE, example.com and {DEFAULT_REPOSITORY}"
     lines.append(f"next: search the files for {placeholders}, then run `talosmith check`")
     console.result("\n".join([*lines, "  and `talosmith lock`, which records the SHA-256 of each chart"]))
     return 0

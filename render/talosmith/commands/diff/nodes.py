@@ -73,7 +73,7 @@ def _has_talosctl(sides: Sides, side: Snapshot) -> bool:
         return bool(side.assembler)
     except TalosmithError as error:
         if isinstance(error, ProgramError):
-            error.message += f"; {_WITHOUT_TALOSCTL}"
+            error.message += f", {_WITHOUT_TALOSCTL}"
         sides.fail(side, error)
         return False
 

@@ -179,7 +179,7 @@ def _compared(
                 f"{imported.tool}'s output has no config for it" if name in made else "cluster.yaml lacks it"
             )
             message = f"it was not compared: {cause}"
-            fix = "generate the old configs again, and keep the nodes' names until they are compared"
+            fix = "generate the old configs again; do not rename their files or the nodes before comparing"
             found = [Finding(rule="not-compared", severity="error", message=message, fix=fix)]
         if found:
             sections.append(
@@ -187,7 +187,7 @@ def _compared(
             )
     if spare := len(outputs.keys() - {node.output for node in imported.nodes}):
         message = (
-            f"the folder has {count(spare, 'machine config')} for no known node, "
+            f"the folder has {count(spare, 'machine config')} whose file name matches no node, "
             "so not everything was compared"
         )
         notes = [*notes, Finding(rule="not-compared", severity="warning", message=message)]

@@ -83,7 +83,8 @@ class Rehearsal:
         message = "`upgrade-k8s` cannot update a Job, so it fails while this one exists"
         seconds = lookup(self._server.live(answer.object), "spec", "ttlSecondsAfterFinished")
         if seconds is not None:
-            return about(answer.object, "immutable", "note", f"{message}, up to {seconds} s after it ends")
+            message += f"; Kubernetes deletes the Job {seconds} s after it finishes"
+            return about(answer.object, "immutable", "note", message)
         fix = "`talosmith apply` deletes it first if it has finished, and it then runs again"
         return about(answer.object, "immutable", "warning", message, fix=fix)
 

@@ -22,6 +22,7 @@ RETIRED = {
     r"a switch": "a boolean",
     r"the mark": "the ConfigMap, the annotation",
     r"stands? (twice|here|beside)": "appears",
+    r"(left|leaves?) git": "was removed from git",
     r"unasked": "automatically, without asking",
 }
 _ANY_RETIRED = re.compile(rf"\b({'|'.join(RETIRED)})\b", re.IGNORECASE)

@@ -46,7 +46,7 @@ def describe(
 ) -> Words:
     """`before` and `after` are each side's hidden fields; what one side hides, the other does too.
 
-    Unless the old value is `from_git`, it may be a secret that has left git.
+    Unless the old value is `from_git`, it may be a secret that was removed from git.
     `changed` is all that is said of a hidden value. `full` cuts nothing short.
     """
     name = label(change, before, after)

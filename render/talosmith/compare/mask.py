@@ -74,7 +74,7 @@ def masked(value: Any, path: FieldPath, hidden: Fields) -> Any:
 
 
 def masked_unless_harmless(value: Any, path: FieldPath) -> Any:
-    """For a value from a node or a cluster: it may be a secret that has since left git.
+    """For a value from a node or a cluster: it may be a secret that has since been removed from git.
 
     Only booleans, small numbers, quantities, images and the names of list items stay.
     """

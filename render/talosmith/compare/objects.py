@@ -45,7 +45,7 @@ class MaskedChange:
     before: Masker = field(default_factory=Masker)
     after: Masker = field(default_factory=Masker)
     from_git: bool = False
-    """Whether both sides are keyless renders. A node's side may hold a secret that has left git."""
+    """Whether both sides are keyless renders. A node's side may hold a secret that was removed from git."""
     verb: str = "changed"
     """All that is said of a hidden value."""
 

@@ -29,7 +29,7 @@ class Live:
     versions: frozenset[Version] = frozenset()
     """Of the control plane's Pods."""
     drifted: Mapping[ObjectId, Sequence[FieldPath]] = field(default_factory=dict)
-    """The fields that are not as in git. `()` is an object that is missing, or has left git."""
+    """The fields that are not as in git. `()` is an object that is missing, or was removed from git."""
     leftovers: Sequence[ObjectId] = ()
     """Further objects that Talos has applied, and that git lacks."""
     unfinished: bool = False

@@ -92,7 +92,7 @@ def _about(session: Session, change: NodeChange) -> Iterator[Finding]:
         yield _finding("config-changed", what)
     if change.manifests:
         yield _finding("config-changed", "its manifests change")
-        # A URL from a patch may hold a token, and so may one that has left git.
+        # A URL from a patch may hold a token, and so may one that was removed from git.
         names = {manifest.url: manifest.name for manifest in session.snapshot.external()}
         old, new = (
             state.config.downloads(change.running.talos).values() for state in (change.running, change.after)

@@ -21,7 +21,7 @@ _OPTIONS = "argocd.argoproj.io/sync-options"
 
 @dataclass(frozen=True)
 class Fate:
-    """Of an object that leaves git."""
+    """Of an object that is removed from git."""
 
     deleted: bool
     why: str

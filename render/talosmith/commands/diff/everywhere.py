@@ -25,7 +25,7 @@ def diff_all(start: Path, sources: Sources, base: str = "HEAD", *, full: bool = 
         Finding(
             rule="cluster-removed",
             severity="warning",
-            message="this cluster is removed from git. Its nodes keep running, "
+            message="this cluster was removed from git. Its nodes keep running, "
             "and nothing checks them any more",
             file=Path(folder, CLUSTER_FILES[0]).as_posix(),
             cluster=name,

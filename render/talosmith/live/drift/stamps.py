@@ -57,7 +57,7 @@ def compare_stamps(snapshot: Snapshot, api: Api, names: Sequence[str] = ()) -> S
 
 
 def _unless_misnamed(snapshot: Snapshot, key: str, finding: Finding) -> Finding:
-    """For a component that seems to have left git. Rolling that out would remove it."""
+    """For a component that seems to have been removed from git. Rolling that out would remove it."""
     for stray in unread_strays(snapshot.repository):
         if key == key_of(stray.chart or stray.path.rpartition("/")[2].partition(".")[0]):
             message = (

@@ -130,7 +130,7 @@ class Wording:
         return git, change.after
 
     def _may_be_secret(self, difference: Difference) -> bool:
-        """Of a live value. Probing cannot mark a secret that has left git."""
+        """Of a live value. Probing cannot mark a secret that was removed from git."""
         change, component = difference.change, self._observed.component
         if not self._show_live or component.has_secrets or self._observed.wanted.id.is_secret or self._hidden:
             return True

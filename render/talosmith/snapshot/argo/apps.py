@@ -76,7 +76,7 @@ class AppSpec:
 
     @property
     def prunes(self) -> bool:
-        """Whether it automatically deletes an object that leaves git."""
+        """Whether it automatically deletes an object that is removed from git."""
         return self.syncs_by_itself and lookup(self._policy, "automated", "prune") is True
 
     @property

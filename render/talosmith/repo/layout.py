@@ -76,7 +76,8 @@ def find_root(start: Path) -> Path:
     raise InputError(
         f"no {CLUSTER_FILES[0]} in {start} or above it",
         fix="go to the cluster's folder, or name it with `-C DIR`; to create a repository or import one from "
-        "talhelper or topf, see `talosmith init --help`; for several clusters, `check` and `diff` take `--all`",
+        "talhelper or topf, see `talosmith init --help`; "
+        "for several clusters, `check` and `diff` take `--all`",
     )
 
 

@@ -106,7 +106,7 @@ def _of_config(change: NodeChange, old: NodeState) -> Iterator[Danger]:
             message = f"{{nodes}}: {name} changes the disk layout, which takes effect only on reinstall"
             yield _danger("needs-reinstall", message)
     if change.renames:
-        # Never with its domain, which may be a secret that was removed from git. A stand-in would only mislead.
+        # Never with its domain, which may be a secret that was removed from git. A stand-in would mislead.
         path = old.config.path_of(Setting.HOSTNAME)
         name = (
             ""

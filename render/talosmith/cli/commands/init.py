@@ -149,7 +149,9 @@ def _new(args: argparse.Namespace) -> int:
     if not args.action:
         lines.append("the GitHub workflows need to know where your copy of talosmith is:")
         lines.append("  set the repository variable TALOSMITH_ACTION to OWNER/talosmith@COMMIT")
-    placeholders = "REPLACE and example.com" if args.github else f"REPLACE, example.com and {DEFAULT_REPOSITORY}"
+    placeholders = (
+        "REPLACE and example.com" if args.github else f"REPLACE, example.com and {DEFAULT_REPOSITORY}"
+    )
     lines.append(f"next: search the files for {placeholders}, then run `talosmith check`")
     console.result("\n".join([*lines, "  and `talosmith lock`, which records the SHA-256 of each chart"]))
     return 0

@@ -29,7 +29,9 @@ _WEB_ADDRESS = re.compile(r"(?i)https?://([^/?#\[\]\s]*@)?([\w.-]+|\[[\da-f:.]+\
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("action", nargs="?", choices=("list", "install"), default="list", help="what to do (default: list)")
+    parser.add_argument(
+        "action", nargs="?", choices=("list", "install"), default="list", help="what to do (default: list)"
+    )
     parser.add_argument("programs", nargs="*", metavar="PROGRAM", help="install only these programs")
     parser.add_argument(
         "--talos",

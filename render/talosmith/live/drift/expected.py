@@ -17,7 +17,7 @@ class Selection:
     stamps: bool = False
     """Compare only the stamps and the Nodes' versions, and no object."""
     show_live: bool = False
-    """Show the live values of a component without secrets. Its last one may just have been removed from git."""
+    """Show the live values of a component without secrets, though its last may just have been removed."""
     apps: tuple[str, ...] | None = None
     """Argo CD's apps, in place of what Talos applies. Empty means all."""
 

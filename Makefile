@@ -11,7 +11,7 @@ demo: $(BIN)/talosmith
 
 test: programs
 	$(BIN)/python -m compileall -q render
-	$(BIN)/pytest --numprocesses=4 --dist=loadfile
+	$(BIN)/pytest --numprocesses=4 --dist=loadfile --no-loadscope-reorder
 
 lint: $(BIN)/talosmith
 	$(BIN)/ruff check

@@ -23,6 +23,7 @@ _CHARTS = os.environ.get(CHARTS_VARIABLE) and Path(os.environ[CHARTS_VARIABLE]).
 _OFFLINE = {
     ("version", "--client"),
     ("gen", "config"),
+    ("gen", "secrets"),
     ("validate", "--mode=metal"),
     ("machineconfig", "patch"),
 }
@@ -32,6 +33,15 @@ _FOLDERS = [catalog.installed_folder(), (catalog.installed_folder() / "kube-apis
 os.environ["PATH"] = os.pathsep.join(
     [*map(str, _FOLDERS), str(PROJECT / ".tools" / "bin"), os.environ["PATH"]]
 )
+
+
+def pytest_collection_modifyitems(items):
+    """A shared API server uses processor time even when idle, so the files that start one come last."""
+    ranks = {}
+    for item in items:
+        rank = 2 if "cluster" in item.fixturenames else 1 if "bundled_cluster" in item.fixturenames else 0
+        ranks[item.path] = max(rank, ranks.get(item.path, 0))
+    items.sort(key=lambda item: ranks[item.path])
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -54,7 +64,7 @@ def _apart_from_the_developer(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def _each_config_made_once():
-    """The real talosctl gives the same answer for the same input, and most tests give it the same.
+    """Most tests give the real talosctl the same input, and one answer will do for them all.
 
     No call to a node is spared, and none to a script that a test has put in its place.
     """

@@ -28,10 +28,13 @@ CHANGE = [["bootstrap/settings.yaml", "level: low", "level: high"]]
 each_release = pytest.mark.parametrize("release", RELEASES)
 
 
-def each_of(part):
-    return pytest.mark.parametrize(
-        ("release", "name"), [(release, name) for release in RELEASES for name in RELEASES[release][part]]
-    )
+def each_of(part, *, repeats=True):
+    """Without `repeats`, an entry that a later release recorded unchanged is tested once."""
+    cases = {}
+    for release, interface in RELEASES.items():
+        for name, entry in interface[part].items():
+            cases.setdefault((repeats and release, name, json.dumps(entry)), (release, name))
+    return pytest.mark.parametrize(("release", "name"), cases.values())
 
 
 def unpack(release, folder):
@@ -206,7 +209,7 @@ def test_a_wrong_command_line_is_exit_2(words):
     talosmith(*words).expect(2)
 
 
-@each_of("reports")
+@each_of("reports", repeats=False)
 def test_a_report_has_its_exit_code_and_its_fields(release, name, home, live):
     old = RELEASES[release]["reports"][name]
     observe.commit(home / "cluster")

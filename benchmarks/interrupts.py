@@ -14,6 +14,7 @@ from talosmith.programs import git
 _TARGET = 2.0
 _MOMENTS = 6
 _LONGEST_RUN = 6.0
+_HUNG = 30.0
 
 
 def each_command(bench, talosmith):
@@ -59,6 +60,10 @@ def _run(command, bench, moment, send):
         except subprocess.TimeoutExpired:
             send(child.pid, signal.SIGINT)
         sent = time.perf_counter()
+        try:
+            child.wait(_HUNG)
+        except subprocess.TimeoutExpired:
+            child.kill()
     ended = time.perf_counter()
     if child.returncode >= 0 and (left := list(temporary.iterdir())):
         sys.exit(f"{command} left {left}")

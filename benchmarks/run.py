@@ -218,7 +218,10 @@ def main():
     compileall.compile_dir(Path(talosmith.__file__).parent, quiet=1)  # as pip does
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), args.charts, args.rounds)
-        rows = [row for part in args.only or parts for row in getattr(bench, part)()]
+        rows = []
+        for part in args.only or parts:
+            print(f"{part}...", file=sys.stderr)
+            rows += getattr(bench, part)()
     print(table(("work", "against", "ours", "theirs", "ratio", "target", "met", "peak memory"), rows))
 
 

@@ -207,6 +207,23 @@ def test_a_call_into_c_that_never_returns_is_ended_and_its_files_go(tmp_path):
     wait_for(lambda: not list(tmp_path.iterdir()))
 
 
+def test_a_clean_up_that_is_stuck_does_not_keep_the_command_alive():
+    script = """if True:
+        import atexit, signal, sys, threading
+        from talosmith import __main__
+        from talosmith.cli import backstop
+        from talosmith.cli.commands import tools
+
+        def run(args):
+            atexit.register(threading.Event().wait)
+            signal.raise_signal(signal.SIGINT)
+
+        tools.run, backstop._STUCK_SECONDS, sys.argv = run, 0.1, ["talosmith", "tools"]
+        __main__.run()
+    """
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60).returncode == 2
+
+
 @pytest.fixture
 def ctrl_c_while_writing(monkeypatch):
     """Call it to have Ctrl-C come as the second file from then on goes to disk."""

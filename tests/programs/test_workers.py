@@ -2,12 +2,14 @@ import itertools
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 
 import pytest
 
 from support.cluster import wait_for
+from support.commands import program
 from talosmith.programs import process, workers
 
 
@@ -111,3 +113,41 @@ def test_a_thread_that_is_already_unwinding_is_not_interrupted_again(ctrl_c):
         workers.in_worker(work)
 
     wait_for(lambda: steps, 10)
+
+
+_INTERRUPTED_IMPORT = """
+import _imp, os, signal, sys, threading, time
+from talosmith.programs import workers
+
+waiting, caught = [], threading.Event()
+
+def hold_the_import_lock():
+    _imp.acquire_lock()
+    try:
+        held.set()
+        while not (waiting and sys._current_frames()[waiting[0].ident].f_code.co_name == "_get_module_lock"):
+            time.sleep(0.01)
+        os.kill(os.getpid(), signal.SIGINT)
+        caught.wait()
+    finally:
+        _imp.release_lock()
+
+def work():
+    waiting.append(threading.current_thread())
+    import colorsys
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+held = threading.Event()
+threading.Thread(target=hold_the_import_lock).start()
+held.wait()
+try:
+    workers.in_worker(work)
+except KeyboardInterrupt:
+    caught.set()
+waiting[0].join()
+print("held" if _imp.lock_held() else "free")
+"""
+
+
+def test_an_interrupted_import_leaves_the_import_lock_free():
+    assert program(sys.executable, "-c", _INTERRUPTED_IMPORT) == "free\n"

@@ -8,10 +8,13 @@ there and kills us, unless our handler cancels it in time. The watcher then clea
 import contextlib
 import os
 import signal
+import threading
 from collections.abc import Iterator
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _SECONDS = 1.5
+_STUCK_SECONDS = 10.0
+"""A clean-up that takes this long is stuck, as on a lock that an interrupted thread never released."""
 _SCRIPT = f"""
 while set -- $(command -p od -An -N1 -tu1) && [ "$1" ]; do
     case $1 in {"|".join(str(number.value) for number in SIGNALS)})
@@ -52,8 +55,12 @@ def is_cancelled() -> bool:
 
 
 def cancel() -> None:
+    """Python has handled the signal, so from now on it can keep the time itself."""
     global _cancelled
     _cancelled = True
     for shell in _shells:
         with contextlib.suppress(OSError):
             os.killpg(shell, signal.SIGKILL)
+        timer = threading.Timer(_STUCK_SECONDS, os._exit, [2])
+        timer.daemon = True
+        timer.start()

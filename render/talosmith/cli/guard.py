@@ -112,6 +112,9 @@ class _Interruption(contextlib.ExitStack):
         self.has_happened = True
         backstop.cancel()
         self.callback(_sweep_at_exit)
+        # An interruption that lands in a finalizer is harmless, but Python would print its traceback.
+        self.callback(setattr, sys, "unraisablehook", sys.unraisablehook)
+        sys.unraisablehook = lambda _: None
         self._handle(signal.SIGALRM, self._give_up)
         self.callback(signal.setitimer, signal.ITIMER_REAL, 0)
         signal.setitimer(signal.ITIMER_REAL, _CLEAN_UP_SECONDS, _STEP_SECONDS)

@@ -7,6 +7,7 @@ blocked on a server that never answers.
 import contextlib
 import ctypes
 import os
+import sys
 import threading
 import time
 from collections import deque
@@ -53,8 +54,10 @@ def parallel(work: Callable[[_T], _R], items: Iterable[_T], label: str = "") -> 
     team = caller.team if caller else _Team()
     threads = [_Worker(team, take_items) for _ in range(min(COUNT, len(waiting)))]
     try:
-        for thread in threads:
-            thread.start()
+        # A thread that is starting still has its creator's id, and would get an interruption meant for that.
+        with caller.shield if caller else contextlib.nullcontext():
+            for thread in threads:
+                thread.start()
         for thread in threads:
             while not thread.done.wait(TICK):
                 pass
@@ -146,7 +149,7 @@ class _Worker(threading.Thread):
         if not self.shield.acquire(blocking=False):
             return False
         try:
-            if self._interruptible:
+            if self._interruptible and not self._is_in_importlib():
                 self._interruptible = False
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(
                     ctypes.c_ulong(self.ident or 0), ctypes.py_object(KeyboardInterrupt)
@@ -154,6 +157,11 @@ class _Worker(threading.Thread):
         finally:
             self.shield.release()
         return True
+
+    def _is_in_importlib(self) -> bool:
+        """An exception there can leave the global import lock taken, and every later import would hang."""
+        frame = sys._current_frames().get(self.ident or 0)
+        return frame is not None and frame.f_code.co_filename.startswith("<frozen importlib")
 
 
 def _current() -> _Worker | None:

@@ -85,7 +85,7 @@ def test_a_retired_word_is_found_in_a_message_but_not_in_a_name_or_a_longer_word
 
 
 def test_the_manual_uses_no_retired_word():
-    pages = {PROJECT / "README.md", *(PROJECT / "docs").rglob("*.md")} - {PROJECT / "docs" / "benchmarks.md"}
+    pages = {PROJECT / "README.md", *(PROJECT / "docs").rglob("*.md")}
     found = [f"{page.name}: {word}" for page in pages for word in retired_words(page.read_text("utf-8"))]
 
     assert len(pages) > 1

@@ -3,50 +3,18 @@
 The rows go in rounds, each on top of the last, since a sync takes seconds.
 """
 
-import contextlib
 import shlex
 import subprocess
-import threading
 
 import pytest
 
 from agreement.table import TABLE
+from support.cluster import workloads_roll_out
 from support.commands import TALOSMITH
 from support.site import ADDRESSES
 
 ROUNDS = ("objects", "machine", "upgrade", "nodes")
 ROWS = [row for row in TABLE if not row.not_pasted]
-
-
-@contextlib.contextmanager
-def pods_that_start(api):
-    """`upgrade-k8s` waits for each workload that it changes, and no controller runs here."""
-    counts = {
-        "deployments": "replicas readyReplicas availableReplicas updatedReplicas",
-        "daemonsets": "desiredNumberScheduled currentNumberScheduled updatedNumberScheduled numberAvailable "
-        "numberReady",
-    }
-    stop = threading.Event()
-
-    def report():
-        while not stop.wait(0.2):
-            for plural, fields in counts.items():
-                path = f"/apis/apps/v1/namespaces/default/{plural}"
-                for body in api.get(path)["items"]:
-                    name, generation = body["metadata"]["name"], body["metadata"]["generation"]
-                    if body["status"].get("observedGeneration") != generation:
-                        status = dict.fromkeys(fields.split(), body["spec"].get("replicas", 1))
-                        patch = {"status": status | {"observedGeneration": generation}}
-                        form = "application/merge-patch+json"
-                        api.request("PATCH", f"{path}/{name}/status", patch, content_type=form)
-
-    thread = threading.Thread(target=report)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
 
 
 def paste(bench, exports):
@@ -57,7 +25,8 @@ def paste(bench, exports):
             lines.append(f"talosctl get manifests {reach} >/dev/null")
         else:
             lines.append(step["detail"])
-    with pods_that_start(bench.cluster.api):
+    # `upgrade-k8s` waits for each workload that it changes.
+    with workloads_roll_out(bench.cluster, ready_in="default"):
         return subprocess.run(
             ["sh"], input="\n".join(lines), cwd=bench.repo.root, capture_output=True, text=True, timeout=600
         )

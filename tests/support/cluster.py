@@ -19,6 +19,11 @@ _AUDIT_POLICY = {
     "rules": [{"level": "None", "userGroups": ["system:masters"]}, {"level": "Metadata"}],
 }
 _FIRST = ("Namespace", "CustomResourceDefinition")
+_POD_COUNTS = {
+    "deployments": "replicas readyReplicas availableReplicas updatedReplicas",
+    "daemonsets": "desiredNumberScheduled currentNumberScheduled updatedNumberScheduled numberAvailable "
+    "numberReady",
+}
 _numbers = itertools.count()
 
 
@@ -129,20 +134,26 @@ def _controller_manager(cluster):
 
 
 @contextlib.contextmanager
-def workloads_roll_out(cluster):
-    """In place of their controllers, whose Pods would never run here."""
-    done = threading.Event()
+def workloads_roll_out(cluster, *, ready_in=None):
+    """In place of their controllers, whose Pods would never run here.
+
+    With `ready_in`, only that namespace is watched, and its workloads report their Pods as ready too.
+    """
+    done, scope = threading.Event(), f"namespaces/{ready_in}/" if ready_in else ""
 
     def observe():
         while not done.wait(0.2):
-            for kind in ("deployments", "daemonsets"):
-                for item in cluster.api.get(f"/apis/apps/v1/{kind}")["items"]:
+            for kind, counts in _POD_COUNTS.items():
+                for item in cluster.api.get(f"/apis/apps/v1/{scope}{kind}")["items"]:
                     namespace, name, generation = map(
                         item["metadata"].get, ("namespace", "name", "generation")
                     )
                     if item["status"].get("observedGeneration") != generation:
                         path = f"/apis/apps/v1/namespaces/{namespace}/{kind}/{name}/status"
-                        status = {"status": {"observedGeneration": generation}}
+                        pods = dict.fromkeys(
+                            counts.split() if ready_in else (), item["spec"].get("replicas", 1)
+                        )
+                        status = {"status": pods | {"observedGeneration": generation}}
                         cluster.api.request(
                             "PATCH", path, status, content_type="application/merge-patch+json"
                         )

@@ -3,6 +3,8 @@
 import shutil
 import subprocess
 
+from measure import with_differences
+
 from talosmith.model import yaml
 from talosmith.programs import git
 
@@ -39,5 +41,4 @@ def _among(number, bench, talosmith):
     shutil.rmtree(root / ".git", ignore_errors=True)
     git.commit_all(root, "apps")
     write(0, "100.0.1")
-    # Exit 1 says that there are differences.
-    return ["sh", "-c", '"$@"; [ $? = 1 ]', "sh", *talosmith, "-C", root, "diff"]
+    return with_differences([*talosmith, "-C", root, "diff"])

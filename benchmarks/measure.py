@@ -31,6 +31,11 @@ def side_by_side(commands, rounds):
     ]
 
 
+def with_differences(command):
+    """For a `diff`, whose exit code 1 says that it found the change."""
+    return ["sh", "-c", '"$@"; [ $? = 1 ]', "sh", *command]
+
+
 def _once(command):
     if callable(command):  # work that has no command of its own
         start = time.perf_counter()

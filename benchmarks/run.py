@@ -11,7 +11,7 @@ from pathlib import Path
 import growth
 import interrupts
 import rivals
-from measure import side_by_side
+from measure import side_by_side, with_differences
 
 import apps
 import talosmith
@@ -123,8 +123,7 @@ class Bench:
             patch.write_text(f"machine: {{nodeLabels: {{before: '{value}'}}}}\n")
             git.commit_all(root, "nodes")
             patch.write_text(patch.read_text().replace("before", "after"))
-            # Exit 1 says that there are differences.
-            diff = ["sh", "-c", '"$@"; [ $? = 1 ]', "sh", *TALOSMITH, "-C", root, "diff"]
+            diff = with_differences([*TALOSMITH, "-C", root, "diff"])
             yield self.compare(
                 f"diff of 100 {kind} nodes, CPU", diff, "their render", render, target, 1, cpu=True
             )
